@@ -1,0 +1,70 @@
+"""The pluggy hooks, and the registry of everything that the `iarc` entry-point group offers."""
+
+from __future__ import annotations
+
+import pkgutil
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, Literal
+
+import pluggy
+
+if TYPE_CHECKING:
+    from iarc_plugin.models import Model
+
+hookspec = pluggy.HookspecMarker("iarc")
+hookimpl = pluggy.HookimplMarker("iarc")
+
+
+@dataclass(frozen=True)
+class Method:
+    """An explainer on offer.
+
+    `explainer` is its class, or "module:Class" to put off the import until someone asks for it.
+    `extra` is what to `pip install` when that import fails.
+    """
+
+    name: str
+    explainer: str | Callable[..., Any]
+    kind: Literal["table", "series"] = "table"
+    extra: str | None = None
+
+    def load(self) -> Callable[..., Any]:
+        if not isinstance(self.explainer, str):
+            return self.explainer
+        try:
+            return pkgutil.resolve_name(self.explainer)
+        except ImportError as error:
+            advice = f"; install {self.extra}" if self.extra else ""
+            raise ImportError(f"The method {self.name!r} cannot be loaded ({error}){advice}") from error
+
+
+class Hooks:
+    @hookspec
+    def iarc_explainers(self) -> Iterable[Method]:  # type: ignore[empty-body]
+        """Offer explainers by name."""
+
+    @hookspec(firstresult=True)
+    def iarc_wrap_model(self, model: object) -> Model | None:
+        """Return a `Model` that scores with `model`, or None to leave it to another plugin."""
+
+
+@cache
+def manager() -> pluggy.PluginManager:
+    plugins = pluggy.PluginManager("iarc")
+    plugins.add_hookspecs(Hooks)
+    for entry in entry_points(group="iarc"):
+        try:
+            plugins.register(entry.load(), entry.name)
+        except Exception as error:  # One broken package must not take the others down.
+            warnings.warn(f"The iarc plugin {entry.name!r} was skipped: {error!r}", stacklevel=2)
+    return plugins
+
+
+def methods(kind: Literal["table", "series"] | None = None) -> dict[str, Method]:
+    """Every registered explainer, by name."""
+    offers = manager().hook.iarc_explainers()
+    return {method.name: method for offer in offers for method in offer if kind in (None, method.kind)}
