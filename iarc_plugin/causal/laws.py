@@ -1,0 +1,47 @@
+"""Fitted laws: what the search, the verification and the reports need to know of a causal model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from iarc_plugin.tables.expressions import BoundExpression
+
+
+class Law(Protocol):
+    """How one effect depends on its causes.
+
+    `values` has any leading shape and the features last. No result may depend, even in its last bit, on what else is
+    in the batch. Where a cause or the effect is a gap, the law has nothing to say: it holds.
+    """
+
+    effect: int
+    causes: list[int]
+    learned: bool  # found in the data, not stated by the user
+    exact: bool  # a formula: the effect cannot be changed on its own
+    categorical: bool  # the effect is a category or a 0/1 number
+
+    def expect(self, values: np.ndarray) -> np.ndarray:
+        """The effect's expected value; for a categorical effect, each category's probability on a last axis."""
+
+    def breach(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """0 where the effect is ordinary given its causes; otherwise how far from it, in the effect's spread."""
+
+    def mend(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """The effect where it is ordinary; otherwise a value that is, and still is once rounded.
+
+        That is the nearest such value; a formula's own value; or the likeliest category.
+        """
+
+
+@dataclass(frozen=True)
+class Laws:
+    mechanisms: list[Law] = field(default_factory=list)  # causes before their effects
+    orderings: list[BoundExpression] = field(default_factory=list)  # learned conditions such as `a <= b`
+    notes: list[str] = field(default_factory=list)  # such as a declared sign that the data contradict
+
+    def stated(self) -> Laws:
+        """Without what was learned."""
+        return Laws([law for law in self.mechanisms if not law.learned], [], self.notes)

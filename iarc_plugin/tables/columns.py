@@ -1,0 +1,137 @@
+"""One column: its role, and the way between its cells and numbers."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from iarc_plugin.tables.frames import spelling
+
+UNSEEN = -1.0  # The code of a category that the training table lacks.
+MOST_DECIMALS = 10
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|[A-Za-z]{3}.*\d{4}|\d{1,2}[- ][A-Za-z]{3}")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers stand for themselves, a category is its position in `categories`, and a gap is NaN."""
+
+    name: Hashable
+    role: Literal["numeric", "integer", "categorical", "ignored"]
+    dtype: Any
+    decimals: int | None = None  # None: as many as the dtype holds
+    categories: pd.Index | None = None
+    ordered: bool = True
+
+    @classmethod
+    def infer(cls, name: Hashable, cells: pd.Series, categorical: bool, ignored: bool) -> Column:
+        dtype, present = cells.dtype, cells.dropna()
+        if ignored or present.empty:
+            return cls(name, "ignored", dtype)
+        if not categorical and not isinstance(dtype, pd.CategoricalDtype):
+            content = types.infer_dtype(present)
+            if content in ("integer", "floating", "mixed-integer-float", "decimal"):
+                decimals = _decimals(present.to_numpy(dtype=np.float32 if is_single(dtype) else float))
+                return cls(name, "integer" if decimals == 0 else "numeric", dtype, decimals)
+            if content.startswith(("date", "time", "period")) or (content == "string" and _is_label(present)):
+                return cls(name, "ignored", dtype)
+        coded = pd.Categorical(present).remove_unused_categories()
+        ordered = bool(coded.ordered) or coded.categories.dtype.kind in "biuf"
+        return cls(name, "categorical", dtype, 0, coded.categories, ordered)
+
+    def conform(self, cells: pd.Series) -> Any:
+        """The cells as an array that can hold any training value: in their own dtype where that can."""
+        if self.role == "categorical":
+            cells = self._conform_categories(cells)
+        elif self.role != "ignored" and cells.dtype != self.dtype and cells.dtype.kind != "f":
+            cells = self._conform_numbers(cells)
+        return cells.to_numpy() if isinstance(cells.dtype, np.dtype) else cells.array
+
+    def encode(self, cells: Any) -> np.ndarray:
+        if self.categories is None:
+            if isinstance(cells, np.ndarray) and cells.dtype != object:
+                return cells
+            return pd.to_numeric(pd.Series(cells)).to_numpy(dtype=float, na_value=np.nan)
+        codes, labels = pd.factorize(cells)
+        return np.array([*(self._codes.get(label, UNSEEN) for label in labels), np.nan])[codes]
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """The cells that `values` stand for; NaN for a gap or an unseen category."""
+        if self.categories is None:
+            return values
+        known = values >= 0
+        labels = self.categories.to_numpy()[np.where(known, values, 0).astype(int)]
+        return labels if known.all() else np.where(known, labels, np.nan)
+
+    def holds(self, dtype: Any) -> bool:
+        """Whether cells of `dtype` can take any number that the training dtype can."""
+        width = getattr(self.dtype, "itemsize", 8)
+        return self.role == "integer" and dtype.kind == "i" and dtype.itemsize >= min(width, 4)
+
+    @cached_property
+    def _codes(self) -> dict[Any, float]:
+        assert self.categories is not None
+        return {label: float(code) for code, label in enumerate(self.categories)}
+
+    @cached_property
+    def _spellings(self) -> dict[str, Any]:
+        count = Counter(map(spelling, self._codes))
+        return {spelling(label): label for label in self._codes if count[spelling(label)] == 1}
+
+    def _conform_numbers(self, cells: pd.Series) -> pd.Series:
+        if self.holds(cells.dtype):
+            return cells
+        try:
+            numbers = pd.to_numeric(cells.astype(object))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"Column {self.name!r} holds numbers in the training table. {error}") from error
+        return numbers if self.holds(numbers.dtype) else numbers.astype(float)
+
+    def _conform_categories(self, cells: pd.Series) -> pd.Series:
+        assert self.categories is not None
+        strange = [label for label in cells.dropna().unique() if label not in self._codes]
+        respelled = {old: self._spellings[spelling(old)] for old in strange if spelling(old) in self._spellings}
+        was_category = isinstance(cells.dtype, pd.CategoricalDtype)
+        if respelled:
+            mended = pd.Series([respelled.get(cell, cell) for cell in cells], dtype=object)
+            cells = mended.astype("category") if was_category else mended.infer_objects()
+        if was_category:
+            return cells.cat.add_categories(self.categories.difference(cells.cat.categories))
+        if cells.dtype.kind in "biuf" and self.categories.dtype.kind not in "biuf":
+            return cells.astype(object)  # A column of gaps alone arrives as floats.
+        return cells.astype(float) if cells.dtype.kind in "iu" and self.categories.dtype.kind == "f" else cells
+
+
+def is_single(dtype: Any) -> bool:
+    return dtype.kind == "f" and dtype.itemsize <= 4
+
+
+def _decimals(numbers: np.ndarray) -> int | None:
+    """The fewest decimals that spell every number."""
+    numbers = numbers[np.isfinite(numbers)]
+    slack = 2 * np.finfo(numbers.dtype).eps
+    for decimals in range(MOST_DECIMALS + 1):
+        for part in (numbers[:100], numbers):  # The first few rule out most guesses.
+            if not np.allclose(np.round(part.astype(float), decimals), part, rtol=slack if decimals else 0, atol=0):
+                break
+        else:
+            return decimals
+    return None
+
+
+def _is_label(strings: pd.Series) -> bool:
+    """Whether strings name their rows (ids, dates) rather than sort them into categories."""
+    if len(strings) > 2 and strings.is_unique:
+        return True
+    first = strings.head(20)
+    if not all(_DATE.search(text) for text in first):
+        return False
+    return bool(pd.to_datetime(first, format="mixed", errors="coerce", utc=True).notna().all())

@@ -1,0 +1,165 @@
+"""Formulas and rules: arithmetic on columns, and nothing else."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Hashable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from iarc_plugin.tables.table import Table
+
+MOST_CHARACTERS = 5_000
+MOST_DEPTH = 200
+
+Cells = Mapping[str, Any]
+Evaluator = Callable[[Cells], Any]
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.float_power},
+    **{ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.USub: np.negative, ast.UAdd: np.positive},
+    **{ast.And: np.logical_and, ast.Or: np.logical_or, ast.Not: np.logical_not},
+    **{ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or, ast.Invert: np.logical_not},
+}
+_COMPARISONS: dict[type, Callable[..., Any]] = {
+    **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
+    **{ast.Eq: lambda a, b: np.isclose(a, b, 1e-12, 0), ast.NotEq: lambda a, b: ~np.isclose(a, b, 1e-12, 0)},
+}
+_UNARY = "abs sqrt cbrt exp expm1 log log1p log2 log10 sin cos tan arcsin arccos arctan sinh cosh tanh floor ceil sign"
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], range]] = {  # each with the numbers of arguments that it takes
+    **{name: (getattr(np, name), range(1, 2)) for name in _UNARY.split()},
+    **dict.fromkeys(("min", "minimum"), (lambda *values: reduce(np.minimum, values), range(2, 100))),
+    **dict.fromkeys(("max", "maximum"), (lambda *values: reduce(np.maximum, values), range(2, 100))),
+    **{"pow": (np.float_power, range(2, 3)), "hypot": (np.hypot, range(2, 3)), "arctan2": (np.arctan2, range(2, 3))},
+    **{"where": (np.where, range(3, 4)), "clip": (np.clip, range(3, 4))},
+    "round": (lambda value, decimals=0.0: np.rint(value * 10**decimals) / 10**decimals, range(1, 3)),
+}
+_CONSTANTS = {"pi": np.pi, "e": np.e}
+
+
+class Expression:
+    """A parsed formula or rule. Python's parser reads it; only the nodes listed here are ever evaluated.
+
+    >>> Expression("`unit price` * count").names
+    ['unit price', 'count']
+    """
+
+    def __init__(self, text: str) -> None:
+        if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
+            raise ValueError(f"A formula or rule is a string of at most {MOST_CHARACTERS:,} characters")
+        self.text = text
+        self.names: list[str] = []
+        self._quoted: dict[str, str] = {}
+        try:
+            tree = ast.parse(re.sub(r"`([^`]*)`", self._quote, text).strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise ValueError(f"Cannot read {text!r}: {error}. Odd column names go in backticks.") from error
+        self._evaluate = self._compile(tree, 0)
+        self._sides = None
+        if isinstance(tree, ast.Compare) and len(tree.ops) == 1 and type(tree.ops[0]) not in (ast.Eq, ast.NotEq):
+            self._sides = self._compile(tree.left, 0), self._compile(tree.comparators[0], 0)
+        self.is_condition = isinstance(tree, ast.Compare | ast.BoolOp) or isinstance(
+            getattr(tree, "op", None), ast.Not | ast.Invert | ast.BitAnd | ast.BitOr
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expression, (self.text,)
+
+    def __repr__(self) -> str:
+        return f"Expression({self.text!r})"
+
+    def __call__(self, cells: Cells) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self._evaluate({**_CONSTANTS, **cells})
+
+    def shortfall(self, cells: Cells) -> np.ndarray | float:
+        """How far apart the sides of an inequality are, from 0 to 1; 1 for any other condition."""
+        if self._sides is None:
+            return 1.0
+        with np.errstate(all="ignore"):
+            left, right = (side({**_CONSTANTS, **cells}) for side in self._sides)
+            return np.fmax(np.abs(left - right) / (np.abs(left) + np.abs(right)), 1e-9)
+
+    def on(self, table: Table) -> BoundExpression:
+        return BoundExpression(self, table)
+
+    def _quote(self, match: re.Match[str]) -> str:
+        alias = f"_quoted_{len(self._quoted)}_"
+        self._quoted[alias] = match[1]
+        return f" {alias} "
+
+    def _compile(self, node: ast.expr, depth: int) -> Evaluator:
+        def apply(function: Callable[..., Any], *arguments: ast.expr) -> Evaluator:
+            parts = [self._compile(argument, depth + 1) for argument in arguments]
+            return lambda cells: function(*[part(cells) for part in parts])
+
+        if depth > MOST_DEPTH:
+            raise ValueError(f"{self.text[:60]!r} nests more than {MOST_DEPTH} operations")
+        match node:
+            case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
+                constant = np.float64(number)
+                return lambda cells: constant
+            case ast.Name(id=alias):
+                return self._column(alias, as_number=True)
+            case ast.UnaryOp(op=op, operand=operand):
+                return apply(_as_number(_OPERATORS[type(op)]), operand)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                function = _OPERATORS[type(op)]
+                return apply(_as_number(function) if isinstance(op, ast.BitAnd | ast.BitOr) else function, left, right)
+            case ast.BoolOp(op=op, values=values):
+                return apply(_as_number(lambda *truths: reduce(_OPERATORS[type(op)], truths)), *values)
+            case ast.Compare(ast.Name(id=alias), [ast.Eq() | ast.NotEq() as op], [ast.Constant(value=str() as label)]):
+                column, equal = self._column(alias, as_number=False), isinstance(op, ast.Eq)
+                return lambda cells: 1.0 * ((column(cells) == label) == equal)
+            case ast.Compare(left=left, ops=ops, comparators=rights) if all(type(op) in _COMPARISONS for op in ops):
+                tests = [_COMPARISONS[type(op)] for op in ops]
+
+                def chain(*sides: Any) -> Any:
+                    return reduce(np.logical_and, [test(*sides[i : i + 2]) for i, test in enumerate(tests)])
+
+                return apply(_as_number(chain), left, *rights)
+            case ast.Call(ast.Name(id=name), args, []) if name in _FUNCTIONS and len(args) in _FUNCTIONS[name][1]:
+                return apply(_FUNCTIONS[name][0], *args)
+        raise ValueError(f"{ast.unparse(node)[:60]!r} is not arithmetic on columns, in {self.text[:200]!r}")
+
+    def _column(self, alias: str, as_number: bool) -> Evaluator:
+        name = self._quoted.get(alias, alias)
+        if name not in self.names:
+            self.names.append(name)
+        return (lambda cells: np.asarray(cells[name], dtype=float)) if as_number else operator.itemgetter(name)
+
+
+class BoundExpression:
+    """An expression over the arrays of one table."""
+
+    def __init__(self, expression: Expression, table: Table) -> None:
+        self.expression = expression
+        columns: list[Hashable] = [name for name in expression.names if name not in _CONSTANTS or name in table.names]
+        try:
+            self.features = [table.position(name) for name in columns]
+            self._columns = [(str(n), j, table.features[j]) for n, j in zip(columns, self.features, strict=True)]
+            self(table.sample.values[:20])
+        except ValueError as error:
+            raise ValueError(f"In {expression.text!r}: {error}") from error
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """The expression's value for each row of `values`, whose last axis is the features."""
+        result = self.expression(self._cells(values))
+        return result if self.features else np.broadcast_to(result, values.shape[:-1])
+
+    def breach(self, values: np.ndarray) -> np.ndarray:
+        """0 where a condition holds or has a gap to judge; otherwise more, the further it is from holding."""
+        broken = (self(values) == 0) & ~np.isnan(values[..., self.features]).any(axis=-1)
+        return np.where(broken, self.expression.shortfall(self._cells(values)), 0.0) if broken.any() else 0.0 * broken
+
+    def _cells(self, values: np.ndarray) -> Cells:
+        return {name: column.decode(values[..., j]) for name, j, column in self._columns}
+
+
+def _as_number(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Truth as 0 or 1, so that conditions can be added up."""
+    return lambda *arguments: 1.0 * function(*arguments)

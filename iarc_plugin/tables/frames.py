@@ -1,0 +1,79 @@
+"""Whatever holds the user's rows, to and from pandas."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+
+def as_frame(data: Any, columns: Sequence[Hashable] | None = None) -> pd.DataFrame:
+    """Read a DataFrame of any library, a Series, a dict, records or an array; `columns` names an array's columns."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame().T.infer_objects()
+    if isinstance(data, Mapping):
+        return pd.DataFrame(data if any(np.ndim(cell) for cell in data.values()) else [data])
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping | pd.Series):
+        return pd.DataFrame(list(data))
+    if nw.dependencies.is_into_dataframe(data):
+        return pd.DataFrame({series.name: _as_series(series) for series in nw.from_native(data).iter_columns()})
+    array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    if array.ndim not in (1, 2):
+        raise TypeError(f"Expected a table or one row, got a {type(data).__name__} of shape {array.shape}")
+    array = np.atleast_2d(array)
+    if columns is not None and array.shape[1] != len(columns):
+        raise ValueError(f"The rows have {array.shape[1]} columns, but the training table has {len(columns)}")
+    frame = pd.DataFrame(array, columns=columns)
+    return frame.infer_objects() if array.dtype == object else frame
+
+
+def converter_to(data: Any) -> Callable[[pd.DataFrame], Any]:
+    """A function that turns a pandas frame into the type of `data`."""
+    if isinstance(data, np.ndarray) and not data.dtype.names:
+        return pd.DataFrame.to_numpy
+    if nw.dependencies.is_into_dataframe(data) and not isinstance(data, pd.DataFrame):
+        frame = nw.from_native(data)
+        return partial(_as_native, dict(frame.schema), frame.implementation)
+    return as_frame
+
+
+def spelling(label: Any) -> str:
+    """What a label has in common with its other spellings: " Male" with "male", "1" with 1.0."""
+    text = str(label).strip().casefold()
+    return text.removesuffix(".0")
+
+
+def find(name: Hashable, among: Sequence[Hashable], what: str = "column") -> Hashable:
+    """The one label that `name` spells, or an error that suggests it."""
+    alike = [label for label in among if label == name] or [x for x in among if spelling(x) == spelling(name)]
+    if len(alike) == 1:
+        return alike[0]
+    if alike:
+        raise ValueError(f"The {what} {name!r} is ambiguous: it could be any of {alike}")
+    close = difflib.get_close_matches(str(name), [str(label) for label in among], n=1)
+    advice = f"Did you mean {close[0]!r}?" if close else f"There are {list(among[:20])}."
+    raise ValueError(f"There is no {what} {name!r}. {advice}")
+
+
+def _as_series(series: nw.Series) -> pd.Series:
+    # Column by column, because Polars' own `to_pandas` needs pyarrow.
+    if series.dtype == nw.Enum:
+        return pd.Series(pd.Categorical(series.to_list(), series.cat.get_categories().to_list(), ordered=True))
+    if series.null_count() and (series.dtype.is_integer() or series.dtype == nw.Boolean):
+        return pd.Series(pd.array(series.to_list()))
+    return pd.Series(series.to_numpy())
+
+
+def _as_native(schema: dict[str, Any], backend: Any, frame: pd.DataFrame) -> Any:
+    cells = {name: column.astype(object).where(column.notna(), None).tolist() for name, column in frame.items()}
+    loose = nw.from_dict(cells, backend=backend)
+    return loose.select(nw.col(name).cast(schema[name]) for name in cells).to_native()

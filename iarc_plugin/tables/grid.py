@@ -1,0 +1,51 @@
+"""The values that each column can hold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Grid:
+    decimals: np.ndarray  # NaN for a column that is not rounded
+    single: np.ndarray  # True for a float32 column
+
+    @cached_property
+    def step(self) -> np.ndarray:
+        """The gap between neighbouring values; 0 where there is none to speak of."""
+        return np.nan_to_num(10.0**-self.decimals)
+
+    def snap(self, values: np.ndarray, feature: int | slice = slice(None)) -> np.ndarray:
+        """Round whole rows, or the values of one feature."""
+        factor = self._factor[feature]
+        snapped = np.rint(values * factor) / factor + 0.0  # Adding zero turns -0.0 into 0.0.
+        if self._any_unrounded:
+            snapped = np.where(np.isnan(factor), values, snapped)
+        if self._any_single:
+            snapped = np.where(self.single[feature], snapped.astype(np.float32), snapped)
+        return snapped
+
+    def inside(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outermost values of the grid from `low` to `high`."""
+
+        def at_least(bound: np.ndarray) -> np.ndarray:
+            snapped = self.snap(bound)
+            step = np.maximum(self.step, np.abs(snapped) * np.finfo(np.float32).eps * self.single)
+            return np.where(snapped < bound, self.snap(snapped + step), snapped)
+
+        return at_least(low), 0.0 - at_least(-high)
+
+    @cached_property
+    def _factor(self) -> np.ndarray:
+        return 10.0**self.decimals
+
+    @cached_property
+    def _any_unrounded(self) -> bool:
+        return bool(np.isnan(self.decimals).any())
+
+    @cached_property
+    def _any_single(self) -> bool:
+        return bool(self.single.any())

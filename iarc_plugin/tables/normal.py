@@ -1,0 +1,53 @@
+"""What the normal rows look like."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from iarc_plugin.tables.columns import UNSEEN
+from iarc_plugin.tables.table import Table
+
+IMPOSSIBLE_WIDTHS = 3
+
+
+class Normal:
+    """The normal training rows, with each feature's centre, spread and range.
+
+    `scale` is the standard deviation; one change of category counts as one.
+    """
+
+    def __init__(self, table: Table, values: np.ndarray) -> None:
+        self.table = table
+        self.values = np.where(np.isfinite(values), values, np.nan)
+        summaries = [self._summary(j) for j in range(values.shape[1])]
+        self.low, self.high, self.centre, self.scale = np.array(summaries).T.copy()
+        # A feature that hardly ever moves has no width of its own to judge by.
+        width = np.where(self.high > self.low, self.high - self.low, table.high - table.low)
+        self.least_possible = np.where(table.categorical, UNSEEN, self.low - IMPOSSIBLE_WIDTHS * width)
+        self.most_possible = np.where(table.categorical, table.high, self.high + IMPOSSIBLE_WIDTHS * width)
+
+    def impossible(self, values: np.ndarray) -> np.ndarray:
+        return (values < self.least_possible) | (values > self.most_possible)
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(values), values, self.centre)
+
+    def distances(self, rows: np.ndarray, others: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Weighted L1 distance between each pair of rows without gaps, in standard deviations."""
+        categorical = self.table.categorical
+        units = np.where(categorical, 0, weights / self.scale)
+        distances = cdist(rows * units, others * units, "cityblock")
+        if categorical.any() and (weights := weights[categorical]).any():
+            distances += weights.sum() * cdist(rows[:, categorical], others[:, categorical], "hamming", w=weights)
+        return distances
+
+    def _summary(self, j: int) -> tuple[float, float, float, float]:
+        low, high = self.table.low[j], self.table.high[j]
+        values = self.values[:, j][~np.isnan(self.values[:, j])]
+        if not len(values):
+            values = np.array([low, high])
+        if self.table.categorical[j]:
+            return values.min(), values.max(), np.bincount(values.astype(int)).argmax(), 1.0
+        spread = values.std() if values.max() > values.min() else (high - low) or 1.0
+        return values.min(), values.max(), np.quantile(values, 0.5, method="lower"), spread

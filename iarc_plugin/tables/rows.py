@@ -1,0 +1,77 @@
+"""The user's rows beside their numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from iarc_plugin.tables.grid import Grid
+    from iarc_plugin.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    table: Table
+    cells: dict[Hashable, Any]  # the input's columns, under its labels and in its order
+    labels: dict[Hashable, Hashable]  # each training column's label in the input
+    values: np.ndarray  # (row, feature)
+    index: pd.Index
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self.table.grid_for(self.column(column.name).dtype for column in self.table.features)
+
+    def column(self, name: Hashable) -> Any:
+        return self.cells[self.labels[name]]
+
+    def take(self, positions: np.ndarray) -> Rows:
+        cells = {label: column[positions] for label, column in self.cells.items()}
+        return replace(self, cells=cells, values=self.values[positions], index=self.index[positions])
+
+    def changed_to(self, values: np.ndarray, owner: np.ndarray) -> Rows:
+        """Copies of the rows at `owner`, set to `values`. Cells whose value stays are not even rewritten."""
+        rows = self.take(owner)
+        changed = differs(rows.values, values)
+        for j in np.flatnonzero(changed.any(axis=0)):
+            feature, where = self.table.features[j], changed[:, j]
+            cells, new = rows.column(feature.name), feature.decode(values[where, j])
+            cells[where] = new if isinstance(cells, np.ndarray) else pd.array(new, dtype=cells.dtype)
+        return replace(rows, values=values)
+
+    def frame(self, index: pd.Index | None = None) -> pd.DataFrame:
+        """The rows as the user gave them."""
+        return frame_of(self.cells, self.index if index is None else index)
+
+    def as_trained(self, names: list[Hashable] | None = None) -> pd.DataFrame:
+        """The rows as a model knows them: the training table's columns, order and categorical dtypes."""
+        trained = {column.name: column.dtype for column in self.table.columns}
+        cells = {name: _categories_as(trained[name], self.column(name)) for name in names or trained}
+        return frame_of(cells, pd.RangeIndex(len(self)))
+
+
+def differs(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Which cells changed; a gap equals a gap."""
+    return (before != after) & ((before == before) | (after == after))
+
+
+def frame_of(cells: Mapping[Hashable, Any], index: pd.Index) -> pd.DataFrame:
+    # pandas 3 would turn a bare array of objects into strings.
+    columns = {name: pd.Series(c, index, dtype=object) if c.dtype == object else c for name, c in cells.items()}
+    return pd.DataFrame(columns, index=index)
+
+
+def _categories_as(dtype: Any, cells: Any) -> Any:
+    if not isinstance(dtype, pd.CategoricalDtype) or cells.dtype is dtype:
+        return cells
+    labels = pd.Index(np.asarray(cells, dtype=object))
+    unseen = labels.dropna().unique().difference(dtype.categories, sort=False)
+    return pd.Categorical(labels, dtype.categories.append(unseen) if len(unseen) else dtype.categories, dtype.ordered)

@@ -1,0 +1,135 @@
+"""What the training table says about its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.tables.columns import Column, is_single
+from iarc_plugin.tables.frames import as_frame, converter_to, find, spelling
+from iarc_plugin.tables.grid import Grid
+from iarc_plugin.tables.rows import Rows
+
+MOST_FEATURES = 2_000
+MOST_CELLS = 1_000_000_000
+SAMPLE_ROWS = 20_000
+
+
+class Table:
+    """The columns of a training table. `features` are those that are not ignored: one per array column."""
+
+    def __init__(self, train: Any, categorical: Iterable[Hashable] = (), ignore: Iterable[Hashable] = ()) -> None:
+        frame = _checked(as_frame(train))
+        self.native = converter_to(train)
+        self.names = list(frame.columns)
+        categorical = {find(name, self.names) for name in listed(categorical)}
+        ignore = {find(name, self.names) for name in listed(ignore)}
+        if frame.shape[1] - len(ignore) > MOST_FEATURES:
+            raise ValueError(f"The table has {frame.shape[1]:,} columns; the limit is {MOST_FEATURES:,}")
+        self.columns = [Column.infer(name, cells, name in categorical, name in ignore) for name, cells in frame.items()]
+        self.features = [column for column in self.columns if column.role != "ignored"]
+        if len(frame) < 2 or not self.features:
+            raise ValueError("The training table needs at least two rows, and a column that is not ignored")
+        self.categorical = np.array([column.role == "categorical" for column in self.features])
+        self._decimals = np.array([column.decimals for column in self.features], dtype=float)
+        self.grid = self.grid_for([column.dtype for column in self.features])
+        self.low, self.high, self.sample = self._survey(frame)
+        self.binary = ~self.categorical & (self._decimals == 0) & (self.low == 0) & (self.high == 1)
+        self.one_hot = self._one_hot_groups()
+
+    @property
+    def roles(self) -> dict[Hashable, str]:
+        return {column.name: column.role for column in self.columns}
+
+    def position(self, name: Hashable) -> int:
+        """Where a named feature is in the arrays."""
+        column = self.columns[self.names.index(find(name, self.names))]
+        if column.role == "ignored":
+            raise ValueError(f"Column {name!r} is ignored, so no law or constraint can use it")
+        return self.features.index(column)
+
+    def grid_for(self, dtypes: Iterable[Any]) -> Grid:
+        return Grid(self._decimals, np.array([is_single(dtype) for dtype in dtypes]) & ~self.categorical)
+
+    def read(self, data: Any) -> Rows:
+        """Match the user's rows to the training columns."""
+        frame = _checked(as_frame(data, self.names))
+        given = dict(frame.items())
+        labels = {name: name if name in given else _label_for(name, list(given)) for name in self.names}
+        # A Series, a dict or an array has lost the dtypes that a table would have had.
+        typed = isinstance(data, pd.DataFrame)
+        roles = {labels[column.name]: column for column in self.columns}
+        cells = {}
+        for label, series in given.items():
+            column = roles.get(label) or Column(label, "ignored", series.dtype)
+            cells[label] = column.conform(series if typed else _restored(series, column))
+        values = np.empty((len(frame), len(self.features)))
+        for j, column in enumerate(self.features):
+            values[:, j] = column.encode(cells[labels[column.name]])
+        return Rows(self, cells, labels, values, frame.index)
+
+    def _survey(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Rows]:
+        """Each feature's range over all rows, and a sample of rows that includes those at the ends."""
+        low, high, ends = [], [], []
+        filled = np.zeros(len(frame), dtype=bool)
+        for column in self.features:
+            values = np.asarray(column.encode(column.conform(frame[column.name])), dtype=float)
+            finite = np.flatnonzero(np.isfinite(values))
+            if not len(finite):
+                raise ValueError(f"Column {column.name!r} has no finite value; pass it in `ignore`")
+            filled[finite] = True
+            ends += [finite[values[finite].argmin()], finite[values[finite].argmax()]]
+            low.append(values[ends[-2]])
+            high.append(values[ends[-1]])
+        rows = np.flatnonzero(filled)
+        if len(rows) > SAMPLE_ROWS:
+            rows = np.union1d(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False), ends)
+        return np.array(low), np.array(high), self.read(frame.iloc[rows])
+
+    def _one_hot_groups(self) -> list[np.ndarray]:
+        """Runs of neighbouring yes/no columns of which exactly one is set in every row."""
+        values, groups = self.sample.values, []
+        yes_no = self.binary | [column.dtype.kind == "b" for column in self.features] & (self.high == 1)
+        start = 0
+        while start < len(yes_no):
+            end, total = start, np.zeros(len(values))
+            while end < len(yes_no) and yes_no[end] and total.max() <= 1 and total.min() < 1:
+                total, end = total + values[:, end], end + 1
+            if (total == 1).all() and end - start > 1:
+                groups.append(np.arange(start, end))
+                start = end - 1
+            start += 1
+        return groups
+
+
+def listed(names: Any) -> list[Any]:
+    """A lone name where a list was expected means that name, not its letters."""
+    return [names] if isinstance(names, str | int) else list(() if names is None else names)
+
+
+def _checked(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.size > MOST_CELLS:
+        raise ValueError(f"The table has {frame.size:,} cells; the limit is {MOST_CELLS:,}")
+    if not frame.columns.is_unique:
+        raise ValueError(f"Column {frame.columns[frame.columns.duplicated()][0]!r} appears more than once")
+    return frame
+
+
+def _label_for(name: Hashable, labels: list[Hashable]) -> Hashable:
+    if not any(spelling(label) == spelling(name) for label in labels):
+        raise ValueError(f"The rows lack the training table's column {name!r}. They have {labels[:20]}.")
+    return find(name, labels)
+
+
+def _restored(cells: pd.Series, column: Column) -> pd.Series:
+    """The cells in the training dtype, if that loses nothing."""
+    if cells.dtype == column.dtype or (column.categories is not None and not cells.isin(column.categories).all()):
+        return cells
+    try:
+        cast = cells.astype(column.dtype)
+    except (ValueError, TypeError):
+        return cells
+    return cast if cast.astype(object).equals(cells.astype(object)) else cells
