@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from iarc_plugin.causal.model import CausalModel
 from iarc_plugin.tables.expressions import BoundExpression
 
 
@@ -21,10 +22,13 @@ class Law(Protocol):
     causes: list[int]
     learned: bool  # found in the data, not stated by the user
     exact: bool  # a formula: the effect cannot be changed on its own
-    categorical: bool  # the effect is a category or a 0/1 number
+    categorical: bool  # the effect is a category or a 0/1 number; never true of a formula, which gives the code itself
 
     def expect(self, values: np.ndarray) -> np.ndarray:
-        """The effect's expected value; for a categorical effect, each category's probability on a last axis."""
+        """The effect's expected value; for a categorical effect, each category's probability on a last axis.
+
+        NaN where a cause is a gap or an unseen category; infinite where a formula is undefined.
+        """
 
     def breach(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """0 where the effect is ordinary given its causes; otherwise how far from it, in the effect's spread."""
@@ -35,13 +39,18 @@ class Law(Protocol):
         That is the nearest such value; a formula's own value; or the likeliest category.
         """
 
+    def surprise(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """How unusual the effect is given its causes, in standard deviations; 0 where the law has nothing to say."""
+
 
 @dataclass(frozen=True)
 class Laws:
     mechanisms: list[Law] = field(default_factory=list)  # causes before their effects
     orderings: list[BoundExpression] = field(default_factory=list)  # learned conditions such as `a <= b`
     notes: list[str] = field(default_factory=list)  # such as a declared sign that the data contradict
+    model: CausalModel = field(default_factory=CausalModel)  # what is in force, with the learned parts marked
+    as_stated: list[Law] = field(default_factory=list)  # the mechanisms on the stated edges alone
 
     def stated(self) -> Laws:
         """Without what was learned."""
-        return Laws([law for law in self.mechanisms if not law.learned], [], self.notes)
+        return Laws(self.as_stated, [], self.notes, self.model.stated(), self.as_stated)

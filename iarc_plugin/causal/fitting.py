@@ -1,0 +1,117 @@
+"""From a causal model and the normal rows to laws."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from iarc_plugin.causal.categorical import CategoricalLaw
+from iarc_plugin.causal.formulas import FormulaLaw, bind
+from iarc_plugin.causal.laws import Law, Laws
+from iarc_plugin.causal.model import CausalModel
+from iarc_plugin.causal.numeric import NumericLaw
+from iarc_plugin.causal.regression import straight_fit
+from iarc_plugin.tables import Expression, Normal, Table
+
+LEAST_ROWS = 10
+
+
+def check_model(causal_model: Any, table: Table) -> CausalModel:
+    """The model in the table's own column names, with every edge that its formulas imply; or a clear error."""
+    if causal_model is None:
+        return CausalModel(learn=True)
+    try:
+        model = causal_model if isinstance(causal_model, CausalModel) else CausalModel(causal_model)
+    except TypeError as error:
+        raise TypeError(f"causal_model must be a CausalModel or its edges. {error}") from error
+
+    def named(name: Hashable) -> Hashable:
+        return table.features[table.position(name)].name
+
+    edges = [(named(cause), named(effect), sign) for cause, effect, sign in model.signed_edges]
+    for effect, formula in model.formulas.items():
+        causes = bind(formula, effect, table, list(model.graph.pred[effect])).features
+        edges += [(table.features[j].name, named(effect), 0) for j in causes]
+    for cause, effect, sign in edges:
+        for column in (table.features[table.position(name)] for name in (cause, effect) if sign):
+            if column.categories is not None and not column.ordered and len(column.categories) > 2:
+                raise ValueError(f"The edge {cause!r} -> {effect!r} has a sign, but {column.name!r} has no order")
+    for ordering in model.orderings:
+        Expression(ordering).on(table)
+    return model.replace(
+        edges=edges,
+        formulas={named(effect): formula for effect, formula in model.formulas.items()},
+        forbidden=[(named(cause), named(effect)) for cause, effect in model.forbidden],
+        learned=[(named(cause), named(effect)) for cause, effect in model.learned_edges],
+    )
+
+
+def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0) -> Laws:
+    """Fit a mechanism for each effect. With no model, or one with `learn=True`, the laws are first learned."""
+    model = check_model(causal_model, normal.table)
+    rows = np.random.default_rng(random_state).permutation(normal.values)
+    notes: list[str] = []
+    stated = model.stated()
+    as_stated = _fit_all(stated, rows, normal, notes, {})
+    unchanged = {name: law for name, law in as_stated.items() if model.graph.pred[name] == stated.graph.pred[name]}
+    mechanisms = _fit_all(model, rows, normal, [], unchanged)
+    orderings = [Expression(text).on(normal.table) for text in model.orderings]
+    return Laws(list(mechanisms.values()), orderings, notes, model.replace(learn=False), list(as_stated.values()))
+
+
+def _fit_all(
+    model: CausalModel, rows: np.ndarray, normal: Normal, notes: list[str], fitted: dict[Hashable, Law]
+) -> dict[Hashable, Law]:
+    """Each effect's law, causes first."""
+    position = {column.name: j for j, column in enumerate(normal.table.features)}
+    effects = nx.lexicographical_topological_sort(model.graph.subgraph(position), key=position.get)
+    laws = {name: fitted.get(name) or _fit_one(model, name, position, rows, normal, notes) for name in effects}
+    return {name: law for name, law in laws.items() if law is not None}
+
+
+def _fit_one(
+    model: CausalModel, name: Hashable, position: dict, rows: np.ndarray, normal: Normal, notes: list[str]
+) -> Law | None:
+    table, effect, causes = normal.table, position[name], model.graph.pred[name]
+    if name in model.formulas:
+        formula = bind(model.formulas[name], name, table, list(causes))
+        law = FormulaLaw.fit(effect, formula, model.is_learned(name), normal)
+        notes += _doubts(law, normal)
+        return law
+    if not causes:
+        return None
+    signs = dict(sorted((position[c], edge["sign"]) for c, edge in causes.items() if c in position))
+    rows = rows[~np.isnan(rows[:, [effect, *signs]]).any(axis=1)]
+    if len(rows) < LEAST_ROWS:
+        notes.append(f"{name!r} has no law: only {len(rows)} normal rows have it together with all its causes.")
+        return None
+    notes += _contradictions(effect, signs, rows, table)
+    kind = CategoricalLaw if table.categorical[effect] or table.binary[effect] else NumericLaw
+    return kind.fit(effect, signs, model.is_learned(name), rows, normal)
+
+
+def _doubts(law: FormulaLaw, normal: Normal) -> Iterator[str]:
+    name = normal.table.features[law.effect].name
+    if law.tolerance > law.scale:
+        yield f"The formula of {name!r} hardly fits: normal rows are off by up to {law.tolerance:.3g}."
+    if broken := np.count_nonzero(law.breach(normal.values[:, law.effect], law.expect(normal.values))):
+        yield f"{broken:,} of the normal rows break the formula of {name!r} grossly; they do not widen its tolerance."
+
+
+def _contradictions(effect: int, signs: dict[int, int], rows: np.ndarray, table: Table) -> Iterator[str]:
+    """The declared signs that the data go clearly against, with the other causes held fixed."""
+    for cause in (j for j, sign in signs.items() if sign):
+        others = {j: 0 for j in signs if j != cause}
+        x, y = (
+            straight_fit(rows, j, others, table.categorical).errors if others else rows[:, j] - rows[:, j].mean()
+            for j in (cause, effect)
+        )
+        correlation = x @ y / (np.sqrt((x @ x) * (y @ y)) or 1.0)
+        if correlation * signs[cause] < -2 / np.sqrt(len(rows)):
+            yield (
+                f"The data contradict the sign of {table.features[cause].name!r} -> {table.features[effect].name!r}: "
+                f"declared {signs[cause]:+d}, but r = {correlation:+.2f}. The mechanism keeps the declared sign."
+            )
