@@ -1,0 +1,39 @@
+"""Explain an anomaly by the smallest believable, lawful change that makes it normal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from iarc_plugin.causal import CausalModel
+    from iarc_plugin.evaluation import compare
+    from iarc_plugin.explainer import Explainer
+    from iarc_plugin.iarc import IARC, PaperIARC
+    from iarc_plugin.models import Classifier, Detector, Model, Regressor, Target
+    from iarc_plugin.plugins import Method, hookimpl, methods
+    from iarc_plugin.query import Query
+    from iarc_plugin.result import Result
+    from iarc_plugin.tables import Constraints
+
+# Each name loads on first use, so that a plugin can import `hookimpl` without pandas or scikit-learn.
+_HOMES = {
+    **dict.fromkeys(["IARC", "PaperIARC"], "iarc"),
+    **dict.fromkeys(["Classifier", "Detector", "Model", "Regressor", "Target"], "models"),
+    **dict.fromkeys(["Method", "hookimpl", "methods"], "plugins"),
+    **{"CausalModel": "causal", "Constraints": "tables", "compare": "evaluation"},
+    **{"Explainer": "explainer", "Query": "query", "Result": "result"},
+}
+
+__all__ = [
+    *("IARC", "CausalModel", "Classifier", "Constraints", "Detector", "Explainer", "Method", "Model", "PaperIARC"),
+    *("Query", "Regressor", "Result", "Target", "compare", "hookimpl", "methods"),
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'iarc_plugin' has no attribute {name!r}")
+    return getattr(import_module(f"iarc_plugin.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

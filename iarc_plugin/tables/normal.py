@@ -26,6 +26,8 @@ class Normal:
         width = np.where(self.high > self.low, self.high - self.low, table.high - table.low)
         self.least_possible = np.where(table.categorical, UNSEEN, self.low - IMPOSSIBLE_WIDTHS * width)
         self.most_possible = np.where(table.categorical, table.high, self.high + IMPOSSIBLE_WIDTHS * width)
+        # Such as epoch seconds with a spread of minutes, which float32 cannot tell apart.
+        self.needs_double = bool((np.abs(self.centre) > 1e5 * self.scale).any())
 
     def impossible(self, values: np.ndarray) -> np.ndarray:
         return (values < self.least_possible) | (values > self.most_possible)

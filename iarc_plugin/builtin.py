@@ -1,0 +1,37 @@
+"""The package's own explainers and model wrappers, offered through the same hooks as anyone else's."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from iarc_plugin.plugins import Method, hookimpl
+
+if TYPE_CHECKING:
+    from iarc_plugin.models import Model
+
+_SERIES = {
+    "extremal-mask": "ExtremalMask",
+    "dynamask": "DynaMask",
+    "integrated-gradients": "IntegratedGradients",
+    "occlusion": "Occlusion",
+}
+
+
+@hookimpl
+def iarc_explainers() -> list[Method]:
+    return [
+        Method("iarc", "iarc_plugin:IARC"),
+        Method("iarc-paper", "iarc_plugin:PaperIARC"),
+        Method("face", "iarc_plugin.baselines:FACE"),
+        *(
+            Method(name, f"iarc_plugin.timeseries:{explainer}", "series", "iarc-plugin[timeseries]")
+            for name, explainer in _SERIES.items()
+        ),
+    ]
+
+
+@hookimpl(trylast=True)
+def iarc_wrap_model(model: object) -> Model | None:
+    from iarc_plugin.models.estimators import Estimator
+
+    return Estimator(model) if Estimator.wraps(model) else None

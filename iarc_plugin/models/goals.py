@@ -1,0 +1,101 @@
+"""What the model must say of an answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from iarc_plugin.tables.frames import find
+
+if TYPE_CHECKING:
+    from iarc_plugin.models.scorer import Scorer
+
+_LEAST_CHANCE = 1e-12
+_TIE = 1e-9  # A tie between classes is not a win.
+
+
+@dataclass(frozen=True)
+class Target:
+    """A class (None: any other than the row's own) that must also reach a probability."""
+
+    label: Any = None
+    probability: float = 0.0
+
+
+class Goal:
+    def loss(self, outputs: np.ndarray) -> np.ndarray:
+        """How far each output is from the goal; 0 or less where it is met."""
+        raise NotImplementedError
+
+    def score(self, outputs: np.ndarray) -> np.ndarray:
+        """The one number to show of each output."""
+        return outputs
+
+
+@dataclass(frozen=True)
+class Interval(Goal):
+    """An anomaly score or a predicted value from `low` to `high`."""
+
+    low: float
+    high: float
+
+    def loss(self, outputs: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            return np.fmax(self.low - outputs, outputs - self.high)
+
+
+@dataclass(frozen=True)
+class Classes(Goal):
+    """One of the `wanted` classes is the likeliest. The loss is in log odds, which saturate less than chances."""
+
+    wanted: tuple[bool, ...]
+    probability: float
+
+    def loss(self, outputs: np.ndarray) -> np.ndarray:
+        rival = np.maximum(outputs[..., np.logical_not(self.wanted)].max(axis=-1), _LEAST_CHANCE)
+        chance = np.maximum(self.score(outputs), _LEAST_CHANCE)
+        loss = np.log(rival / chance) + _TIE
+        if self.probability:
+            odds = np.array([self.probability / max(1 - self.probability, _LEAST_CHANCE)])
+            loss = np.maximum(loss, np.log(odds) - np.log(chance / np.maximum(1 - chance, _LEAST_CHANCE)))
+        return loss
+
+    def score(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[..., np.array(self.wanted)].max(axis=-1)
+
+
+def goals_for(scorer: Scorer, target: Any, outputs: np.ndarray) -> Iterator[tuple[Goal, np.ndarray]]:
+    """Each goal that `target` sets, with the positions of the rows that it is for."""
+    everyone = np.arange(len(outputs))
+    if scorer.kind == "regressor":
+        yield _interval(target), everyone
+        return
+    target = target if isinstance(target, Target) else Target(target)
+    if not 0 <= target.probability <= 1:
+        raise ValueError(f"A probability lies from 0 to 1, not at {target.probability!r}")
+    code = None if target.label is None else scorer.classes.index(find(target.label, scorer.classes, "class"))
+    if scorer.kind == "detector":
+        threshold = scorer.model.threshold
+        yield Interval(np.nextafter(threshold, np.inf), np.inf) if code else Interval(-np.inf, threshold), everyone
+    elif code is not None:
+        yield Classes(tuple(np.arange(len(scorer.classes)) == code), target.probability), everyone
+    else:
+        own = outputs.argmax(axis=1)
+        for code in np.unique(own):
+            yield Classes(tuple(np.arange(len(scorer.classes)) != code), target.probability), everyone[own == code]
+
+
+def _interval(target: Any) -> Interval:
+    try:
+        low, high = (np.nan if end is None else float(end) for end in target)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"The model returns one number a row, so it needs target=(low, high), not {target!r}. "
+            "If the number is an anomaly score, use Detector(score=function, threshold=number)."
+        ) from None
+    if low > high:
+        raise ValueError(f"The target range is empty: from {low:g} to {high:g}")
+    return Interval(np.fmax(low, -np.inf), np.fmin(high, np.inf))

@@ -1,0 +1,102 @@
+"""What an explainer needs of a model, and the wrappers for plain functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from iarc_plugin import plugins
+from iarc_plugin.tables import Rows, Table
+
+Kind = Literal["detector", "classifier", "regressor"]
+
+
+class Model:
+    """A black box. To support a new library, subclass this and return it from the `iarc_wrap_model` hook."""
+
+    kind: Kind | None = None  # None: a classifier if it returns several numbers a row, or else a regressor
+    threshold: float = 0.0  # a detector flags the scores above it
+    classes: Sequence[Any] | None = None  # a classifier's labels, if they are not 0, 1, ...
+
+    def predict(self, batch: Any) -> Any:
+        """Anomaly scores (higher is more anomalous), class probabilities, or predicted values."""
+        raise NotImplementedError
+
+    def batch(self, rows: Rows) -> Any:
+        """What `predict` takes: by default, a table of the same type as the training table."""
+        return rows.table.native(rows.as_trained())
+
+    def shortcut(self, table: Table) -> Shortcut | None:
+        """A faster `predict` for the search. It is checked against the model, which still verifies every answer."""
+        return None
+
+
+class Shortcut:
+    """Predicts each row as the model would if it were given that row alone."""
+
+    def __init__(self, predict: Callable[[np.ndarray], np.ndarray], encode: Callable[[Rows], np.ndarray] | None = None):
+        self.predict = predict
+        self.encode = encode  # None: `predict` takes the table's own arrays
+
+
+class Predictor(Model):
+    """A function that returns class probabilities or predicted values."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"{type(self).__name__} needs a function, not a {type(function).__name__}")
+        self.function = function
+
+    def predict(self, batch: Any) -> Any:
+        return self.function(batch)
+
+
+class Detector(Predictor):
+    """Any anomaly detector: a row is anomalous when `score(batch) > threshold`.
+
+    `score` gets a batch of the same type as the training table and returns one number a row.
+
+    >>> Detector(score=lambda rows: rows["pressure"].abs(), threshold=3).threshold
+    3.0
+    """
+
+    kind = "detector"
+
+    def __init__(self, score: Callable[[Any], Any], threshold: float) -> None:
+        super().__init__(score)
+        if not (isinstance(threshold, Real) or np.ndim(threshold) == 0) or not math.isfinite(float(threshold)):
+            raise ValueError(f"The threshold must be a finite number, not {threshold!r}")
+        self.score, self.threshold = score, float(threshold)
+
+
+class Classifier(Predictor):
+    """A function that returns one probability for each of `classes`."""
+
+    kind = "classifier"
+
+    def __init__(self, predict_proba: Callable[[Any], Any], classes: Sequence[Any] | None = None) -> None:
+        super().__init__(predict_proba)
+        self.classes = classes
+
+
+class Regressor(Predictor):
+    """A function that returns one value a row."""
+
+    kind = "regressor"
+
+
+def wrap(model: object) -> Model:
+    """The `Model` for whatever the user passed, from the first plugin that knows it."""
+    wrapped = model if isinstance(model, Model) else plugins.manager().hook.iarc_wrap_model(model=model)
+    if wrapped is not None:
+        return wrapped
+    if callable(model) and not isinstance(model, type):
+        return Predictor(model)
+    raise TypeError(
+        f"Cannot score rows with {model!r:.60}. Pass a fitted scikit-learn or PyOD model, "
+        "or Detector(score=function, threshold=number)."
+    )

@@ -1,0 +1,129 @@
+"""One question to an explainer, and the form of its reply."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from iarc_plugin.models import Goal, Scorer
+from iarc_plugin.tables import Limits, Rows
+from iarc_plugin.tables.rows import differs
+
+UNCHANGED, ACTION, CONSEQUENCE, REPAIR = range(4)
+KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
+
+_CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
+_RESOLUTION = 2.0**22  # Losses are rounded, so that such last bits cannot steer a search either.
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """A goal, seen against the training rows that meet it."""
+
+    scorer: Scorer
+    goal: Goal
+    margin: float
+
+    @cached_property
+    def _sample_loss(self) -> np.ndarray:
+        return self.goal.loss(self.scorer.sample_outputs)
+
+    @cached_property
+    def _depth(self) -> float:
+        """How far inside the goal the median accepted row is."""
+        inside = self._sample_loss[(self._sample_loss <= 0) & np.isfinite(self._sample_loss)]
+        return float(-np.median(inside)) if len(inside) else 0.0
+
+    @cached_property
+    def sample_loss(self) -> np.ndarray:
+        return self.loss(self.scorer.sample_outputs)
+
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        """The positions in the training sample of the rows that meet the goal."""
+        return np.flatnonzero(self.sample_loss <= 0)
+
+    def loss(self, outputs: np.ndarray) -> np.ndarray:
+        """0 at the threshold (moved by the margin), about -1 at the median accepted row, and huge for NaN."""
+        loss = self.goal.loss(outputs) / (self._depth or 1.0)
+        if self._depth:
+            loss += self.margin
+            loss += _CLEARANCE * (loss != 0)
+        return np.ceil(np.fmax(np.fmin(loss, 1e15), -1e15) * _RESOLUTION) / _RESOLUTION
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """Rows that miss one goal, and the limits on their answers."""
+
+    rows: Rows
+    outputs: np.ndarray
+    aim: Aim
+    limits: Limits
+    n: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: np.ndarray) -> Query:
+        return replace(self, rows=self.rows.take(positions), outputs=self.outputs[positions])
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The rows, with the training table's columns."""
+        return self.rows.as_trained()
+
+    @property
+    def accepted(self) -> pd.DataFrame:
+        """Training rows that meet the goal."""
+        return self.rows.table.sample.take(self.aim.accepted).as_trained()
+
+    def loss(self, candidates: Any) -> np.ndarray:
+        """Ask the model about a table of candidates; 0 or less means that it accepts the row."""
+        return self.aim.loss(self.aim.scorer.outputs(self.rows.table.read(candidates)))
+
+    def chance(self, candidates: Any) -> np.ndarray:
+        """The loss as a probability of acceptance, for methods made for classifiers; over 0.5 means accepted."""
+        return expit(-3 * self.loss(candidates) + 1e-9)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Answers to a query, the best of each row first."""
+
+    owner: np.ndarray  # the position of each answer's row
+    values: np.ndarray  # (answer, feature)
+    kinds: np.ndarray  # (answer, feature): UNCHANGED, ACTION, CONSEQUENCE or REPAIR
+    scores: np.ndarray
+    reasons: dict[int, str] = field(default_factory=dict)  # by position: why there is none, or a caveat
+
+    @classmethod
+    def proposed(cls, query: Query, owner: np.ndarray, values: np.ndarray) -> Answers:
+        """Not verified yet, with every change taken for an action."""
+        return cls(owner, values, ACTION * differs(query.rows.values[owner], values), np.full(len(owner), np.nan))
+
+    @classmethod
+    def join(cls, parts: list[Answers], width: int) -> Answers:
+        parts = [cls(np.empty(0, int), np.empty((0, width)), np.empty((0, width), np.int8), np.empty(0)), *parts]
+        owner, values, kinds, scores = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("owner", "values", "kinds", "scores")
+        )
+        reasons = {position: reason for part in parts for position, reason in part.reasons.items()}
+        return cls(owner, values, kinds, scores, reasons).take(np.argsort(owner, kind="stable"))
+
+    @property
+    def rank(self) -> np.ndarray:
+        return np.arange(len(self.owner)) - np.searchsorted(self.owner, self.owner)
+
+    def take(self, which: np.ndarray) -> Answers:
+        return Answers(self.owner[which], self.values[which], self.kinds[which], self.scores[which], self.reasons)
+
+    def placed_at(self, positions: np.ndarray) -> Answers:
+        """For the larger query that this one's rows were taken from."""
+        reasons = {int(positions[position]): reason for position, reason in self.reasons.items()}
+        return replace(self, owner=positions[self.owner], reasons=reasons)
