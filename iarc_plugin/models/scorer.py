@@ -45,13 +45,10 @@ class Scorer:
 
     def quick_outputs(self, rows: Rows, values: np.ndarray, owner: np.ndarray) -> np.ndarray:
         """Outputs for changed copies of `rows`, through the shortcut if there is one."""
-        if self.shortcut is not None and self.shortcut.encode is None:
-            return self.shortcut.predict(values)
-        candidates = rows.changed_to(values, owner)
-        if self.shortcut is not None:
+        if (shortcut := self.shortcut) is not None:
             with suppress(Exception):  # The model's own call below finds which rows are at fault.
-                return _run(self.shortcut, candidates)
-        return self.outputs(candidates)
+                return shortcut.predict(shortcut.encode(rows.changed_to(values, owner)) if shortcut.encode else values)
+        return self.outputs(rows.changed_to(values, owner))
 
     def failure(self, row: Rows) -> str:
         """Why the model has no output for a row."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -9,6 +11,14 @@ from iarc_plugin.tables.columns import UNSEEN
 from iarc_plugin.tables.table import Table
 
 IMPOSSIBLE_WIDTHS = 3
+
+
+class Places(NamedTuple):
+    """Rows made ready for measuring distances."""
+
+    numbers: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray  # of the codes
 
 
 class Normal:
@@ -37,11 +47,18 @@ class Normal:
 
     def distances(self, rows: np.ndarray, others: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Weighted L1 distance between each pair of rows without gaps, in standard deviations."""
-        categorical = self.table.categorical
-        units = np.where(categorical, 0, weights / self.scale)
-        distances = cdist(rows * units, others * units, "cityblock")
-        if categorical.any() and (weights := weights[categorical]).any():
-            distances += weights.sum() * cdist(rows[:, categorical], others[:, categorical], "hamming", w=weights)
+        return self.between(self.places(rows, weights), self.places(others, weights))
+
+    def places(self, rows: np.ndarray, weights: np.ndarray) -> Places:
+        categorical = self.table.categorical & (weights > 0)
+        numbers = (rows * (weights / self.scale))[:, ~self.table.categorical]
+        return Places(np.ascontiguousarray(numbers), np.ascontiguousarray(rows[:, categorical]), weights[categorical])
+
+    @staticmethod
+    def between(rows: Places, others: Places) -> np.ndarray:
+        distances = cdist(rows.numbers, others.numbers, "cityblock")
+        if len(rows.weights):
+            distances += rows.weights.sum() * cdist(rows.codes, others.codes, "hamming", w=rows.weights)
         return distances
 
     def _summary(self, j: int) -> tuple[float, float, float, float]:

@@ -1,0 +1,37 @@
+"""The accepted training rows nearest to a row: answers that are valid already, only too far away."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.query import Query
+from iarc_plugin.search.genetic import fittest, pick
+from iarc_plugin.tables import Normal
+
+IMMUTABLE_WEIGHT = 5  # A neighbour that shares what cannot change is from the row's own segment.
+
+
+class Neighbours:
+    def __init__(self, query: Query, normal: Normal) -> None:
+        limits, accepted = query.limits, query.aim.accepted
+        if len(accepted) == 0:  # The training rows that come closest will have to do.
+            accepted = query.aim.sample_loss.argsort(kind="stable")[:50]
+        self.normal = normal
+        self.pool = normal.filled(normal.table.sample.values[accepted])
+        self.weights = limits.costs * np.where(limits.immutable, IMMUTABLE_WEIGHT, 1)
+        self._places = normal.places(self.pool, self.weights)
+
+    def nearest(self, values: np.ndarray, count: int) -> np.ndarray:
+        """(row, neighbour, feature), the nearest first."""
+        distances = self.normal.between(self.normal.places(self.normal.filled(values), self.weights), self._places)
+        return self._least(distances, count)
+
+    def nearest_ignoring(self, row: np.ndarray, ignored: np.ndarray, count: int) -> np.ndarray:
+        distances = self.normal.distances(self.normal.filled(row[None]), self.pool, self.weights * ~ignored)
+        return self._least(distances, count)[0]
+
+    def _least(self, distances: np.ndarray, count: int) -> np.ndarray:
+        if count >= len(self.pool):
+            return self.pool[fittest(distances, count)[:, np.arange(count) % len(self.pool)]]
+        near = np.sort(distances.argpartition(count, axis=1)[:, :count])
+        return self.pool[pick(near, fittest(pick(distances, near), count))]

@@ -1,0 +1,176 @@
+"""From genes to lawful rows.
+
+A gene is a change made on purpose: to the value of a feature without causes, or to the residual of one with causes.
+Zero leaves the feature alone. Decoding goes from causes to effects, so effects follow and keep their own residual.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.causal import Law, Laws
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, Query
+from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.tables import Normal
+from iarc_plugin.tables.rows import differs
+
+COST_A_CHANGE = 0.04  # in standard deviations; without it, answers touch every feature a little
+
+
+class Decoded(NamedTuple):
+    values: np.ndarray
+    cost: np.ndarray
+    breach: np.ndarray  # above 0 where a law or a constraint could not be kept
+
+
+@dataclass(frozen=True)
+class _Link:
+    """A law, and where each row stands to it."""
+
+    law: Law
+    expected: np.ndarray  # what the effect's value is in keeping with; NaN where it does not follow its causes
+
+
+class Space:
+    """The candidates of a query's rows, starting from `origin`: the rows with their impossible values repaired."""
+
+    def __init__(self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal) -> None:
+        self.query, self.bounds, self.laws, self.normal = query, bounds, laws, normal
+        self.limits, self.grid = query.limits, query.rows.grid
+        self.before, self.origin = query.rows.values[:, None], origin[:, None]
+        self.low, self.high = bounds.low[:, None], bounds.high[:, None]
+        self.gaps = np.isnan(self.origin)
+        self.has_gaps = bool(self.gaps.any())
+        self.rest = bounds.brought_in(origin)[:, None]  # where the genes start from
+        self.start = np.where(np.isnan(self.rest), normal.centre + 1e-3 * normal.scale, self.rest)
+
+        table = normal.table
+        self.switches = self.gaps | table.categorical | table.binary  # genes that are on or off, not large or small
+        self.free = self.low < self.high
+        self.free |= self.gaps & (self.low == self.high)
+        self.units = np.where(table.categorical, 0, self.limits.costs / normal.scale)
+        self.fees = self.limits.costs * (COST_A_CHANGE + (self.gaps | table.categorical))
+        self._anchor = np.where(self.gaps, self.start, self.origin)
+
+        self.follows = np.zeros(self.origin.shape, dtype=bool)
+        self.broken = np.zeros(self.origin.shape, dtype=bool)
+        self._links = [self._link(law) for law in laws.mechanisms]
+        self._repaired = differs(self.before, self.origin)
+
+    def genes_of(self, rows: np.ndarray) -> np.ndarray:
+        """The genes that come nearest to `rows`, which have no gaps."""
+        genes = np.minimum(np.maximum(rows, self.low), self.high) - self.start
+        for link in self._links:
+            if not (link.law.exact or link.law.categorical):
+                genes[..., link.law.effect] -= _shift(link.law.expect(rows), link.expected)
+        return np.where(self.free, genes, 0.0)
+
+    def decode(self, genes: np.ndarray) -> Decoded:
+        genes = self._allowed(genes)
+        touched = genes != 0
+        values = np.where(touched, self._fitted(self.start + genes), self.rest)
+        for group in self.limits.one_hot:
+            self._keep_one_hot(values, genes, group)
+        breach = np.zeros(genes.shape[:2])
+        for link in self._links:
+            breach += self._obey(link, values, genes)
+        for _, amount in self._other_breaches(values, touched):
+            breach += amount
+        changed = differs(self.origin, values) if self.has_gaps else self.origin != values
+        cost = np.abs(values - self._anchor)
+        cost *= self.units
+        cost += self.fees
+        return Decoded(values, np.where(changed, cost, 0.0).sum(axis=-1), breach)
+
+    def kinds(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        return self._kinds(values, self._allowed(genes) != 0)
+
+    def obstacles(self, genes: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Each law and constraint by name, with how far each candidate is from keeping it."""
+        values, features = self.decode(genes).values, self.normal.table.features
+        for law in self.laws.mechanisms:
+            yield f"the law of {features[law.effect].name!r}", law.breach(values[..., law.effect], law.expect(values))
+        yield from self._other_breaches(values, self._allowed(genes) != 0)
+
+    def _link(self, law: Law) -> _Link:
+        effect, expected = self.origin[..., law.effect], law.expect(self.origin)
+        broken = law.breach(effect, expected) > 0
+        if not law.categorical:
+            expected = np.where(broken, np.nan, expected)
+            if broken.any():  # It may have followed a cause whose impossible value is now repaired.
+                was, then = self.before[..., law.effect], law.expect(self.before)
+                followed = broken & (law.breach(was, then) == 0) & np.isfinite(then)
+                expected, broken = np.where(followed, then + (effect - was), expected), broken & ~followed
+        stray = differs(effect, self.rest[..., law.effect])
+        self.broken[..., law.effect], self.follows[..., law.effect] = broken, ~broken & (law.exact | ~stray)
+        if law.exact:
+            self.free[..., law.effect] &= self.gaps[..., law.effect] | np.isnan(law.expect(self.origin))
+        return _Link(law, expected)
+
+    def _obey(self, link: _Link, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        """Set one effect from its causes, and return by how much its law is still broken."""
+        law, j = link.law, link.law.effect
+        expected, current = law.expect(values), values[..., j]
+        effect = current
+        if not law.categorical:
+            shift = _shift(expected, link.expected)
+            followed = self.origin[..., j] + shift
+            if not law.exact:
+                followed = np.minimum(np.maximum(followed, self.low[..., j]), self.high[..., j]) + genes[..., j]
+            if self.has_gaps:
+                shift = np.where(self.gaps[..., j], 0.0, shift)
+            effect = np.where(shift != 0, self.grid.snap(followed, j), current)
+        effect = law.mend(effect, expected)
+        values[..., j] = np.where((effect == current) | np.isnan(effect), current, self._fitted(effect, j))
+        return law.breach(values[..., j], expected)
+
+    def _fitted(self, values: np.ndarray, j: int | slice = slice(None)) -> np.ndarray:
+        return np.minimum(np.maximum(self.grid.snap(values, j), self.low[..., j]), self.high[..., j])
+
+    def _allowed(self, genes: np.ndarray) -> np.ndarray:
+        """Only the genes of free features, and no more than `max_changes` of them: the largest."""
+        genes = genes * self.free
+        for group in self.limits.one_hot:
+            genes[..., group] = genes[..., group].clip(min=0)
+        if self.limits.max_changes < genes.shape[-1]:
+            sizes = np.where(self.switches, genes != 0, np.abs(genes) / self.normal.scale)
+            genes *= np.argsort(-sizes, kind="stable").argsort() < self.limits.max_changes
+        return genes
+
+    def _keep_one_hot(self, values: np.ndarray, genes: np.ndarray, group: np.ndarray) -> None:
+        cells = values[..., group]
+        winner = np.nan_to_num(cells + genes[..., group] * cells).argmax(axis=-1)
+        hot = np.minimum(np.maximum(winner[..., None] == np.arange(len(group)), self.low[..., group]), self.high[..., group])
+        values[..., group] = np.where(np.isnan(cells), cells, hot)
+
+    def _other_breaches(self, values: np.ndarray, touched: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        yield from self.limits.joint_breaches(self.before, values)
+        for ordering in self.laws.orderings:
+            yield f"the learned rule {ordering.expression.text!r}", ordering.breach(values)
+        if self.limits.max_changes < values.shape[-1]:
+            kinds = self._kinds(values, touched)
+            count = ((kinds == ACTION) | (kinds == REPAIR)).sum(axis=-1)
+            yield f"max_changes={self.limits.max_changes}", (count - self.limits.max_changes).clip(min=0)
+
+    def _kinds(self, values: np.ndarray, touched: np.ndarray) -> np.ndarray:
+        changed = differs(self.before, values)
+        kinds = np.where(self.broken | self._repaired, REPAIR, ACTION) * changed
+        for law in self.laws.mechanisms:
+            j = law.effect
+            followed = self.follows[..., j] & ~touched[..., j] & changed[..., law.causes].any(axis=-1)
+            if self._repaired[..., j].any():  # An impossible value is a fault of its own unless its law held.
+                followed &= law.breach(self.before[..., j], law.expect(self.before)) == 0
+            kinds[..., j][followed & changed[..., j]] = CONSEQUENCE
+        for group in self.limits.one_hot:
+            switched = (changed & (values == 1))[..., group].any(axis=-1, keepdims=True)
+            kinds[..., group] = np.where(switched & (changed & (values == 0))[..., group], CONSEQUENCE, kinds[..., group])
+        return kinds.astype(np.int8)
+
+
+def _shift(expected: np.ndarray, before: np.ndarray) -> np.ndarray:
+    shift = expected - before
+    return np.where(np.isfinite(shift), shift, 0.0)

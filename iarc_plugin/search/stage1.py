@@ -1,0 +1,65 @@
+"""Stage 1, back into range: an impossible value such as age 1000 obeys no law, so it is replaced first."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.causal import Law, Laws
+from iarc_plugin.query import Query
+from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.genetic import fittest, losses, pick
+from iarc_plugin.search.neighbours import Neighbours
+
+CANDIDATES = 12
+SECANT_STEPS = 6
+
+
+def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: Neighbours, quick: bool) -> np.ndarray:
+    """The rows with new values in `cells`.
+
+    The candidates come from the normal rows that are nearest in the other features, which stands in for the density
+    and cluster terms of eq. 4-6: such values lie where the row's own cluster is dense.
+    """
+    normal, grid, values = near.normal, query.rows.grid, query.rows.values
+    rows = np.flatnonzero(cells.any(axis=1))
+    if not len(rows):
+        return values
+    cells, before = cells[rows, None], values[rows, None]
+    low, high = bounds.low[rows, None], bounds.high[rows, None]
+    donors = np.stack([near.nearest_ignoring(values[row], gone[0], CANDIDATES) for row, gone in zip(rows, cells, strict=True)])
+
+    def fitted(candidates: np.ndarray) -> np.ndarray:
+        return np.where(cells, np.minimum(np.maximum(grid.snap(candidates), low), high), before)
+
+    candidates = fitted(donors)
+    for law in laws.mechanisms:
+        for cause in law.causes:
+            if cells[..., cause].any() and not (law.categorical or normal.table.categorical[cause]):
+                broken = law.breach(candidates[..., law.effect], law.expect(candidates)) > 0
+                solved = cause_that_fits(law, cause, candidates, normal.scale[cause])
+                candidates[..., cause] = np.where(broken & ~cells[..., law.effect], solved, candidates[..., cause])
+        candidates = fitted(candidates)
+        candidates[..., law.effect] = law.mend(candidates[..., law.effect], law.expect(candidates))
+        candidates = fitted(candidates)
+
+    breach = sum(law.breach(candidates[..., law.effect], law.expect(candidates)) for law in laws.mechanisms)
+    breach += sum(amount for _, amount in query.limits.joint_breaches(before, candidates))
+    breach += sum(ordering.breach(candidates) for ordering in laws.orderings)
+    loss = losses(query.take(rows), candidates, np.ones(candidates.shape[:2], dtype=bool), quick)
+    distance = np.where(cells, np.abs(candidates - np.clip(before, low, high)) / normal.scale, 0.0).sum(axis=-1)
+    origin = values.copy()
+    origin[rows] = pick(candidates, fittest(1e6 * (loss.clip(min=0) + breach) + distance, 1))[:, 0]
+    return origin
+
+
+def cause_that_fits(law: Law, cause: int, values: np.ndarray, scale: float) -> np.ndarray:
+    """The value of one cause under which the law predicts the effect that is there, by the secant method."""
+    trial = values.copy()
+    last, last_error = values[..., cause], law.expect(values) - values[..., law.effect]
+    guess = last + 0.01 * scale
+    for _ in range(SECANT_STEPS):
+        trial[..., cause] = guess
+        error = law.expect(trial) - values[..., law.effect]
+        step = error * (guess - last) / (error - last_error)
+        last, last_error, guess = guess, error, guess - np.where(np.isfinite(step), step, 0.0)
+    return guess
