@@ -1,0 +1,212 @@
+"""The one judge that scores every method's answers alike."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from iarc_plugin.causal import CausalModel, check_model
+from iarc_plugin.evaluation.laws import ROUNDING, fit_checks
+from iarc_plugin.models import Goal, Scorer, goals_for, wrap
+from iarc_plugin.result import Result
+from iarc_plugin.tables import Constraints, Expression, Limits, Normal, Rows, Table, as_frame
+from iarc_plugin.tables.rows import differs
+
+FIGURES = ["valid", "usable", "distance", "changed", "contradiction"]
+ROWS_AT_ONCE = 200
+
+
+class Judge:
+    """Scores answers, wherever they were made, with the model and with laws that it fits itself.
+
+    Parameters
+    ----------
+    detector : whatever an explainer takes; with a classifier or a regressor, `target` says what to reach.
+    train : the training table. Its normal rows set the laws' tolerances and the unit of distance.
+    causal_model : the laws to judge by. Left out, there are none: the judge never learns a graph.
+    constraints : further rules that a usable answer keeps.
+    categorical, ignore : as in an explainer's `fit`.
+
+    >>> from iarc_plugin import Detector
+    >>> judge = Judge(Detector(lambda rows: rows["x"], threshold=8), pd.DataFrame({"x": range(10)}))
+    >>> judge.score({"x": [12, 12]}, answers={"x": [8, 9]})["valid"].tolist()
+    [True, False]
+    """
+
+    def __init__(
+        self,
+        detector: Any,
+        train: Any,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        categorical: Iterable[Hashable] = (),
+        ignore: Iterable[Hashable] = (),
+        target: Any = None,
+    ) -> None:
+        model = wrap(detector)
+        self.table = table = Table(train, categorical, ignore)
+        self.limits, self.causal_model = Limits(table, constraints), check_model(causal_model, table)
+        self.scorer, self.target = Scorer(model, table), target
+        list(goals_for(self.scorer, target, self.scorer.sample_outputs[:1]))  # Raises for a bad target.
+        values = table.sample.values
+        if self.scorer.kind == "detector":
+            values = values[self.scorer.sample_outputs <= model.threshold]
+            if len(values) < 2:
+                raise ValueError(f"The detector finds {len(values)} training rows normal. Is its threshold right?")
+        self.normal = Normal(table, values)
+        self.checks = list(fit_checks(self.causal_model, table, self.normal.values))
+
+    def score(self, rows: Any, answers: Any) -> pd.DataFrame:
+        """One line for each of `rows`, on its best answer. `figures` sums the lines up.
+
+        `answers` is a `Result`, or a table with one line for each row, in order and empty where there is no answer.
+        A DataFrame with fewer lines or in another order, or indexed by (row, rank), is matched by its labels.
+        """
+        read = self.table.read(rows)
+        return self.score_rows(read, *self.best_answers(read, answers))
+
+    def best_answers(self, rows: Rows, answers: Any) -> tuple[Rows, np.ndarray]:
+        """The first answer of each row that has one, and those rows' positions."""
+        if isinstance(answers, Result):
+            if len(answers.rows) != len(rows):
+                raise ValueError(f"The result is for {len(answers.rows)} rows, not these {len(rows)}")
+            frame, owner = answers.counterfactuals, answers.positions
+        else:
+            frame = as_frame(answers, self.table.names)
+            owner = _owners(rows.index, frame.index, labelled=isinstance(answers, pd.DataFrame))
+        ignored = {c.name for c in self.table.columns if c.role == "ignored"} - set(frame.columns)
+        frame = frame.copy()
+        for name in ignored:
+            frame[name] = rows.column(name)[owner]
+        read = self.table.read(frame)
+        given = np.flatnonzero(~np.isnan(read.values).all(axis=1))
+        owner, first = np.unique(owner[given], return_index=True)
+        return read.take(given[first]), owner
+
+    def score_rows(self, rows: Rows, answers: Rows, owner: np.ndarray) -> pd.DataFrame:
+        before, outputs = rows.values[owner], self.scorer.outputs(rows)
+        # A trip through float32 is not a change.
+        stays = np.isclose(answers.values, before, rtol=ROUNDING, atol=0) & (
+            np.abs(answers.values - before) < 1e-3 * self.normal.scale
+        )
+        after, answer_outputs = np.where(stays, before, answers.values), self.scorer.outputs(answers)
+        flagged, valid, nearest = np.ones(len(rows), bool), np.zeros(len(owner), bool), np.full(len(owner), np.nan)
+        for goal, positions in goals_for(self.scorer, self.target, outputs):
+            flagged[positions] = ~(goal.loss(outputs[positions]) <= 0)
+            here = np.isin(owner, positions)
+            valid[here] = goal.loss(answer_outputs[here]) <= 0
+            nearest[here] = self._nearest(before[here], goal)
+        faults: list[tuple[str, ...]] = [() for _ in owner]
+        for fault, found in self._faults(before, after):
+            for line in np.flatnonzero(found):
+                faults[line] += (fault,)
+        lengths = [self._distances(old[None], new[None]).item() for old, new in zip(before, after, strict=True)]
+        columns = {
+            "valid": valid,
+            "usable": valid & [not found for found in faults] if faults else valid,
+            "distance": np.divide(lengths, nearest, out=np.full(len(owner), np.nan), where=nearest > 0),
+            "changed": differs(before, after).sum(axis=1),
+            "contradiction": self._contradiction(before, after),
+        }
+        scores = pd.DataFrame(columns, index=owner)
+        everyone = np.arange(len(rows))
+        scores = scores[FIGURES[:2]].reindex(everyone, fill_value=False).join(scores[FIGURES[2:]].astype(float))
+        scores.insert(0, "flagged", flagged)
+        scores.insert(1, "answered", np.isin(everyone, owner))
+        by_row = dict(zip(owner.tolist(), faults, strict=True))
+        scores["faults"] = pd.Series([by_row.get(position, ()) for position in range(len(rows))], dtype=object)
+        return scores.set_axis(rows.index)
+
+    def _faults(self, before: np.ndarray, after: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Each way in which a valid answer may still be unusable, and the answers that have it."""
+        table, limits = self.table, self.limits
+        for check in self.checks:
+            yield law_fault(table.features[check.effect].name), check.broken(after)
+        for text in self.causal_model.orderings:
+            yield f"breaks {text}", Expression(text).on(table).breach(after) > 0
+        # A declared range takes the place of the training one.
+        low = np.where(np.isfinite(limits.low), limits.low, table.low)
+        high = np.where(np.isfinite(limits.high), limits.high, table.high)
+        low, high = (
+            end + way * np.minimum(ROUNDING * np.abs(end), 1e-3 * self.normal.scale)
+            for end, way in ((low, -1), (high, 1))
+        )
+        for column, values, least, most in zip(table.features, after.T, low, high, strict=True):
+            yield f"{column.name} is out of range", (values < least) | (values > most)
+            if column.role == "integer":
+                yield f"{column.name} is not whole", np.abs(values - np.rint(values)) > 1e-6
+        changed = differs(before, after)
+        yield "empties a cell", (changed & np.isnan(after)).any(axis=1)
+        for name, breach in limits.breaches(before, after, self.normal.impossible(before)):
+            yield f"breaks {name}", breach > 0
+        chosen = changed.copy()
+        for check in self.checks:
+            chosen[:, check.effect] &= ~changed[:, check.causes].any(axis=1)
+        if not self.causal_model.learn:  # Otherwise the judge cannot tell a consequence, which is free, from an action.
+            yield "breaks max_changes", chosen.sum(axis=1) > limits.max_changes
+
+    def _distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """L1 in standard deviations. Another category counts as one, and so does filling a gap with the median."""
+        categorical = self.table.categorical
+
+        def numbers(values: np.ndarray) -> np.ndarray:
+            return (self.normal.filled(values) / self.normal.scale)[:, ~categorical]
+
+        def labels(values: np.ndarray) -> np.ndarray:
+            return np.where(np.isnan(values), -2, values * categorical)[:, told]
+
+        told = categorical | np.isnan(rows).any(axis=0) | np.isnan(others).any(axis=0)
+        distances = cdist(numbers(rows), numbers(others), "cityblock")
+        return distances + told.sum() * cdist(labels(rows), labels(others), "hamming") if told.any() else distances
+
+    def _nearest(self, rows: np.ndarray, goal: Goal) -> np.ndarray:
+        """The distance from each row to the nearest training row that meets the goal."""
+        accepted = self.table.sample.values[goal.loss(self.scorer.sample_outputs) <= 0]
+        if not (len(accepted) and len(rows)):
+            return np.full(len(rows), np.nan)
+        parts = np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE))
+        return np.concatenate([self._distances(part, accepted).min(axis=1) for part in parts])
+
+    def _contradiction(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Eq. 13-15: the mean move of a cause and its effect, over the edges whose sign they go against."""
+        moves = np.nan_to_num((after - before) / self.normal.scale)
+        moves = np.where(self.table.categorical, np.sign(moves), moves)
+        total = np.zeros(len(moves))
+        for cause, effect, sign in self.causal_model.signed_edges:
+            first, second = moves[:, self.table.position(cause)], moves[:, self.table.position(effect)]
+            total += np.where(sign * first * second < 0, (np.abs(first) + np.abs(second)) / 2, 0)
+        return total
+
+
+def figures(scores: pd.DataFrame) -> pd.Series:
+    """Sum up `Judge.score`: shares of the flagged rows, and means over their valid answers."""
+    flagged = scores[scores["flagged"]]
+    return pd.concat([flagged[FIGURES[:2]].mean(), flagged.loc[flagged["valid"], FIGURES[2:]].mean()]).astype(float)
+
+
+def law_fault(effect: Hashable) -> str:
+    return f"{effect} breaks its law"
+
+
+def _owners(rows: pd.Index, answers: pd.Index, labelled: bool) -> np.ndarray:
+    """The position of each answer's row."""
+    if labelled and answers.names == ["row", "rank"]:
+        answers = answers.get_level_values("row")
+    elif len(answers) == len(rows) and (
+        not labelled
+        or answers.equals(rows)
+        or (answers.equals(pd.RangeIndex(len(rows))) and not answers.isin(rows).all())
+    ):
+        return np.arange(len(rows))
+    if not labelled:
+        raise ValueError(f"There are {len(answers)} answers for {len(rows)} rows; give a row without one an empty line")
+    if not rows.is_unique:
+        raise ValueError("The rows' labels repeat, so the answers need the very same index, with empty lines for gaps")
+    owner = rows.to_flat_index().get_indexer(answers.to_flat_index())
+    if (owner < 0).any():
+        raise ValueError(f"There is an answer for the label {answers[owner < 0][0]!r}, which no row has")
+    return owner
