@@ -1,0 +1,1 @@
+"""What the DiCE and Alibi adapters share. It imports neither host."""

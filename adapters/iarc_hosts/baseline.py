@@ -1,0 +1,102 @@
+"""A host's own method as a plugin: it gets standardised numbers, a two-class model and a time limit."""
+
+from __future__ import annotations
+
+import inspect
+import time
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.causal import CausalModel
+from iarc_plugin.explainer import Explainer
+from iarc_plugin.query import Query
+from iarc_plugin.tables import Constraints, Normal
+from iarc_plugin.tables.frames import find
+
+_ROWS_BETWEEN_CHECKS = 32  # For a model that must score each row in a call of its own.
+
+
+class Baseline(Explainer):
+    """`time_limit` is in seconds a row. Other keywords go to the host's method; the rest is as in `Explainer`."""
+
+    def __init__(
+        self,
+        detector: Any,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = 1,
+        margin: float = 0.0,
+        progress: bool = True,
+        time_limit: float = 60.0,
+        **options: Any,
+    ) -> None:
+        super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
+        self.time_limit = time_limit
+        self.options = options
+
+    def _check_options(self, host_method: Callable[..., Any]) -> None:
+        if not (isinstance(self.time_limit, Real) and self.time_limit > 0):
+            raise ValueError(f"time_limit is a positive number of seconds, not {self.time_limit!r}")
+        known = list(inspect.signature(host_method).parameters)
+        for name in self.options.keys() - known:
+            find(name, known, "option")
+
+
+def standardised(values: np.ndarray, normal: Normal) -> np.ndarray:
+    """Numbers in standard deviations from the centre, and categories as codes. Gaps take the centre."""
+    known = np.where(normal.table.categorical & (values < 0), np.nan, values)
+    return (normal.filled(known) - _origin(normal)) / normal.scale
+
+
+class Problem:
+    """One row as a host sees it. It may move the `free` features of `start`, from `low` to `high`."""
+
+    def __init__(self, query: Query, normal: Normal, time_limit: float) -> None:
+        self.query, self.normal, self.time_limit = query, normal, time_limit
+        self.deadline = time.monotonic() + time_limit
+        table, limits, before = normal.table, query.limits, query.rows.values[0]
+        low = np.where(np.isfinite(limits.low), limits.low, np.minimum(table.low, limits.high))
+        high = np.where(np.isfinite(limits.high), limits.high, np.maximum(table.high, low))
+        possible = ~normal.impossible(before)
+        low, high = (
+            np.where(limits.rising & possible, np.fmin(np.fmax(low, before), high), low),
+            np.where(limits.falling & possible, np.fmax(np.fmin(high, before), low), high),
+        )
+        self._ends = query.rows.grid.inside(low, high)
+        self.start, self.low, self.high = standardised(np.array([before, low, high]), normal)
+        self.free = ~limits.immutable
+
+    def values(self, points: np.ndarray, rounded: bool = True) -> np.ndarray:
+        """The table's values at standardised points. What the host left alone stays as it was, gaps included."""
+        values = points * self.normal.scale + _origin(self.normal)
+        if rounded:
+            values = np.clip(self.query.rows.grid.snap(values), *self._ends)
+        stays = np.isclose(points, self.start, rtol=1e-6, atol=1e-6)
+        return np.where(stays, self.query.rows.values, values)
+
+    def frame(self, points: np.ndarray) -> pd.DataFrame:
+        return self.query.rows.changed_to(self.values(points), np.zeros(len(points), int)).as_trained()
+
+    def chances(self, values: np.ndarray) -> np.ndarray:
+        """The probabilities of "rejected" and "accepted". Hosts call this all the time, so it also keeps the clock."""
+        aim = self.query.aim
+        size = _ROWS_BETWEEN_CHECKS if aim.scorer.batch_dependent else len(values)
+        outputs = []
+        for start in range(0, len(values), size):
+            if time.monotonic() > self.deadline:
+                raise TimeoutError(f"no answer within the time limit of {self.time_limit:g} s")
+            part = values[start : start + size]
+            outputs.append(aim.scorer.outputs(self.query.rows.changed_to(part, np.zeros(len(part), int))))
+        # Unlike a logistic curve, this one still has a slope to follow far from the threshold.
+        loss = aim.loss(np.concatenate(outputs))
+        accepted = 0.5 - 0.5 * loss / (1 + np.abs(loss)) + 1e-9
+        return np.column_stack([1 - accepted, accepted])
+
+
+def _origin(normal: Normal) -> np.ndarray:
+    return np.where(normal.table.categorical, 0, normal.centre)
