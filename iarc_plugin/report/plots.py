@@ -1,0 +1,136 @@
+"""One row in a picture: before and after against the normal range, and the laws around its changes."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.pyplot as plt
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from iarc_plugin.causal.drawing import draw
+from iarc_plugin.query import ACTION, CONSEQUENCE, KINDS, REPAIR
+from iarc_plugin.report import words
+from iarc_plugin.report.gauges import OVERHANG
+from iarc_plugin.report.sentences import sentence
+from iarc_plugin.report.steps import Step
+from iarc_plugin.report.summary import no_answer, score_change
+
+if TYPE_CHECKING:
+    from iarc_plugin.result import Result
+
+MOST_LINES, LEAST_LINES, MOST_NODES = 14, 6, 14
+INK, QUIET, BEFORE, AFTER, RANGE, USUAL = "#1c2430", "#5b6675", "#c2410c", "#1d5fb8", "#e3efe7", "#b3d4bf"
+FILLS = {ACTION: "#c9ddf7", REPAIR: "#fbd5bd", CONSEQUENCE: "#e4dcf5"}
+_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def plot(result: Result, position: int, answer: int | None) -> Figure:
+    steps = [] if answer is None else result.narrator.steps(answer)
+    steps.sort(key=lambda step: (step.kind == CONSEQUENCE, -step.size))
+    lines = (steps + _unchanged(result, position, answer, LEAST_LINES - len(steps)))[:MOST_LINES]
+    graph, hidden = _around(result, [] if answer is None else result.narrator.changed(answer))
+    layers = [len(layer) for layer in nx.topological_generations(graph)]
+    title = _title(result, position, answer)
+    heights = [0.42 * len(lines) + 0.7] + [0.62 * max(layers, default=0) + 0.9] * bool(layers)
+    size = max(9.0, 1.7 * len(layers)), sum(heights) + 0.22 * title.count("\n") + 0.5
+    figure = plt.figure(figsize=size, layout="constrained")
+    figure.suptitle(title, x=0.01, ha="left", size=11, color=INK, **_TEXT)
+    panels = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+    _draw_ranges(panels[0].subplots(), result, position, answer, lines, len(steps) - MOST_LINES)
+    if layers:
+        assert answer is not None
+        _draw_laws(panels[1].subplots(), result, answer, graph, hidden)
+    return figure
+
+
+def _title(result: Result, position: int, answer: int | None) -> str:
+    score = score_change(result, position, answer)
+    name = words.clipped(words.label(result.rows.index[position]), 50)
+    lines = [f"Row {name}" + f" ({result.question.score} {score})" * bool(score)]
+    lines.append(no_answer(result, position) if answer is None else sentence(result.narrator.steps(answer)))
+    if answer is not None and (caveat := result.answers.reasons.get(position)):
+        lines.append(f"note: {caveat}")
+    return "\n".join(textwrap.fill(line, 100, max_lines=3, placeholder=" ...") for line in lines)
+
+
+def _unchanged(result: Result, position: int, answer: int | None, count: int) -> list[Step]:
+    """The most unusual of the columns that stay as they are, for context."""
+    narrator, normal = result.narrator, result.normal
+    unusual = np.nan_to_num(np.abs(result.rows.values[position] - normal.centre) / normal.scale)
+    unusual[[not gauge.measures for gauge in narrator.gauges]] = 0
+    ranked = [*narrator.suspects(np.array([position]), LEAST_LINES)[0], *np.argsort(-unusual, kind="stable").tolist()]
+    changed = set() if answer is None else set(narrator.changed(answer))
+    return [narrator.unchanged(position, j) for j in dict.fromkeys(ranked) if j not in changed][: max(count, 0)]
+
+
+def _draw_ranges(ax: Axes, result: Result, position: int, answer: int | None, lines: list[Step], rest: int) -> None:
+    for y, step in enumerate(lines):
+        gauge, colour = result.narrator.gauges[step.feature], INK if step.kind or answer is None else QUIET
+        values = f" {words.ARROW} ".join(words.clipped(text, 20) for text in (step.before, step.after) if text)
+        kind = f"  ({KINDS[step.kind]}{', learned' * step.learned})" if step.kind else ""
+        side: dict[str, Any] = {
+            "transform": ax.get_yaxis_transform(),
+            "va": "center",
+            "color": colour,
+            "size": 10,
+        } | _TEXT
+        ax.text(-0.01, y, words.clipped(step.name, 28), ha="right", **side)
+        ax.text(1.01, y, values + kind, **side)
+        if not gauge.measures:
+            ax.plot([0, 1], [y, y], ":", color=RANGE)
+            continue
+        for ends, fill in (((gauge.low, gauge.high), RANGE), (gauge.usual, USUAL)):
+            ax.fill_between([gauge.place(end) or 0 for end in ends], y - 0.17, y + 0.17, color=fill)
+        for end, text in dict(zip((gauge.low, gauge.high), gauge.ends, strict=True)).items():
+            ax.text(gauge.place(end) or 0, y + 0.24, text, ha="center", va="top", size=7, color=QUIET)
+        before, after = result.narrator.places(step, position, answer)
+        if before is not None and after is not None:
+            ax.plot([before, after], [y, y], color=INK, linewidth=1)
+        if before is not None:
+            ax.plot(before, y, "o", color=BEFORE if step.kind else QUIET, markerfacecolor="white", markeredgewidth=1.8)
+        if after is not None:
+            ax.plot(after, y, "o", color=AFTER)
+    if rest > 0:
+        ax.text(0.5, len(lines) - 0.1, f"and {words.counted(rest, 'more change')}", ha="center", color=QUIET, size=9)
+    ax.set(xlim=(-OVERHANG - 0.04, 1 + OVERHANG + 0.04), ylim=(len(lines) - 0.3, -0.6))
+    ax.set_axis_off()
+    key: list[Any] = [Patch(color=RANGE, label=f"range of {result.question.peers} rows")]
+    key.append(Patch(color=USUAL, label="middle 90%"))
+    if answer is not None:
+        key.append(Line2D([], [], ls="", marker="o", color=BEFORE, mfc="white", mew=1.8, label="before"))
+        key.append(Line2D([], [], ls="", marker="o", color=AFTER, label="after"))
+    ax.figure.legend(handles=key, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+
+
+def _around(result: Result, changed: list[int]) -> tuple[nx.DiGraph, int]:
+    """The changed columns that have a law, with their nearest neighbours; and how many columns that leaves out."""
+    graph, features = result.laws.model.graph, result.rows.table.features
+    nodes = [name for name in (features[j].name for j in changed) if name in graph and graph.degree(name)]
+    near = [node for layer in nx.bfs_layers(graph.to_undirected(as_view=True), nodes) for node in layer]
+    kept = list(dict.fromkeys(nodes + near))[:MOST_NODES]
+    part = graph.copy()  # Unlike a subgraph view, this keeps one order of nodes in every process.
+    part.remove_nodes_from(set(graph) - set(kept))
+    return part, len(graph) - len(part)
+
+
+def _draw_laws(ax: Axes, result: Result, answer: int, graph: nx.DiGraph, hidden: int) -> None:
+    labels: dict[Hashable, str] = {}
+    fills: dict[Hashable, str] = {}
+    for j in result.narrator.changed(answer):
+        gauge = result.narrator.gauges[j]
+        if (name := gauge.column.name) in graph:
+            change = gauge.change(result.positions[answer], float(result.answers.values[answer, j]))
+            labels[name] = f"{gauge.name}\n" + f" {words.ARROW} ".join(change)
+            fills[name] = FILLS[result.answers.kinds[answer, j]]
+    draw(graph, ax, labels, fills)
+    key = [Patch(color=fill, label=KINDS[kind]) for kind, fill in FILLS.items() if fill in fills.values()]
+    ax.figure.legend(handles=key, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    left_out = f" ({words.counted(hidden, 'other column')} not shown)" * bool(hidden)
+    ax.set_title(f"The laws around the changes{left_out}", loc="left", size=10, color=QUIET)

@@ -1,0 +1,57 @@
+"""An answer in one plain sentence."""
+
+from __future__ import annotations
+
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
+from iarc_plugin.report.steps import Step
+from iarc_plugin.report.words import listing
+
+MAIN_SHARE = 1 / 3  # A change under this share of the largest, and under one standard deviation, is a detail.
+_FOLLOWS = {"raise": "rises to", "lower": "falls to"}
+
+
+def sentence(steps: list[Step]) -> str:
+    """Repairs, then actions, then what follows. Only a stated law is worded as cause and effect."""
+
+    def having(kind: int, learned: bool = False) -> list[Step]:
+        return [step for step in steps if step.kind == kind and step.learned == learned]
+
+    follow = [_follows(step, "then " * (i == 0)) for i, step in enumerate(having(CONSEQUENCE))]
+    clauses = [
+        ("{}", [_order(step) for step in having(REPAIR)]),
+        ("{} (to fit a learned pattern)", [_order(step) for step in having(REPAIR, learned=True)]),
+        ("{}", [_order(step) for step in having(ACTION)]),
+        ("{}", follow),
+        ("to match a learned pattern, {}", [_follows(step) for step in having(CONSEQUENCE, learned=True)]),
+    ]
+    return "; ".join(frame.format(listing(parts)) for frame, parts in clauses if parts) or "change nothing"
+
+
+def fix(steps: list[Step]) -> str:
+    """The main changes made on purpose, without amounts: the same text for answers of the same sort."""
+    steps = [step for step in steps if step.kind != CONSEQUENCE]
+    least = min(max((step.size for step in steps), default=0) * MAIN_SHARE, 1.0)
+    parts = []
+    for step in sorted(step for step in steps if step.size >= least):
+        if step.verb in ("change", "switch"):
+            parts.append(f"{_verb(step)} {step.name} to {step.after}")
+        else:
+            parts.append(f"{_verb(step)} {step.name}")
+    return listing(parts, most=len(parts)) or "only consequences"
+
+
+def _verb(step: Step) -> str:
+    return "correct" if step.kind == REPAIR and step.verb not in ("fill in", "clear") else step.verb
+
+
+def _order(step: Step) -> str:
+    if step.verb == "fill in":
+        return f"fill in the missing {step.name} with {step.after}"
+    if step.verb == "clear":
+        return f"clear {step.name} (now {step.before})"
+    return f"{_verb(step)} {step.name} from {step.before} to {step.after}"
+
+
+def _follows(step: Step, then: str = "") -> str:
+    gap = " (now missing)" * (step.verb == "fill in")
+    return f"{step.name}{gap} {then}{_FOLLOWS.get(step.verb, 'becomes')} {step.after}"

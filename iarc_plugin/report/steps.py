@@ -1,0 +1,169 @@
+"""Each change of an answer: what moves, and why."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from iarc_plugin.causal import blame
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED
+from iarc_plugin.report import words
+from iarc_plugin.report.gauges import Gauge
+
+if TYPE_CHECKING:
+    from iarc_plugin.result import Result
+
+RARE = 0.02  # A category is rare below this share of the normal rows.
+STANDS_OUT = 2.5  # A smaller blame, in standard deviations, is too common to point at.
+
+
+class Step(NamedTuple):
+    """One changed column, or one move within a one-hot group."""
+
+    feature: int
+    kind: int
+    name: str
+    before: str
+    after: str = ""
+    verb: str = ""  # raise, lower, change, switch, fill in or clear
+    because: str = ""
+    learned: bool = False  # it rests on a law that was found in the data
+    size: float = 0.0  # in standard deviations; a category or a gap counts as one
+
+
+class Narrator:
+    """Reads a result one answer at a time, so that showing a few costs little however many there are."""
+
+    def __init__(self, result: Result) -> None:
+        self.rows, self.answers, self.normal, self.laws = result.rows, result.answers, result.normal, result.laws
+        self.question, self._aim = result.question, result.question.aim
+        self.gauges = [Gauge(self.rows, self.normal, j) for j in range(len(self.rows.table.features))]
+        self._law_of = {law.effect: law for law in self.laws.mechanisms}
+        self.causal_order = np.array([j for j in range(len(self.gauges)) if j not in self._law_of] + [*self._law_of])
+        groups = (self.question.limits or self.rows.table).one_hot
+        self._group_of = {j: group.tolist() for group in groups for j in group.tolist()}
+
+    def answers_of(self, position: int) -> range:
+        return range(self._first_answers[position], self._first_answers[position + 1])
+
+    def changed(self, answer: int) -> list[int]:
+        """The features that an answer changes, causes first."""
+        return self.causal_order[self.answers.kinds[answer, self.causal_order] != 0].tolist()
+
+    def steps(self, answer: int) -> list[Step]:
+        steps = {j: self._step(answer, j) for j in self.changed(answer)}
+        for j in list(steps):
+            group = self._group_of.get(j, ())
+            moved = [steps[k] for k in group if k in steps] if j in steps else []
+            if sorted((step.before, step.after) for step in moved) in _SWAPS:
+                off, on = sorted(moved, key=lambda step: step.after)
+                del steps[off.feature]
+                steps[on.feature] = self._swap(off, on)
+        return list(steps.values())
+
+    def unchanged(self, position: int, feature: int) -> Step:
+        gauge = self.gauges[feature]
+        return Step(feature, UNCHANGED, gauge.name, gauge.cell(position))
+
+    def places(self, step: Step, position: int, answer: int | None) -> tuple[float | None, float | None]:
+        """Where to draw the value before and after."""
+        place, j = self.gauges[step.feature].place, step.feature
+        after = self.answers.values[answer, j] if step.kind and answer is not None else math.nan
+        return place(float(self.rows.values[position, j])), place(float(after))
+
+    def suspects(self, positions: np.ndarray, most: int) -> list[list[int]]:
+        """For each row, the features that stand out, the most to blame first."""
+        scores = np.nan_to_num(blame(self.laws, self.normal, self.rows.values[positions]))
+        ranked = np.argsort(-scores, axis=1, kind="stable")[:, :most]
+        counts = (np.take_along_axis(scores, ranked, axis=1) >= STANDS_OUT).sum(axis=1)
+        return [features[:count] for features, count in zip(ranked.tolist(), counts.tolist(), strict=True)]
+
+    def because(self, answer: int, feature: int) -> tuple[str, bool]:
+        """Why a cell changes, and whether that rests on a learned law."""
+        kinds, position = self.answers.kinds[answer], self.answers.owner[answer]
+        kind, law = kinds[feature], self._law_of.get(feature)
+        if kind != CONSEQUENCE and self._impossible[position, feature]:
+            return f"its value was impossible ({self._range(feature)})", False
+        if kind == ACTION:
+            return self._motive(float(self.rows.values[position, feature]), answer, feature), False
+        if law and (causes := [j for j in law.causes if kinds[j] or kind == REPAIR]):
+            learned = any((j, feature) in self._learned_edges for j in causes)
+            names = words.listing([self.gauges[j].name for j in causes], most=4)
+            verb = "it did not fit" if kind == REPAIR else "moves with" if learned else "follows from"
+            return f"{verb} {names}{' (learned)' * learned}", learned
+        if feature in self._group_of:
+            return _ONE_HOT, False
+        for ordering in self.laws.orderings:
+            if feature in ordering.features:
+                return f"it keeps {ordering.expression.text} (learned)", True
+        return "it keeps the row consistent", False
+
+    def _motive(self, before: float, answer: int, feature: int) -> str:
+        gauge, limits, peers = self.gauges[feature], self.question.limits, self.question.peers
+        if math.isnan(before):
+            return f"filling the gap helps to {self._aim}"
+        if limits is not None:
+            banned = feature in limits.categories and before not in limits.categories[feature]
+            if banned or before < limits.low[feature] or before > limits.high[feature]:
+                return "its value was outside the permitted range"
+        if gauge.categorical:
+            if (share := gauge.share(before)) < RARE:
+                return f"its category is rare among {peers} rows" if share else f"no {peers} row has its category"
+        elif gauge.measures:
+            falls = self.answers.values[answer, feature] < before
+            if before > gauge.high or before < gauge.low:
+                return f"it was too {'high' if before > gauge.high else 'low'} ({self._range(feature)})"
+            if before > gauge.usual[1] if falls else before < gauge.usual[0]:
+                return f"it was {'higher' if falls else 'lower'} than in 95% of {peers} rows"
+        return f"it helps to {self._aim}"
+
+    def _range(self, feature: int) -> str:
+        low, high = self.gauges[feature].ends
+        return f"{self.question.peers} rows " + (f"all have {low}" if low == high else f"run from {low} to {high}")
+
+    def _step(self, answer: int, feature: int) -> Step:
+        gauge, position = self.gauges[feature], self.answers.owner[answer]
+        before, after = float(self.rows.values[position, feature]), float(self.answers.values[answer, feature])
+        size = 1.0
+        if math.isnan(before) or math.isnan(after):
+            verb = "fill in" if math.isnan(before) else "clear"
+        elif not gauge.measures:
+            verb = "switch" if gauge.yes_no else "change"
+        else:
+            verb, size = "raise" if after > before else "lower", abs(after - before) / gauge.scale
+        kind = int(self.answers.kinds[answer, feature])
+        texts = gauge.change(position, after)
+        return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size)
+
+    def _swap(self, off: Step, on: Step) -> Step:
+        """`colour_red` off and `colour_blue` on is one change of colour."""
+        names = [self.gauges[j].name for j in self._group_of[on.feature]]
+        stem = _SHARED_STEM.fullmatch("\n".join(names))
+        name, start = (stem[1], stem.end(2)) if stem else (words.clipped("/".join(names), 40), 0)
+        lead = min(off, on, key=lambda step: (step.kind == CONSEQUENCE, step.because == _ONE_HOT))
+        return lead._replace(
+            feature=on.feature, name=name, before=off.name[start:], after=on.name[start:], verb="change"
+        )
+
+    @cached_property
+    def _first_answers(self) -> np.ndarray:
+        return np.searchsorted(self.answers.owner, np.arange(len(self.rows) + 1))
+
+    @cached_property
+    def _impossible(self) -> np.ndarray:
+        return self.normal.impossible(self.rows.values)
+
+    @cached_property
+    def _learned_edges(self) -> set[tuple[int, int]]:
+        position = {column.name: j for j, column in enumerate(self.rows.table.features)}
+        edges = self.laws.model.learned_edges
+        return {(position[cause], position[effect]) for cause, effect in edges if {cause, effect} <= position.keys()}
+
+
+_SHARED_STEM = re.compile(r"(.*[^_=:.\s])([_=:. ]+).+(?:\n\1\2.+)+")
+_ONE_HOT = "only one column of its group can be set"
+_SWAPS = ([("0", "1"), ("1", "0")], [("no", "yes"), ("yes", "no")])

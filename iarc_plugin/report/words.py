@@ -1,0 +1,70 @@
+"""Numbers, labels and lists, as people write them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+GAP = "missing"
+ARROW = "\N{RIGHTWARDS ARROW}"
+
+
+def number(value: float, decimals: int = 0, apart: float = 0.0) -> str:
+    """Three significant digits, `decimals` decimals, and enough to tell it from a number `apart` away."""
+    if not math.isfinite(value):
+        return GAP if math.isnan(value) else "infinity" if value > 0 else "-infinity"
+    if value == 0:
+        return "0"
+    size = math.floor(math.log10(abs(value))) + 1
+    digits = max(3, size + decimals) if size <= 15 else 3
+    if 0 < apart < math.inf:
+        digits = max(digits, size + decimals_for(apart))
+    if digits > 15:
+        return repr(float(value))
+    commas = "," if size > 4 else ""  # None in a year.
+    return f"{float(f'{value:.{digits}g}'):{commas}.15g}"
+
+
+def decimals_for(distance: float) -> int:
+    """The fewest decimals that show a difference of this size."""
+    return math.ceil(math.log10(2) - math.log10(distance))
+
+
+def pair(first: float, second: float, decimals: int = 0) -> tuple[str, str]:
+    """Two numbers, spelled differently if they differ."""
+    apart = abs(first - second)
+    return number(first, decimals, apart), number(second, decimals, apart)
+
+
+def label(value: Any) -> str:
+    """A name, a category or any other cell, on one line."""
+    if isinstance(value, str):
+        return str(value) if value.isprintable() and value.strip() else repr(str(value))
+    if isinstance(value, tuple):
+        return ", ".join(map(label, value))
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if pd.isna(value) is True:
+        return GAP
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return label(str(value).removesuffix(" 00:00:00"))
+
+
+def listing(parts: Sequence[str], most: int = 10) -> str:
+    """As in "a, b and c"."""
+    if len(parts) > most + 1:
+        parts = [*parts[:most], f"{len(parts) - most:,} more"]
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"

@@ -1,0 +1,80 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+from iarc_plugin import IARC, CausalModel, Detector, Target
+
+
+def test_repr_shows_answers_caveats_and_reasons(queue):
+    text = repr(queue)
+    assert text.startswith("6 rows: 4 with an answer, 1 with no answer, 1 already normal.")
+    assert "row a (anomaly score 2 → 0.25)\n  lower sugar from 31.6 to 19.2; density then falls to 0.999\n  or " in text
+    assert "note: the learned laws gave way" in text
+    assert "no answer: acid is immutable" in text
+
+
+def test_notes_on_the_laws_are_shown(wines, answered, tmp_path):
+    result = answered(wines, wines.head(1), [], CausalModel([("sugar", "density", -1)]))
+    result.to_html(tmp_path / "page.html")
+    for text in (repr(result), result._repr_html_(), (tmp_path / "page.html").read_text("utf-8")):
+        assert "The data contradict the sign" in text
+
+
+def test_a_large_result_shows_a_few_of_the_rows_that_need_an_answer(wines, answered):
+    answers = [(position, {"age": 30 + rank}) for position in range(100, 400) for rank in range(20)]
+    result = answered(wines, wines, answers, met=range(100))
+    for text in (repr(result), result._repr_html_()):
+        assert len(text) < 10_000
+        assert text.count("and 17 more answers") == 10
+        assert "390 more rows" in text
+
+
+def test_text_stays_text(awkward):
+    assert "\x1b" not in repr(awkward)
+    html = awkward._repr_html_()
+    assert "&lt;/script&gt;&lt;b&gt;x" in html
+    assert not any(tag in html for tag in ("<u>", "<s>", "<em>", "</script>", "<!--"))
+
+
+def test_no_rows(wines, answered, tmp_path):
+    result = answered(wines, wines.head(0), [])
+    result.to_html(tmp_path / "page.html")
+    assert repr(result).startswith("0 rows.")
+    assert result.sentences.empty
+    assert result.changes.empty
+    assert '"rows": []' in result.to_json()
+
+
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)).round(2), columns=["a", "b"])
+CLASSIFIER = LogisticRegression().fit(X, np.where(X.a > 0, "approved", "declined"))
+REGRESSOR = LinearRegression().fit(X, X.a)
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "aim"),
+    [
+        (CLASSIFIER, "approved", "get the class approved"),
+        (CLASSIFIER, Target("approved", 0.8), "get the class approved with a probability of 0.8 or more"),
+        (CLASSIFIER, None, "change the predicted class"),
+        (REGRESSOR, (0.5, None), "bring the prediction to 0.5 or more"),
+        (REGRESSOR, (None, 0), "bring the prediction to 0 or less"),
+        (REGRESSOR, (0, 1), "bring the prediction to between 0 and 1"),
+    ],
+)
+def test_other_models_are_not_worded_as_anomalies(model, target, aim):
+    result = IARC(model, CausalModel([])).fit(X).explain(X.head(12), target=target)
+    text = " ".join([*repr(result).split(), *result.changes["because"]])
+    assert f"The aim is to {aim}." in text
+    assert len(result.changes)
+    assert "normal" not in text
+    assert "anomaly" not in text
+
+
+def test_a_result_is_pickled_without_its_model():
+    detector = Detector(lambda rows: rows["a"].abs(), threshold=2)
+    result = IARC(detector, CausalModel([])).fit(X).explain({"a": 3.5, "b": 0.0})
+    assert result.sentences.iloc[0].startswith("lower a from 3.5 to ")
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
