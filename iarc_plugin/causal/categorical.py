@@ -67,7 +67,8 @@ class CategoricalLaw:
         return law
 
     def expect(self, values: np.ndarray) -> np.ndarray:
-        odds = np.where((values[..., self.causes] >= self.least).all(axis=-1)[..., None], self.overall, np.nan)
+        known = (values[..., self.causes] >= self.least).all(axis=-1, keepdims=True)
+        odds = np.where(known, self.overall, np.nan)
         for factor in self.factors:
             odds *= factor.lifts[factor.cells(values)]
         return odds / odds.cumsum(axis=-1)[..., -1:]  # Unlike `sum`, this adds in one order whatever the shape.

@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 
 from iarc_plugin.causal.categorical import CategoricalLaw
+from iarc_plugin.causal.discovery import discover
 from iarc_plugin.causal.formulas import FormulaLaw, bind
 from iarc_plugin.causal.laws import Law, Laws
 from iarc_plugin.causal.model import CausalModel
@@ -53,6 +54,8 @@ def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0) -> Laws:
     """Fit a mechanism for each effect. With no model, or one with `learn=True`, the laws are first learned."""
     model = check_model(causal_model, normal.table)
     rows = np.random.default_rng(random_state).permutation(normal.values)
+    if model.learn:
+        model = discover(model, rows, normal)
     notes: list[str] = []
     stated = model.stated()
     as_stated = _fit_all(stated, rows, normal, notes, {})

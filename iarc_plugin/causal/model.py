@@ -135,7 +135,8 @@ class CausalModel:
                 raise ValueError(f"it is not marked as {FORMAT!r}")
             if (version := content.pop("version", None)) != VERSION:
                 raise ValueError(f"it has version {version!r}, and this release reads version {VERSION}")
-            return cls(**content | {"formulas": dict(content.get("formulas", ()))})
+            formulas = dict(content.pop("formulas", ()))
+            return cls(formulas=formulas, **content)
         except (ValueError, TypeError, RecursionError) as error:
             raise ValueError(f"Cannot load the causal model: {error}") from error
 

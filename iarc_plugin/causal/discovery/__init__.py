@@ -1,0 +1,34 @@
+"""Laws from data alone: identities first, then orderings, then statistical dependencies."""
+
+from __future__ import annotations
+
+import networkx as nx
+import numpy as np
+
+from iarc_plugin.causal.discovery.dependencies import find_dependencies
+from iarc_plugin.causal.discovery.identities import find_identities
+from iarc_plugin.causal.discovery.known import Known
+from iarc_plugin.causal.discovery.orderings import find_orderings
+from iarc_plugin.causal.model import CausalModel
+from iarc_plugin.tables import Normal
+
+LEAST_ROWS = 20
+
+
+def discover(model: CausalModel, rows: np.ndarray, normal: Normal) -> CausalModel:
+    """`model` with the laws added that the normal `rows`, in random order, obey."""
+    if len(rows) < LEAST_ROWS:
+        return model
+    known = Known(model, normal.table)
+    identities = find_identities(rows, normal, known)
+    orderings = find_orderings(rows, normal, known)
+    found = find_dependencies(rows, normal, known)
+    names = [column.name for column in normal.table.features]
+    signed = [(*edge, 0) for edge in nx.edges(known.graph)] + found
+    edges = [(names[cause], names[effect], sign) for cause, effect, sign in signed]
+    return model.replace(
+        edges=model.signed_edges + edges,
+        formulas=model.formulas | {names[effect]: text for effect, text in identities.items()},
+        orderings=list(dict.fromkeys(model.orderings + orderings)),
+        learned=model.learned_edges + [edge for edge in edges if not model.graph.has_edge(*edge[:2])],
+    )

@@ -1,0 +1,145 @@
+"""Strong statistical dependencies, as a graph without cycles.
+
+The search is over orders of the columns, as in BOSS (Andrews et al., 2023): given an order, each column takes the
+best causes among those before it, and each column in turn moves to the place where the whole fits best.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import networkx as nx
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.special import chdtrc
+from scipy.stats import rankdata
+
+from iarc_plugin.causal.discovery.known import Known
+from iarc_plugin.causal.discovery.scores import Score, basis
+from iarc_plugin.causal.discovery.selection import forward_selection, standardised
+from iarc_plugin.tables import Normal
+
+ROWS = 3000
+MOST_COLUMNS = 200
+MOST_NEIGHBOURS = 8
+MOST_SWEEPS = 5
+FALSE_ALARM = 1e-3  # the chance that any two of many independent columns pass for related
+
+
+def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tuple[int, int, int]]:
+    """New edges as `(cause, effect, sign)`."""
+    table, rows = normal.table, rows[:ROWS]
+    discrete = table.categorical | table.binary
+    ranks = np.where(discrete | np.isnan(rows), rows, rankdata(np.nan_to_num(rows, nan=np.inf), axis=0))
+    features = _most_related(ranks, np.flatnonzero(normal.high > normal.low))
+    levels = int(np.clip(1500 // max(len(features), 1), 8, 40))
+    bases = {j: block for j in features if (block := basis(rows[:, j], discrete[j], levels)).shape[1]}
+    if len(bases) < 2:
+        return []
+    groups = _related_groups({j: basis(ranks[:, j], discrete[j], levels) for j in bases})
+    neighbours = _neighbours(bases, groups, discrete)
+    scores, straight = {}, {j for j in bases if not discrete[j]}
+    for j in (j for j in bases if j not in known.formulas and j not in known.one_hot):
+        causes = [c for c in neighbours[j] if (c, j) not in known.forbidden] + list(known.graph.pred[j])
+        if neighbours[j]:
+            scores[j] = Score(bases[j], discrete[j], {c: bases[c] for c in causes if c in bases}, straight)
+    return [
+        (cause, effect, sign * (cause in straight))
+        for effect, causes in _best_causes(scores, known.graph).items()
+        for cause, sign in scores[effect].signs(causes).items()
+        if not known.graph.has_edge(cause, effect)
+    ]
+
+
+def _most_related(ranks: np.ndarray, features: np.ndarray) -> list[int]:
+    if len(features) > MOST_COLUMNS:
+        unit = standardised(ranks[:, features])
+        strength = np.abs(np.triu(unit.T @ unit, 1))
+        strongest = np.maximum(strength.max(axis=0), strength.max(axis=1))
+        features = np.sort(features[np.argsort(-strongest, kind="stable")[:MOST_COLUMNS]])
+    return features.tolist()
+
+
+def _related_groups(bases: dict[int, np.ndarray]) -> dict[int, int]:
+    """A label for each feature: no feature is related to one with another label.
+
+    Two are related if both halves of the rows say so, which a chance meeting of rare values cannot bring about.
+    """
+    chances = []
+    for half in (0, 1):
+        blocks = [standardised(block[half::2]) for block in bases.values()]
+        present = 1.0 * np.array([~np.isnan(block[half::2, 0]) for block in bases.values()])
+        counts = present.sum(axis=1)
+        weight = np.outer(counts, counts) / np.maximum(present @ present.T, 1)
+        spans = [_orthonormal(block) for block in blocks]
+        sizes = np.array([span.shape[1] for span in spans])
+        starts, every, lines = np.cumsum(sizes) - sizes, np.hstack(spans), np.array([block[:, 0] for block in blocks])
+        shared = np.add.reduceat(np.add.reduceat((every.T @ every) ** 2, starts, axis=0), starts, axis=1)
+        any_shape, straight = (
+            chdtrc(np.outer(sizes, sizes), weight * shared),
+            chdtrc(1, weight * (lines @ lines.T) ** 2),
+        )
+        chances.append(2 * np.minimum(any_shape, straight))
+    related = np.maximum(*chances) ** 2 < 2 * FALSE_ALARM / len(bases) ** 2
+    return dict(zip(bases, connected_components(related)[1], strict=True))
+
+
+def _orthonormal(block: np.ndarray) -> np.ndarray:
+    lengths, directions = np.linalg.eigh(block.T @ block)
+    kept = lengths > 1e-9
+    return block @ directions[:, kept] / np.sqrt(lengths[kept]) if kept.any() else block[:, :1]
+
+
+def _neighbours(bases: dict[int, np.ndarray], groups: dict[int, int], discrete: np.ndarray) -> dict[int, list[int]]:
+    """For each feature, the few that help most to predict it, then those that it helps to predict."""
+    owner = np.repeat(list(bases), [block.shape[1] for block in bases.values()])
+    group = np.array([groups[j] for j in owner])
+    columns = standardised(np.hstack(list(bases.values())))
+    gram, helpers = columns.T @ columns, {}
+    for j in bases:
+        targets = columns[:, owner == j][:, : None if discrete[j] else 1]
+        allowed, least_gain = (group == groups[j]) & (owner != j), max(0.01, 4 / len(columns)) / targets.shape[1]
+        chosen = forward_selection(columns, gram, targets, allowed, 3 * MOST_NEIGHBOURS, least_gain)
+        helpers[j] = list(dict.fromkeys(owner[chosen].tolist()))[:MOST_NEIGHBOURS]
+    helped = {j: sorted((k for k in bases if j in helpers[k]), key=lambda k: helpers[k].index(j)) for j in bases}
+    return {j: list(dict.fromkeys(helpers[j] + helped[j]))[:MOST_NEIGHBOURS] for j in bases}
+
+
+def _best_causes(scores: dict[int, Score], fixed: nx.DiGraph) -> dict[int, frozenset[int]]:
+    @cache
+    def best(effect: int, causes: frozenset[int]) -> tuple[float, frozenset[int]]:
+        """Drop the least useful cause for as long as that helps."""
+        score = scores[effect]
+        fewer = min((causes - {j} for j in sorted(causes) if j not in fixed.pred[effect]), key=score, default=causes)
+        return best(effect, fewer) if score(fewer) < score(causes) else (score(causes), causes)
+
+    def among(effect: int, before: set[int]) -> tuple[float, frozenset[int]]:
+        return (
+            best(effect, frozenset(scores[effect].curved.keys() & before)) if effect in scores else (0.0, frozenset())
+        )
+
+    def best_place(node: int, order: list[int], place: int) -> int:
+        """Slide the node along the others, between its stated causes and its stated effects."""
+        first = max((order.index(j) + 1 for j in fixed.pred[node]), default=0)
+        last = min((order.index(j) for j in fixed.succ[node]), default=len(order))
+        before = set(order[:first])
+        losses, passed = [among(node, before)[0]], 0.0
+        for other in order[first:last]:
+            if other in scores and node in scores[other].curved:
+                passed += among(other, before)[0] - among(other, before | {node})[0]
+            before.add(other)
+            losses.append(among(node, before)[0] + passed)
+        lowest = int(np.argmin(losses))
+        return first + lowest if losses[lowest] < losses[place - first] - 1e-6 else place
+
+    movable = sorted({*scores, *(j for score in scores.values() for j in score.curved)})
+    order = [j for j in nx.lexicographical_topological_sort(fixed) if j in movable or fixed.degree[j]]
+    for _ in range(MOST_SWEEPS):
+        start = list(order)
+        for node in movable:
+            place = order.index(node)
+            del order[place]
+            order.insert(best_place(node, order, place), node)
+        if order == start:
+            break
+    return {node: among(node, set(order[:place]))[1] for place, node in enumerate(order) if node in scores}

@@ -1,0 +1,104 @@
+"""Columns that are computed from others, up to rounding."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.stats import rankdata
+
+from iarc_plugin.causal.discovery.equations import Equation, Kind, Terms
+from iarc_plugin.causal.discovery.known import Known, shuffled
+from iarc_plugin.causal.discovery.selection import standardised
+from iarc_plugin.causal.formulas import GROSS
+from iarc_plugin.tables import Expression, Normal
+from iarc_plugin.tables.expressions import MOST_CHARACTERS, BoundExpression
+
+SEARCH_ROWS, CHECK_ROWS = 500, 3000
+MOST_RELATIONS = 300
+MOST_MIXED_COLUMNS, LEAST_MIXED_ROWS = 50, 80
+NEAR_EXACT = 0.01  # An error this small beside the effect's spread makes an identity,
+ROUNDED = 0.15  # and so does this one, if the weights are round and rounding explains it.
+SHARES = (0.5, 0.9, 0.98)  # A few rows may break an identity: not every anomaly gets flagged.
+
+
+@np.errstate(all="ignore")
+def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int, str]:
+    """Each new formula by its effect. They are added to `known`."""
+    written = {
+        j: text for j, text in known.written.items() if normal.high[j] > normal.low[j] and j not in known.one_hot
+    }
+    if len(written) < 2:
+        return {}
+    judge, found = _Judge(rows[:CHECK_ROWS], normal), {}
+    can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
+    stages: list[list[Kind]] = [["sum", "product"], ["mixed"] if can_mix else []]
+    for kinds in stages:
+        libraries = [Terms(rows[:SEARCH_ROWS], written, kind) for kind in kinds]
+        # Identities that share columns hide each other, so the search is repeated around those found.
+        targets = [j for j in written if j not in known.formulas]
+        while targets and judge.relations < MOST_RELATIONS:
+            candidates = [candidate for terms in libraries for candidate in judge.search(terms, targets, known)]
+            before = len(found)
+            for _, equation, formula in sorted(candidates, key=lambda candidate: candidate[0]):
+                if known.allows_formula(equation.effect, equation.causes):
+                    known.add_formula(equation.effect, sorted(equation.causes), formula)
+                    found[equation.effect] = equation.text
+            involved = {j for _, equation, _ in candidates for j in (equation.effect, *equation.causes)}
+            targets = sorted(involved - set(known.formulas)) if len(found) > before else []
+    return found
+
+
+class _Judge:
+    """Checks equations on more rows than they were found on, and says which way round each is best read."""
+
+    def __init__(self, rows: np.ndarray, normal: Normal) -> None:
+        self.rows, self.table, self.relations = rows, normal.table, 0
+        self.apart = shuffled(rows[:SEARCH_ROWS])
+        self.jittered = rows + np.random.default_rng(0).uniform(-0.5, 0.5, rows.shape) * self.table.grid.step
+        self.ranks = standardised(rankdata(normal.filled(rows[:SEARCH_ROWS]), axis=0))
+
+    def search(self, terms: Terms, targets: list[int], known: Known) -> list[tuple[float, Equation, BoundExpression]]:
+        candidates, seen = [], set()
+        for effect in targets:
+            relation = terms.relation(effect, known.descendants(effect))
+            if not relation or frozenset(relation) in seen or self.relations >= MOST_RELATIONS:
+                continue
+            seen.add(frozenset(relation))
+            self.relations += 1
+            for equation in terms.equations(relation):
+                if not self.table.binary[equation.effect] and len(equation.text) <= MOST_CHARACTERS:
+                    formula = Expression(equation.text).on(self.table)
+                    cost = self._cost(equation, formula)
+                    candidates += [(cost, equation, formula)] if np.isfinite(cost) else []
+        return candidates
+
+    def _cost(self, equation: Equation, formula: BoundExpression) -> float:
+        """Low for a short formula whose causes can vary freely; infinite for one that does not hold."""
+        j, causes = equation.effect, sorted(equation.causes)
+        present = ~np.isnan(self.rows[:, [j, *causes]]).any(axis=1)
+        effect, expected = self.rows[present, j], formula(self.rows)[present]
+        if len(effect) < 20 or (effect != np.median(effect)).sum() < 10 or not np.isfinite(expected).all():
+            return np.inf
+        misses = np.abs(effect - expected)
+        errors = np.quantile(misses, SHARES)
+        spreads = np.quantile(np.abs(effect - np.median(effect)), SHARES)
+        spreads = np.where(spreads > 0, spreads, 0.01 * spreads[-1])
+        noise = np.abs((self.jittered[:, j] - formula(self.jittered))[present] - (effect - expected))
+        is_rounding = equation.is_round and errors[-1] <= 3 * np.quantile(np.nan_to_num(noise), SHARES[-1])
+        is_short = equation.is_round or equation.length <= 6.5 or errors[-1] <= 1e-4 * spreads[-1]
+        if not (is_short and (errors < (ROUNDED if is_rounding else NEAR_EXACT) * spreads).all()):
+            return np.inf
+        # A computed column is off by its own rounding alone: `share = part / whole`, not `part = share * whole`.
+        slack = 1e-5 * spreads[-1]
+        largest = misses[misses <= GROSS * errors[-1] + slack].max()
+        inexact = largest > 0.51 * self.table.grid.step[j] + slack
+        # Where nothing else decides, the later column is the computed one.
+        earlier = np.mean(np.array(causes) > j)
+        return equation.length + 2 * inexact + self._strain(j, causes, formula, largest + slack) + 0.3 * earlier
+
+    def _strain(self, effect: int, causes: list[int], formula: BoundExpression, tolerance: float) -> float:
+        """How far the causes are from varying freely. Then `height * length` is whole, but `area / length` is not."""
+        free = formula(self.apart)[~np.isnan(self.apart[:, causes]).any(axis=1)]
+        off_grid = ~(np.abs(self.table.grid.snap(free, effect) - free) <= 1.1 * tolerance)
+        outside = (free < self.table.low[effect]) | (free > self.table.high[effect])
+        related = np.abs(self.ranks[:, causes].T @ self.ranks[:, causes] - np.eye(len(causes))).max()
+        return (10 * off_grid.sum() + outside.sum()) / max(len(free), 1) + related
