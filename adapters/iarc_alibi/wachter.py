@@ -17,7 +17,7 @@ from iarc_hosts.baseline import Baseline, Problem
 from iarc_plugin.query import Query
 
 # Any probability from 0.5 to 1 counts as found, and the gradient's step is wide enough to see a tree's splits.
-_DEFAULTS = {"target_class": 1, "target_proba": 0.75, "tol": 0.25, "eps": 0.1, "max_iter": 500}
+_DEFAULTS = {"target_class": 0, "target_proba": 0.75, "tol": 0.25, "eps": 0.1, "max_iter": 500}
 
 
 class Wachter(Baseline):

@@ -10,14 +10,18 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-_DICE = "dice_ml.dice"
 _OWN_METHODS = ("random", "genetic", "kdtree", "gradient")
 
 
-def _extend(module: "Any") -> None:
+def _extend(dice_ml: "Any") -> None:
     """DiCE has no hook, but all its methods come from one function, `decide`."""
-    own = getattr(module, "decide", None)
-    if own is None or getattr(own, "__module__", None) == __name__:
+    try:
+        from dice_ml.data_interfaces.public_data_interface import PublicData
+
+        own_decide, own_setter = dice_ml.dice.decide, PublicData._validate_and_set_dataframe
+    except (ImportError, AttributeError):  # A DiCE that we do not know must still import.
+        return
+    if own_decide.__module__ == __name__:
         return
 
     def decide(model_interface: "Any", method: "Any") -> "Any":
@@ -28,25 +32,30 @@ def _extend(module: "Any") -> None:
                 from iarc_dice.explainer import DiceIARC
 
                 return DiceIARC.running(method)
-        return own(model_interface, method)
+        return own_decide(model_interface, method)
 
-    module.decide = decide
+    def set_dataframe(data: "Any", params: "Any") -> None:
+        own_setter(data, params)
+        # `Data` goes on to replace its columns by float32, int32 and text, which the model was not trained on.
+        data._uncast_df = data.data_df.copy(deep=False)
+
+    dice_ml.dice.decide, PublicData._validate_and_set_dataframe = decide, set_dataframe
 
 
 class _Finder:
     """Extends DiCE just after it is imported, whichever finder really finds it."""
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name != _DICE:
+        if name != "dice_ml":
             return None
-        others = (finder for finder in sys.meta_path if type(finder).__module__ != __name__)
+        others = (f for f in sys.meta_path if type(f).__module__ != __name__ and hasattr(f, "find_spec"))
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is not None:
+        if spec is not None and spec.loader is not None:
             execute = spec.loader.exec_module
 
             def execute_and_extend(module: "Any") -> None:
                 execute(module)
-                if module.__name__ == _DICE:
+                if module.__name__ == name:
                     _extend(module)
 
             spec.loader.exec_module = execute_and_extend
@@ -54,4 +63,5 @@ class _Finder:
 
 
 sys.meta_path.insert(0, _Finder())
-_extend(sys.modules.get(_DICE))
+if "dice_ml" in sys.modules:
+    _extend(sys.modules["dice_ml"])

@@ -18,7 +18,7 @@ import pandas as pd
 from iarc_hosts.baseline import Baseline, Problem, standardised
 from iarc_plugin.query import Query
 
-_OUTCOME, _ACCEPTED = "accepted", 1
+_OUTCOME, _ACCEPTED = "rejected", 0
 _MOST_DECIMALS = 6  # DiCE works in float32.
 _GLOBAL_STATE = threading.RLock()
 
@@ -71,7 +71,7 @@ class DiceBaseline(Baseline):
 
     def _limits(self, problem: Problem) -> dict[str, Any]:
         ranges: dict[str, list[Any]] = {}
-        for j in np.flatnonzero(problem.free):
+        for j in np.flatnonzero(problem.free).tolist():
             if self.table_.categorical[j]:
                 limits, own = problem.query.limits, problem.start[j]
                 codes = limits.categories.get(j, np.arange(self.table_.high[j] + 1))

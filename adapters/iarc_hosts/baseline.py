@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iarc_hosts.models import two_classes
 from iarc_plugin.causal import CausalModel
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.query import Query
@@ -83,7 +84,7 @@ class Problem:
         return self.query.rows.changed_to(self.values(points), np.zeros(len(points), int)).as_trained()
 
     def chances(self, values: np.ndarray) -> np.ndarray:
-        """The probabilities of "rejected" and "accepted". Hosts call this all the time, so it also keeps the clock."""
+        """The probabilities of "accepted" and "rejected". Hosts call this all the time, so it also keeps the clock."""
         aim = self.query.aim
         size = _ROWS_BETWEEN_CHECKS if aim.scorer.batch_dependent else len(values)
         outputs = []
@@ -92,10 +93,7 @@ class Problem:
                 raise TimeoutError(f"no answer within the time limit of {self.time_limit:g} s")
             part = values[start : start + size]
             outputs.append(aim.scorer.outputs(self.query.rows.changed_to(part, np.zeros(len(part), int))))
-        # Unlike a logistic curve, this one still has a slope to follow far from the threshold.
-        loss = aim.loss(np.concatenate(outputs))
-        accepted = 0.5 - 0.5 * loss / (1 + np.abs(loss)) + 1e-9
-        return np.column_stack([1 - accepted, accepted])
+        return two_classes(aim.loss(np.concatenate(outputs)))
 
 
 def _origin(normal: Normal) -> np.ndarray:

@@ -1,0 +1,199 @@
+"""Any registered tabular method, as a DiCE explainer."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dice_ml.counterfactual_explanations import CounterfactualExplanations
+from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
+
+from iarc_dice.examples import Batch, Examples, changed
+from iarc_dice.inputs import coded_columns, declared_ranges, scoring_model, training_table
+from iarc_hosts.models import predictions
+from iarc_plugin import Constraints, Explainer, Result, Target, methods
+from iarc_plugin.tables import as_frame
+from iarc_plugin.tables.frames import spelling
+from iarc_plugin.tables.table import listed
+
+# These tune DiCE's own searches. They are let through, so that a script can switch by `method` alone.
+_OTHER_METHODS_OPTIONS = {
+    *("algorithm", "categorical_penalty", "diversity_loss_type", "diversity_weight", "init_near_query_instance"),
+    *("initialization", "learning_rate", "limit_steps_ls", "loss_converge_maxiter", "loss_diff_thres", "max_iter"),
+    *("maxiterations", "min_iter", "optimizer", "project_iter", "proximity_weight", "sample_size"),
+    *("sparsity_weight", "thresh", "tie_random", "yloss_type"),
+}
+
+
+class DiceIARC(ExplainerBase):
+    """What `dice_ml.Dice(data, model, method=name)` becomes. `explainer` is the fitted method.
+
+    `ignore` names columns that reach the model untouched. Other keywords, such as `causal_model`, `constraints` and
+    `random_state`, go to the method.
+    """
+
+    def __init__(
+        self,
+        data_interface: Any,
+        model_interface: Any,
+        method: str = "iarc",
+        ignore: Iterable[Hashable] = (),
+        **options: Any,
+    ) -> None:
+        train = training_table(data_interface)
+        super().__init__(data_interface, model_interface)
+        categorical, ids = coded_columns(data_interface, train)
+        self.explainer: Explainer = methods("table")[method].load()(scoring_model(self.model, train), **options)
+        self.explainer.fit(train, categorical=categorical, ignore=ids + listed(ignore))
+        self._declared_ranges = declared_ranges(data_interface)
+
+    @staticmethod
+    def running(method: str) -> type[DiceIARC]:
+        """`Dice` takes on the class that `decide` returns, and does not tell it the method's name."""
+
+        class Running(DiceIARC):
+            def __init__(self, data_interface: Any, model_interface: Any, **options: Any) -> None:
+                self.__class__ = DiceIARC  # type: ignore[assignment]  # A local class could not be pickled.
+                DiceIARC.__init__(self, data_interface, model_interface, method, **options)
+
+        return Running
+
+    def generate_counterfactuals(
+        self,
+        query_instances: Any,
+        total_CFs: int,
+        desired_class: Any = "opposite",
+        desired_range: Any = None,
+        permitted_range: Mapping[str, Any] | None = None,
+        features_to_vary: Any = "all",
+        stopping_threshold: float = 0.5,
+        posthoc_sparsity_param: float | None = 0.1,
+        posthoc_sparsity_algorithm: str = "linear",
+        verbose: bool = False,
+        feature_weights: Any = "inverse_mad",
+        random_seed: int | None = None,
+        **kwargs: Any,
+    ) -> CounterfactualExplanations:
+        """As in DiCE, but all rows at once. The `result` attribute of what it returns is the full `Result`."""
+        if unknown := kwargs.keys() - _OTHER_METHODS_OPTIONS:
+            raise TypeError(f"generate_counterfactuals() got an unexpected keyword argument {min(unknown)!r}")
+        every = features_to_vary is None or (isinstance(features_to_vary, str) and features_to_vary == "all")
+        free = self.data_interface.feature_names if every else listed(features_to_vary)
+        self._validate_counterfactual_configuration(
+            *(query_instances, total_CFs, desired_class, desired_range, permitted_range, free),
+            *(stopping_threshold, posthoc_sparsity_param, posthoc_sparsity_algorithm),
+        )
+        explainer = self._explainer_for(stopping_threshold, random_seed)
+        target = desired_range if desired_range is not None else self._target(desired_class, stopping_threshold)
+        constraints = self._constraints(free, permitted_range, feature_weights)
+        result = explainer.explain(self._rows(query_instances), total_CFs, target, constraints)
+        explanations = CounterfactualExplanations(self._examples(result, target))
+        explanations.result = result
+        return explanations
+
+    def feature_importance(
+        self,
+        query_instances: Any,
+        cf_examples_list: list[Any] | None = None,
+        total_CFs: int = 10,
+        local_importance: bool = True,
+        global_importance: bool = True,
+        *args: Any,
+        **kwargs: Any,
+    ) -> CounterfactualExplanations:
+        """The share of answers that change each feature. DiCE's own count takes a gap for a change."""
+        if cf_examples_list is None:
+            found = self.generate_counterfactuals(query_instances, total_CFs, *args, **kwargs)
+            cf_examples_list = found.cf_examples_list
+        names = self.data_interface.feature_names
+        changes = [_changes(examples, names) for examples in cf_examples_list]
+
+        def shares(cells: np.ndarray) -> dict[str, float]:
+            return dict(zip(names, (cells.sum(axis=0) / max(len(cells), 1)).tolist(), strict=True))
+
+        explanations = CounterfactualExplanations(
+            cf_examples_list,
+            local_importance=list(map(shares, changes)) if local_importance else None,
+            summary_importance=shares(np.vstack(changes)) if global_importance else None,
+        )
+        explanations.result = getattr(next(iter(cf_examples_list), None), "result", None)
+        return explanations
+
+    def _generate_counterfactuals(self, query_instance: Any, total_CFs: int, *args: Any, **kwargs: Any) -> Examples:
+        return self.generate_counterfactuals(query_instance, total_CFs, *args, **kwargs).cf_examples_list[0]
+
+    def _find_features_having_missing_values(self, data: Any) -> list[str]:
+        """DiCE refuses the features named here. Whether a gap will do is for the model to say."""
+        return []
+
+    def _rows(self, query: Any) -> Any:
+        if isinstance(query, list | tuple) and query and isinstance(query[0], pd.DataFrame):
+            query = pd.concat(query)
+        data = self.data_interface
+        known = set(map(spelling, data.feature_names))
+        for name in as_frame(query, data.feature_names).columns:
+            if name == data.outcome_name:
+                raise ValueError(f"Target {name} present in query instance")
+            if spelling(name) not in known:
+                raise ValueError(f"Feature {name} not present in training data!")
+        return query
+
+    def _explainer_for(self, stopping_threshold: float, seed: int | None) -> Explainer:
+        explainer = copy(self.explainer)
+        explainer.seed_ = explainer.seed_ if seed is None else seed
+        # A detector has no probabilities, so a stricter threshold asks for answers further inside.
+        margin = abs(2 * stopping_threshold - 1)
+        if explainer.scorer_.kind == "detector" and margin > explainer.margin:
+            explainer.margin, explainer._aims = margin, {}
+        return explainer
+
+    def _target(self, desired_class: Any, stopping_threshold: float) -> Target:
+        classes = self.explainer.scorer_.classes
+        desired_class = int(desired_class) if isinstance(desired_class, Integral) else desired_class
+        code = self.infer_target_cfs_class(desired_class, 0, len(classes))  # Raises DiCE's errors.
+        # With two classes, DiCE also reads a low threshold as a ceiling on the other class.
+        least = max(stopping_threshold, 1 - stopping_threshold) if len(classes) == 2 else stopping_threshold
+        return Target(None if desired_class == "opposite" else classes[code], least if least > 0.5 else 0.0)
+
+    def _constraints(self, free: list[str], permitted_range: Mapping[str, Any] | None, weights: Any) -> Constraints:
+        data = self.data_interface
+        ranges = dict(permitted_range or {})
+        for name in ranges.keys() & set(data.categorical_feature_names):
+            ranges[name] = [str(label) for label in listed(ranges[name])]  # DiCE knows categories as text.
+        data.check_features_to_vary(free)
+        data.check_permitted_range(ranges)
+        return Constraints(
+            immutable=[name for name in data.feature_names if name not in free],
+            ranges={name: list(allowed) for name, allowed in (self._declared_ranges | ranges).items()},
+            costs=weights if isinstance(weights, Mapping) else {},
+        )
+
+    def _examples(self, result: Result, target: Any) -> list[Examples]:
+        scorer, data = self.explainer.scorer_, self.data_interface
+        before, after = predictions(scorer, result)
+        if scorer.kind == "regressor":
+            batch = Batch(result, data.outcome_name, before, after)
+            return [Examples(batch, position, data, None, list(target)) for position in range(len(before))]
+        classes = pd.Index(scorer.classes)
+        if target.label is not None or scorer.kind == "detector":
+            wanted = np.full(len(before), scorer.classes.index(target.label) if target.label is not None else 0)
+        else:
+            wanted = 1 - before.argmax(axis=1)
+        batch = Batch(result, data.outcome_name, _labels(before, classes), _labels(after, classes))
+        return [Examples(batch, position, data, label, None) for position, label in enumerate(classes[wanted].tolist())]
+
+
+def _labels(chances: np.ndarray, classes: pd.Index) -> np.ndarray:
+    """Each row's class, or a gap where the model failed."""
+    return classes[chances.argmax(axis=1)].where(~np.isnan(chances).any(axis=1)).to_numpy()
+
+
+def _changes(examples: Any, names: list[str]) -> np.ndarray:
+    answers = examples.final_cfs_df if examples.final_cfs_df_sparse is None else examples.final_cfs_df_sparse
+    if answers is None or not len(answers):
+        return np.empty((0, len(names)), bool)
+    return changed(examples.test_instance_df, answers[names])

@@ -1,0 +1,65 @@
+"""The hosts' view of a model: they shape its input their own way, and see a detector as two classes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from iarc_plugin.models import Model, Scorer
+from iarc_plugin.models.estimators import Estimator
+from iarc_plugin.models.model import Shortcut
+from iarc_plugin.models.shortcuts import shortcut_for
+from iarc_plugin.result import Result
+from iarc_plugin.tables import Rows, Table
+
+
+class Fed(Model):
+    """A model whose input `feed` makes from the rows."""
+
+    def __init__(self, model: Model, feed: Callable[[Rows], Any]) -> None:
+        self.model, self.feed = model, feed
+        self.kind, self.threshold, self.classes = model.kind, model.threshold, model.classes
+
+    def predict(self, batch: Any) -> Any:
+        return self.model.predict(batch)
+
+    def batch(self, rows: Rows) -> Any:
+        return self.feed(rows)
+
+    def shortcut(self, table: Table) -> Shortcut | None:
+        predict = shortcut_for(self.model.final) if isinstance(self.model, Estimator) else None
+        return predict and Shortcut(predict, _FedEstimator(self.model, self.feed)._transform)
+
+
+class _FedEstimator(Estimator):
+    def __init__(self, estimator: Any, feed: Callable[[Rows], Any]) -> None:
+        super().__init__(estimator.model)
+        self.feed = feed
+
+    def batch(self, rows: Rows) -> Any:
+        return self.feed(rows)
+
+
+def predictions(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.ndarray]:
+    """For the rows and for the answers: a regressor's values, or class probabilities."""
+    if scorer.kind == "classifier":
+        return scorer.outputs(result.rows), scorer.outputs(result.answer_rows)
+    if scorer.kind == "regressor":
+        return result.row_scores, result.answers.scores
+    threshold, sample = scorer.model.threshold, scorer.sample_outputs
+    depth = threshold - np.median(sample[np.isfinite(sample) & (sample <= threshold)]) or 1.0
+    return two_classes((result.row_scores - threshold) / depth), two_classes(
+        (result.answers.scores - threshold) / depth
+    )
+
+
+def two_classes(loss: np.ndarray) -> np.ndarray:
+    """The probabilities of "accepted" and "rejected": 0.5 each at a loss of 0, where the first class wins.
+
+    Unlike a logistic curve, this one still has a slope to follow far from the threshold.
+    """
+    loss = np.clip(loss + np.where(loss > 0, 1e-9, -1e-9), -1e15, 1e15)
+    lean = 0.5 * loss / (1 + np.abs(loss))
+    return np.column_stack([0.5 - lean, 0.5 + lean])
