@@ -1,12 +1,12 @@
-"""Explain a queue of flagged pump readings, and write a page for a colleague.
+"""Explain a queue of flagged pump readings, and write report.html for a colleague."""
 
-python examples/report.py                         # writes report.html
-python examples/report.py docs/images/report.png  # and a picture of it; needs Playwright and Chromium
-"""
-
+import argparse
 import shutil
-import sys
+import tempfile
+import timeit
+from dataclasses import replace
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 import pandas as pd
@@ -70,9 +70,40 @@ def photograph(page_path, picture_path):
         page.screenshot(path=picture_path)
 
 
+def time_views(explainer):
+    """Processor milliseconds for each view of a fresh result: the best of three."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "report.html")
+        views = {
+            "repr": repr,
+            "changes": lambda result: result.changes,
+            "sentences": lambda result: result.sentences,
+            "to_json": lambda result: result.to_json(),
+            "to_html": lambda result: result.to_html(path),
+        }
+
+        def best(view, result):
+            return 1000 * min(timeit.repeat(lambda: view(replace(result)), timer=process_time, number=1, repeat=3))
+
+        times = {}
+        for count in (1, 100, 10_000):
+            result = explainer.explain(readings(count, seed=1, fault_rate=1))
+            times[count] = {name: best(view, result) for name, view in views.items()}
+            times[count]["page, kB"] = path.stat().st_size / 1000
+    return pd.DataFrame(times).T.round(1)
+
+
 if __name__ == "__main__":
-    result = explainer_for(readings(2000, seed=0)).explain(readings(240, seed=1, fault_rate=0.95))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--picture", help="also save a PNG of the page here; needs Playwright and Chromium")
+    parser.add_argument("--time", action="store_true", help="also time each view of 1, 100 and 10,000 rows")
+    options = parser.parse_args()
+
+    explainer = explainer_for(readings(2000, seed=0))
+    result = explainer.explain(readings(240, seed=1, fault_rate=0.95))
     print(result)
     result.to_html("report.html", title="Flagged pump readings")
-    if len(sys.argv) > 1:
-        photograph(Path("report.html"), sys.argv[1])
+    if options.picture:
+        photograph(Path("report.html"), options.picture)
+    if options.time:
+        print(time_views(explainer))

@@ -59,7 +59,7 @@ class Gauge:
 
     def share(self, code: float) -> float:
         """The share of the normal rows that have a category."""
-        return float(self._shares[int(code)]) if code >= 0 else 0.0
+        return self._shares.get(code, 0.0)
 
     def place(self, value: float) -> float | None:
         """From 0 to 1 along the normal range, and ever more squeezed beyond it. A gap or a category has no place."""
@@ -85,6 +85,6 @@ class Gauge:
         return values[~np.isnan(values)]
 
     @cached_property
-    def _shares(self) -> np.ndarray:
-        codes = self._normal_values.astype(int)
-        return np.bincount(codes, minlength=len(self._categories)) / max(len(codes), 1)
+    def _shares(self) -> dict[float, float]:
+        codes, counts = np.unique(self._normal_values, return_counts=True)
+        return dict(zip(codes.tolist(), (counts / counts.sum()).tolist(), strict=True))

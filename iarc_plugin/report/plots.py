@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Hashable
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
@@ -35,7 +36,7 @@ def plot(result: Result, position: int, answer: int | None) -> Figure:
     steps = [] if answer is None else result.narrator.steps(answer)
     steps.sort(key=lambda step: (step.kind == CONSEQUENCE, -step.size))
     lines = (steps + _unchanged(result, position, answer, LEAST_LINES - len(steps)))[:MOST_LINES]
-    graph, hidden = _around(result, [] if answer is None else result.narrator.changed(answer))
+    graph, hidden = _around(result, steps)
     layers = [len(layer) for layer in nx.topological_generations(graph)]
     title = _title(result, position, answer)
     heights = [0.42 * len(lines) + 0.7] + [0.62 * max(layers, default=0) + 0.9] * bool(layers)
@@ -84,7 +85,7 @@ def _draw_ranges(ax: Axes, result: Result, position: int, answer: int | None, li
         ax.text(-0.01, y, words.clipped(step.name, 28), ha="right", **side)
         ax.text(1.01, y, values + kind, **side)
         if not gauge.measures:
-            ax.plot([0, 1], [y, y], ":", color=RANGE)
+            ax.text(0.5, y, _shares(result, step, position, answer), ha="center", va="center", size=9, color=QUIET)
             continue
         for ends, fill in (((gauge.low, gauge.high), RANGE), (gauge.usual, USUAL)):
             ax.fill_between([gauge.place(end) or 0 for end in ends], y - 0.17, y + 0.17, color=fill)
@@ -109,14 +110,28 @@ def _draw_ranges(ax: Axes, result: Result, position: int, answer: int | None, li
     ax.figure.legend(handles=key, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
 
 
-def _around(result: Result, changed: list[int]) -> tuple[nx.DiGraph, int]:
-    """The changed columns that have a law, with their nearest neighbours; and how many columns that leaves out."""
+def _shares(result: Result, step: Step, position: int, answer: int | None) -> str:
+    """A category has no range, but it is more or less common."""
+    narrator = result.narrator
+    codes = [result.rows.values[position, step.feature]]
+    if step.kind and answer is not None:
+        codes.append(result.answers.values[answer, step.feature])
+    if np.isnan(codes).any() or step.name != narrator.gauges[step.feature].name:  # a gap, or a one-hot group
+        return ""
+    shares = (f"{words.number(100 * narrator.gauges[step.feature].share(code))}%" for code in codes)
+    return f" {words.ARROW} ".join(shares) + f" of {result.question.peers} rows"
+
+
+def _around(result: Result, steps: list[Step]) -> tuple[nx.DiGraph, int]:
+    """The main changes that have a law, with the columns nearest to them; and how many columns that leaves out."""
     graph, features = result.laws.model.graph, result.rows.table.features
-    nodes = [name for name in (features[j].name for j in changed) if name in graph and graph.degree(name)]
-    near = [node for layer in nx.bfs_layers(graph.to_undirected(as_view=True), nodes) for node in layer]
-    kept = list(dict.fromkeys(nodes + near))[:MOST_NODES]
+    changed = [name for name in (features[step.feature].name for step in steps) if name in graph and graph.degree(name)]
+    main = changed[: MOST_NODES // 2]
+    layers = islice(nx.bfs_layers(graph.to_undirected(as_view=True), main), 3)
+    order = {node: (node not in changed, i) for i, node in enumerate(graph)}
+    near = [node for layer in layers for node in sorted(layer, key=order.__getitem__)]
     part = graph.copy()  # Unlike a subgraph view, this keeps one order of nodes in every process.
-    part.remove_nodes_from(set(graph) - set(kept))
+    part.remove_nodes_from(set(graph) - set(near[:MOST_NODES]))
     return part, len(graph) - len(part)
 
 

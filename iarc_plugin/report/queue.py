@@ -36,7 +36,6 @@ def as_page(result: Result, title: str | None, sections: Iterable[Section]) -> s
         "gauges": queue.gauges(),
         "overhang": OVERHANG,
         "score": question.score,
-        "peers": question.peers,
     }
     return render(
         "queue.html",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
 from iarc_plugin.report.steps import Step
-from iarc_plugin.report.words import listing
+from iarc_plugin.report.words import MOST_LISTED, listing
 
 MAIN_SHARE = 1 / 3  # A change under this share of the largest, and under one standard deviation, is a detail.
 _FOLLOWS = {"raise": "rises to", "lower": "falls to"}
@@ -14,7 +14,8 @@ def sentence(steps: list[Step]) -> str:
     """Repairs, then actions, then what follows. Only a stated law is worded as cause and effect."""
 
     def having(kind: int, learned: bool = False) -> list[Step]:
-        return [step for step in steps if step.kind == kind and step.learned == learned]
+        some = [step for step in steps if step.kind == kind and step.learned == learned]
+        return sorted(some, key=lambda step: -step.size) if len(some) > MOST_LISTED else some
 
     follow = [_follows(step, "then " * (i == 0)) for i, step in enumerate(having(CONSEQUENCE))]
     clauses = [

@@ -79,7 +79,8 @@ class Narrator:
         """For each row, the features that stand out, the most to blame first."""
         scores = np.nan_to_num(blame(self.laws, self.normal, self.rows.values[positions]))
         ranked = np.argsort(-scores, axis=1, kind="stable")[:, :most]
-        counts = (np.take_along_axis(scores, ranked, axis=1) >= STANDS_OUT).sum(axis=1)
+        by_chance = math.sqrt(2 * math.log(scores.shape[1]))  # about the largest of so many ordinary values
+        counts = (np.take_along_axis(scores, ranked, axis=1) >= max(STANDS_OUT, by_chance)).sum(axis=1)
         return [features[:count] for features, count in zip(ranked.tolist(), counts.tolist(), strict=True)]
 
     def because(self, answer: int, feature: int) -> tuple[str, bool]:
@@ -90,7 +91,7 @@ class Narrator:
             return f"its value was impossible ({self._range(feature)})", False
         if kind == ACTION:
             return self._motive(float(self.rows.values[position, feature]), answer, feature), False
-        if law and (causes := [j for j in law.causes if kinds[j] or kind == REPAIR]):
+        if law and (causes := [j for j in sorted(law.causes) if kinds[j] or kind == REPAIR]):
             learned = any((j, feature) in self._learned_edges for j in causes)
             names = words.listing([self.gauges[j].name for j in causes], most=4)
             verb = "it did not fit" if kind == REPAIR else "moves with" if learned else "follows from"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+MOST_LISTED = 10
 GAP = "missing"
 ARROW = "\N{RIGHTWARDS ARROW}"
 
@@ -55,7 +56,7 @@ def label(value: Any) -> str:
     return label(str(value).removesuffix(" 00:00:00"))
 
 
-def listing(parts: Sequence[str], most: int = 10) -> str:
+def listing(parts: Sequence[str], most: int = MOST_LISTED) -> str:
     """As in "a, b and c"."""
     if len(parts) > most + 1:
         parts = [*parts[:most], f"{len(parts) - most:,} more"]
@@ -67,4 +68,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    """Cut in the middle, since long names tend to differ at their ends."""
+    tail = most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}\N{HORIZONTAL ELLIPSIS}{text[-tail:]}"

@@ -52,6 +52,11 @@ def test_a_bad_choice_is_named(queue, choice, error, message):
         queue.plot(**choice)
 
 
+def test_a_category_shows_how_common_it_is(answered):
+    train = pd.DataFrame({"cask": ["clay", "oak", "oak", "oak"]})
+    assert "25% → 75% of normal rows" in texts(answered(train, train.head(1), [(0, {"cask": "oak"})]).plot())
+
+
 def test_a_tuple_label(wines, answered):
     rows = wines.head(2).set_axis(pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]))
     assert "Row a, 2" in texts(answered(wines, rows, [(1, {"age": 30})]).plot(("a", 2)))

@@ -109,6 +109,13 @@ def test_single_precision_shows_no_noise(answered):
     assert result.sentences.tolist() == ["raise x from 1234.56 to 1234.57"]
 
 
+def test_a_long_sentence_names_the_largest_changes(answered):
+    train = pd.DataFrame([[0] * 30, [100] * 30]).add_prefix("x")
+    sentence = answered(train, train.head(1), [(0, {f"x{j}": j + 1 for j in range(30)})]).sentences.iloc[0]
+    assert sentence.startswith("raise x29 from 0 to 30, ")
+    assert sentence.endswith("raise x20 from 0 to 21 and 20 more")
+
+
 def test_sentences_are_indexed_like_the_counterfactuals(queue):
     assert queue.sentences.index.equals(queue.counterfactuals.index)
     assert "raise age from 9 to 12" in queue.sentences["a", 1]

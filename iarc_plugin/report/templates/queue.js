@@ -32,7 +32,6 @@ function gauge(feature, before, after) {
   if (before !== null && after !== null) put("move", before, after);
   if (before !== null) put("dot was", before);
   if (after !== null) put("dot now", after);
-  box.title = `Green: the range of ${data.peers} rows. Darker: their middle 90%. Ring: before. Dot: after.`;
   return box;
 }
 
