@@ -7,10 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import io
-import random
 import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,6 +17,7 @@ import pandas as pd
 
 import iarc_plugin
 from benchmarks.cells import Cell
+from iarc_plugin.evaluation.guards import quiet_and_seeded
 
 SECONDS_A_ROW = 3
 
@@ -98,16 +96,12 @@ def dice(cell: Cell, meter: Meter, seed: int, method: str) -> Explain:
     options = {"random_seed": seed} if method == "random" else {}
 
     def answer(row: pd.DataFrame) -> np.ndarray:
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002 (DiCE draws from the global generators)
         examples = explainer.generate_counterfactuals(row, 1, desired_class=0, **options).cf_examples_list[0]
         best = examples.final_cfs_df if examples.final_cfs_df_sparse is None else examples.final_cfs_df_sparse
         return best[names].to_numpy(float)[0]
 
     def explain(rows: pd.DataFrame) -> np.ndarray:
-        silence = io.StringIO()
-        with contextlib.redirect_stdout(silence), contextlib.redirect_stderr(silence), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quiet_and_seeded(seed):
             return _each(meter, answer, [rows.iloc[[position]] for position in range(len(rows))])
 
     return explain
@@ -130,3 +124,8 @@ CONTENDERS: dict[str, Callable[[Cell, Meter, int], Explain]] = {
     "nice": nice,
     **{f"dice-{method}": partial(dice, method=method) for method in ("random", "genetic", "kdtree")},
 }
+
+
+def contender(name: str) -> Callable[[Cell, Meter, int], Explain]:
+    """One of `CONTENDERS`, or any other registered method."""
+    return CONTENDERS.get(name) or partial(ours, name=name)

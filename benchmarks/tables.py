@@ -5,9 +5,7 @@ from __future__ import annotations
 import argparse
 import gc
 import sys
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,41 +15,34 @@ from threadpoolctl import threadpool_limits
 
 import iarc_plugin
 from benchmarks.cells import Cell, cells
-from benchmarks.rivals import CONTENDERS, Meter, ours
+from benchmarks.rivals import CONTENDERS, Meter, contender
 from iarc_plugin.evaluation import Judge, figures
+from iarc_plugin.evaluation.comparison import TIMES
+from iarc_plugin.evaluation.run import timed
 
 DICE_ROWS = 10
 ROWS_ALONE = 5
-TIMES = ["ms", "one_row_ms", "fit_ms"]
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    """The work's result, and its processor time in milliseconds."""
-    start = time.process_time()
-    return work(), 1e3 * (time.process_time() - start)
 
 
 def measure(cell: Cell, judge: Judge, method: str, seed: int) -> dict[str, float]:
-    contender = CONTENDERS.get(method) or partial(ours, name=method)
     meter, is_dice = Meter(cell.detector), method.startswith("dice-")
     rows = cell.rows.head(DICE_ROWS) if is_dice else cell.rows
     gc.collect()
-    explain, fit_ms = timed(lambda: contender(cell, meter, seed))
+    explain, fit_ms = timed(contender(method), cell, meter, seed)
     if not is_dice:  # DiCE takes its rows one at a time, and too slowly for a first call to matter.
         explain(rows.tail(1))
     meter.calls = meter.rows = 0
-    answers, ms = timed(lambda: explain(rows))
+    answers, ms = timed(explain, rows)
     cost = {"ms": ms / len(rows), "calls": meter.calls / len(rows), "scored": meter.rows / len(rows)}
     alone = [] if is_dice else [rows.iloc[[position]] for position in range(min(ROWS_ALONE, len(rows)))]
-    one_row_ms = np.mean([timed(partial(explain, row))[1] for row in alone] or cost["ms"])
+    one_row_ms = np.mean([timed(explain, row)[1] for row in alone] or cost["ms"])
     return {**figures(judge.score(rows, answers)), **cost, "one_row_ms": one_row_ms, "fit_ms": fit_ms}
 
 
 def warm_up(cell: Cell, methods: list[str]) -> None:
     """Imports and first calls belong to no cell."""
     for method in methods:
-        contender = CONTENDERS.get(method) or partial(ours, name=method)
-        contender(cell, Meter(cell.detector), 0)(cell.rows.head(1))
+        contender(method)(cell, Meter(cell.detector), 0)(cell.rows.head(1))
 
 
 def run(chosen: Iterator[Cell], methods: list[str], seed: int) -> pd.DataFrame:
@@ -111,11 +102,8 @@ def markdown(table: pd.DataFrame) -> str:
     def text(value: Any) -> str:
         if not isinstance(value, float):
             return str(value)
-        return (
-            "-"
-            if np.isnan(value)
-            else f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 3 if 0.99 < value < 1 else 2}f}"
-        )
+        decimals = 0 if value >= 100 else 1 if value >= 10 else 3 if 0.99 < value < 1 else 2
+        return "-" if np.isnan(value) else f"{value:,.{decimals}f}"
 
     flat = table.reset_index()
     lines = [[text(cell) for cell in line] for line in [flat.columns, *flat.itertuples(index=False)]]

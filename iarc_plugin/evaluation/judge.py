@@ -14,9 +14,11 @@ from iarc_plugin.evaluation.laws import ROUNDING, fit_checks
 from iarc_plugin.models import Goal, Scorer, goals_for, wrap
 from iarc_plugin.result import Result
 from iarc_plugin.tables import Constraints, Expression, Limits, Normal, Rows, Table, as_frame
+from iarc_plugin.tables.frames import spelling
 from iarc_plugin.tables.rows import differs
 
 FIGURES = ["valid", "usable", "distance", "changed", "contradiction"]
+CELL_FAULTS = UNLAWFUL, OUT_OF_RANGE, NOT_WHOLE = "breaks its law", "is out of range", "is not whole"
 ROWS_AT_ONCE = 200
 
 
@@ -78,67 +80,75 @@ class Judge:
         else:
             frame = as_frame(answers, self.table.names)
             owner = _owners(rows.index, frame.index, labelled=isinstance(answers, pd.DataFrame))
-        ignored = {c.name for c in self.table.columns if c.role == "ignored"} - set(frame.columns)
-        frame = frame.copy()
-        for name in ignored:
-            frame[name] = rows.column(name)[owner]
+        return self.first_answers(rows, frame, owner)
+
+    def first_answers(self, rows: Rows, frame: pd.DataFrame, owner: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """As `best_answers`, given the position of each line's row. An ignored column may be left out."""
+        frame, given_names = frame.copy(deep=False), set(map(spelling, frame.columns))
+        for column in self.table.columns:
+            if column.role == "ignored" and spelling(column.name) not in given_names:
+                frame[column.name] = rows.column(column.name)[owner]
         read = self.table.read(frame)
         given = np.flatnonzero(~np.isnan(read.values).all(axis=1))
         owner, first = np.unique(owner[given], return_index=True)
         return read.take(given[first]), owner
 
-    def score_rows(self, rows: Rows, answers: Rows, owner: np.ndarray) -> pd.DataFrame:
-        before, outputs = rows.values[owner], self.scorer.outputs(rows)
-        # A trip through float32 is not a change.
-        stays = np.isclose(answers.values, before, rtol=ROUNDING, atol=0) & (
-            np.abs(answers.values - before) < 1e-3 * self.normal.scale
-        )
-        after, answer_outputs = np.where(stays, before, answers.values), self.scorer.outputs(answers)
-        flagged, valid, nearest = np.ones(len(rows), bool), np.zeros(len(owner), bool), np.full(len(owner), np.nan)
+    def flags(self, rows: Rows) -> np.ndarray:
+        """Which rows need an answer: those that the model scores and does not accept."""
+        outputs, flagged = self.scorer.outputs(rows), np.zeros(len(rows), bool)
         for goal, positions in goals_for(self.scorer, self.target, outputs):
-            flagged[positions] = ~(goal.loss(outputs[positions]) <= 0)
+            flagged[positions] = goal.loss(outputs[positions]) > 0
+        return flagged & ~np.isnan(rows.values).all(axis=1)
+
+    def score_rows(self, rows: Rows, answers: Rows, owner: np.ndarray) -> pd.DataFrame:
+        """As `score`, for the answers of the rows at `owner`."""
+        before = rows.values[owner]
+        after = np.where(np.abs(answers.values - before) <= self._rounding(before), before, answers.values)
+        valid, usable = np.zeros((2, len(rows)), bool)
+        distance, changed, contradiction, nearest = np.full((4, len(rows)), np.nan)
+        outputs = self.scorer.outputs(answers)
+        for goal, positions in goals_for(self.scorer, self.target, self.scorer.outputs(rows)):
             here = np.isin(owner, positions)
-            valid[here] = goal.loss(answer_outputs[here]) <= 0
-            nearest[here] = self._nearest(before[here], goal)
-        faults: list[tuple[str, ...]] = [() for _ in owner]
+            valid[owner[here]] = goal.loss(outputs[here]) <= 0
+            nearest[owner[here]] = self._nearest(before[here], goal)
+        faults: list[tuple[str, ...]] = [()] * len(rows)
         for fault, found in self._faults(before, after):
-            for line in np.flatnonzero(found):
-                faults[line] += (fault,)
-        lengths = [self._distances(old[None], new[None]).item() for old, new in zip(before, after, strict=True)]
+            for position in owner[found]:
+                faults[position] += (fault,)
+        usable[owner] = [valid[position] and not faults[position] for position in owner]
+        distance[owner] = [self._distances(old[None], new[None]).item() for old, new in zip(before, after, strict=True)]
+        changed[owner], contradiction[owner] = differs(before, after).sum(axis=1), self._contradiction(before, after)
         columns = {
+            "flagged": self.flags(rows),
+            "answered": np.isin(np.arange(len(rows)), owner),
             "valid": valid,
-            "usable": valid & [not found for found in faults] if faults else valid,
-            "distance": np.divide(lengths, nearest, out=np.full(len(owner), np.nan), where=nearest > 0),
-            "changed": differs(before, after).sum(axis=1),
-            "contradiction": self._contradiction(before, after),
+            "usable": usable,
+            "distance": distance / np.where(nearest > 0, nearest, np.nan),
+            "changed": changed,
+            "contradiction": contradiction,
+            "faults": pd.Series(faults, dtype=object).to_numpy(),
         }
-        scores = pd.DataFrame(columns, index=owner)
-        everyone = np.arange(len(rows))
-        scores = scores[FIGURES[:2]].reindex(everyone, fill_value=False).join(scores[FIGURES[2:]].astype(float))
-        scores.insert(0, "flagged", flagged)
-        scores.insert(1, "answered", np.isin(everyone, owner))
-        by_row = dict(zip(owner.tolist(), faults, strict=True))
-        scores["faults"] = pd.Series([by_row.get(position, ()) for position in range(len(rows))], dtype=object)
-        return scores.set_axis(rows.index)
+        return pd.DataFrame(columns, index=rows.index)
+
+    def _rounding(self, values: np.ndarray) -> np.ndarray:
+        """How far a trip through float32 may move each value, short of a move that matters."""
+        return np.minimum(ROUNDING * np.abs(values), 1e-3 * self.normal.scale)
 
     def _faults(self, before: np.ndarray, after: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Each way in which a valid answer may still be unusable, and the answers that have it."""
         table, limits = self.table, self.limits
         for check in self.checks:
-            yield law_fault(table.features[check.effect].name), check.broken(after)
+            yield f"{table.features[check.effect].name} {UNLAWFUL}", check.broken(after)
         for text in self.causal_model.orderings:
             yield f"breaks {text}", Expression(text).on(table).breach(after) > 0
         # A declared range takes the place of the training one.
         low = np.where(np.isfinite(limits.low), limits.low, table.low)
         high = np.where(np.isfinite(limits.high), limits.high, table.high)
-        low, high = (
-            end + way * np.minimum(ROUNDING * np.abs(end), 1e-3 * self.normal.scale)
-            for end, way in ((low, -1), (high, 1))
-        )
+        low, high = low - self._rounding(low), high + self._rounding(high)
         for column, values, least, most in zip(table.features, after.T, low, high, strict=True):
-            yield f"{column.name} is out of range", (values < least) | (values > most)
+            yield f"{column.name} {OUT_OF_RANGE}", (values < least) | (values > most)
             if column.role == "integer":
-                yield f"{column.name} is not whole", np.abs(values - np.rint(values)) > 1e-6
+                yield f"{column.name} {NOT_WHOLE}", np.abs(values - np.rint(values)) > 1e-6
         changed = differs(before, after)
         yield "empties a cell", (changed & np.isnan(after)).any(axis=1)
         for name, breach in limits.breaches(before, after, self.normal.impossible(before)):
@@ -188,19 +198,12 @@ def figures(scores: pd.DataFrame) -> pd.Series:
     return pd.concat([flagged[FIGURES[:2]].mean(), flagged.loc[flagged["valid"], FIGURES[2:]].mean()]).astype(float)
 
 
-def law_fault(effect: Hashable) -> str:
-    return f"{effect} breaks its law"
-
-
 def _owners(rows: pd.Index, answers: pd.Index, labelled: bool) -> np.ndarray:
     """The position of each answer's row."""
+    renumbered = answers.equals(pd.RangeIndex(len(rows))) and not answers.isin(rows.to_flat_index()).all()
     if labelled and answers.names == ["row", "rank"]:
         answers = answers.get_level_values("row")
-    elif len(answers) == len(rows) and (
-        not labelled
-        or answers.equals(rows)
-        or (answers.equals(pd.RangeIndex(len(rows))) and not answers.isin(rows).all())
-    ):
+    elif len(answers) == len(rows) and (not labelled or answers.equals(rows) or renumbered):
         return np.arange(len(rows))
     if not labelled:
         raise ValueError(f"There are {len(answers)} answers for {len(rows)} rows; give a row without one an empty line")

@@ -1,0 +1,141 @@
+"""What `compare` returns."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.evaluation.judge import CELL_FAULTS, figures
+from iarc_plugin.report import words
+from iarc_plugin.tables import Column, Rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TIMES = ["ms", "one_row_ms", "fit_ms"]
+MOST_REASONS = 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One method's part in a comparison."""
+
+    answers: Rows
+    owner: np.ndarray  # the position of each answer's row
+    scores: pd.DataFrame  # as from `Judge.score`
+    reasons: dict[int, str]
+    times: pd.Series
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """By position, why each flagged row has no valid answer."""
+        failed = np.flatnonzero(self.scores["flagged"] & ~self.scores["valid"]).tolist()
+        rejected = dict.fromkeys(self.owner.tolist(), "the model rejected the method's answer")
+        return {p: rejected.get(p) or self.reasons.get(p, "the method found no answer") for p in failed}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The figures in `table`; behind them `scores`, `answers` and `failures`."""
+
+    rows: Rows
+    entries: dict[str, Entry]
+    has_laws: bool
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One line a method. `failures` counts the flagged rows that have no valid answer."""
+        lines = [{**figures(e.scores), **e.times, "failures": len(e.failures)} for e in self.entries.values()]
+        return pd.DataFrame(lines, pd.Index(list(self.entries), name="method"))
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The judge's figures and the faults that it found, indexed by (method, row)."""
+        return self._stacked([entry.scores for entry in self.entries.values()])
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        """Each best answer, indexed by (method, row)."""
+        return self._stacked([e.answers.frame(self.rows.index[e.owner]) for e in self.entries.values()])
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """One line for each flagged row that a method has no valid answer for, with the reason."""
+        labels = self.rows.index.to_flat_index()
+        lines = [(name, labels[p], p, why) for name, e in self.entries.items() for p, why in e.failures.items()]
+        return pd.DataFrame(lines, columns=["method", "row", "position", "reason"])
+
+    def side_by_side(self, row: Hashable = None, *, position: int | None = None) -> pd.DataFrame:
+        """A row, by default the first flagged one, beside each answer, as text. Cells that stay are empty."""
+        position = self._position(row) if position is None else range(len(self.rows))[position]
+        features, before = self.rows.table.features, self.rows.values[position]
+        columns = [[*(_shown(column, value) for column, value in zip(features, before, strict=True)), ""]]
+        for entry in self.entries.values():
+            score, cells = entry.scores.iloc[position], [""] * len(features)
+            for after in entry.answers.values[entry.owner == position]:
+                for j, column in enumerate(features):
+                    stays = np.isclose(after[j], before[j], rtol=2e-7, atol=0, equal_nan=True)
+                    marks = [f"[{fault}]" for fault in CELL_FAULTS if f"{column.name} {fault}" in score["faults"]]
+                    cells[j] = " ".join([_shown(column, after[j], before[j])] * (not stays or bool(marks)) + marks)
+            columns.append([*cells, _verdict(score)])
+        names = [*(self.rows.labels[column.name] for column in features), "(verdict)"]
+        return pd.DataFrame(columns, ["(row)", *self.entries], pd.Index(names, tupleize_cols=False)).T
+
+    def plot(self) -> Figure:
+        """A bar for each method and figure."""
+        from iarc_plugin.evaluation.plot import plot
+
+        return plot(self.table)
+
+    def __repr__(self) -> str:
+        return "\n".join([self._rounded.to_string(), *self._notes()])
+
+    def _repr_html_(self) -> str:
+        return self._rounded.to_html() + "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
+
+    @property
+    def _rounded(self) -> pd.DataFrame:
+        return self.table.round(2).round(dict.fromkeys(TIMES, 1))
+
+    def _notes(self) -> list[str]:
+        flagged = int(next(iter(self.entries.values())).scores["flagged"].sum())
+        skipped = len(self.rows) - flagged
+        notes = [f"{words.counted(flagged, 'flagged row')}" + f"; {skipped:,} not flagged, left out" * bool(skipped)]
+        notes += ["No laws were given, so none were judged: pass `causal_model`."] * (not self.has_laws)
+        for method, reasons in self.failures.groupby("method", sort=False)["reason"]:
+            for reason, count in reasons.value_counts().head(MOST_REASONS).items():
+                notes.append(f"{method}, {words.counted(count, 'row')}: {words.clipped(str(reason), 300)}")
+        return notes
+
+    def _position(self, row: Hashable) -> int:
+        if row is None:
+            return int(next(iter(self.entries.values())).scores["flagged"].argmax())
+        found = [position for position, label in enumerate(self.rows.index) if label == row]
+        if len(found) != 1:
+            raise KeyError(f"{len(found)} rows have the label {row!r}" + "; pass `position=`" * bool(found))
+        return found[0]
+
+    def _stacked(self, frames: list[pd.DataFrame]) -> pd.DataFrame:
+        flat = {name: f.set_axis(f.index.to_flat_index()) for name, f in zip(self.entries, frames, strict=True)}
+        return pd.concat({name: f for name, f in flat.items() if len(f)} or flat, names=["method", "row"])
+
+
+def _shown(column: Column, value: float, other: float = np.nan) -> str:
+    if column.categories is not None:
+        return words.label(column.decode(np.array([value]))[0]) if value != -1 else "(unseen)"
+    return words.pair(value, other, column.decimals or 0)[0]
+
+
+def _verdict(score: Any) -> str:
+    if not score["flagged"]:
+        return "not flagged"
+    if not score["valid"]:
+        return "rejected" if score["answered"] else "no answer"
+    others = [fault for fault in score["faults"] if not fault.endswith(CELL_FAULTS)]
+    return "usable" if score["usable"] else "; ".join(["not usable", *others])

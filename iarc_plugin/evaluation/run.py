@@ -1,0 +1,149 @@
+"""Several methods on the same rows, under one judge."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from iarc_plugin import plugins
+from iarc_plugin.causal import CausalModel
+from iarc_plugin.evaluation.comparison import TIMES, Comparison, Entry
+from iarc_plugin.evaluation.contenders import Ask, Reply, Setting, can_join, describe, is_built, no_answers, set_up
+from iarc_plugin.evaluation.judge import Judge
+from iarc_plugin.plugins import Method
+from iarc_plugin.tables import Constraints, Rows
+from iarc_plugin.tables.frames import find
+from iarc_plugin.tables.table import listed
+
+ROWS_ALONE = 3
+SLOW_MS = 500  # Beside such a time a warm-up is lost in the noise, so one row is timed only once.
+
+T = TypeVar("T")
+
+
+def compare(
+    detector: Any,
+    train: Any,
+    rows: Any,
+    methods: Any = None,
+    causal_model: CausalModel | None = None,
+    *,
+    constraints: Constraints | None = None,
+    categorical: Iterable[Hashable] = (),
+    ignore: Iterable[Hashable] = (),
+    target: Any = None,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+    time_limit: float = 60.0,
+    random_state: int | None = 0,
+    progress: bool = True,
+    **series_options: Any,
+) -> Any:
+    """Run each method on `rows`, and score its answers with one independent `Judge`. Returns a `Comparison`.
+
+    Parameters
+    ----------
+    methods : a list, or a dict from labels, of registered names; IARC, DiCE or Alibi explainers that are already
+        built; and functions from a one-row DataFrame to its answer. Left out: every registered one that loads.
+    causal_model : the laws that methods are given and judged by. Left out, no answer is judged unlawful.
+    options : for each label, more arguments of its constructor, or of the call to one that is already built.
+    time_limit : the seconds that a method may spend on a row.
+
+    The other arguments are those of `IARC`, its `fit` and its `explain`. Methods for time series go to
+    `iarc_plugin.timeseries.compare_series`, with `series_options`.
+    """
+    chosen = _chosen(methods, "series" if getattr(rows, "ndim", 2) == 3 else "table")
+    kinds = {method.kind if isinstance(method, Method) else "table" for method in chosen.values()}
+    if kinds == {"series"}:
+        from iarc_plugin.timeseries import compare_series
+
+        series_options |= {"random_state": random_state} | ({"options": options} if options else {})
+        return compare_series(detector, train, rows, [method.name for method in chosen.values()], **series_options)
+    if len(kinds) > 1:
+        raise ValueError("Methods for tables and for time series cannot be compared with each other")
+    if series_options:
+        raise TypeError(f"compare has no argument {min(series_options)!r}; a method's own go in `options`")
+    if not (isinstance(time_limit, Real) and time_limit > 0):
+        raise ValueError(f"time_limit is a positive number of seconds, not {time_limit!r}")
+    own = {find(label, list(chosen), "compared method"): dict(given) for label, given in (options or {}).items()}
+
+    roles = {"categorical": listed(categorical), "ignore": listed(ignore)}
+    judge = Judge(detector, train, causal_model, constraints, target=target, **roles)
+    read = judge.table.read(rows)
+    flagged = np.flatnonzero(judge.flags(read))
+    if not len(flagged):
+        raise ValueError(f"There is nothing to explain: the model flags none of the {len(read):,} rows")
+    setting = Setting(detector, train, causal_model, constraints, roles, time_limit, random_state, progress, judge)
+    entries = {}
+    for label, method in tqdm(chosen.items(), unit="method", delay=2, leave=False, disable=not progress):
+        reply, times = _run(method, own.get(label, {}), setting, read.take(flagged))
+        answers, owner = judge.first_answers(read, reply.answers, flagged[reply.answers.index.to_numpy(int)])
+        reasons = {int(flagged[position]): reason for position, reason in reply.reasons.items()}
+        entries[label] = Entry(answers, owner, judge.score_rows(read, answers, owner), reasons, times)
+    return Comparison(read, entries, has_laws=bool(judge.checks))
+
+
+def timed(work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+    """The work's result, and its processor time in milliseconds."""
+    start = time.process_time()
+    return work(*arguments), 1e3 * (time.process_time() - start)
+
+
+def _chosen(methods: Any, kind: Any) -> dict[str, Any]:
+    """Each method by its label; a registered one as its `Method`."""
+    registered = plugins.methods()
+    if methods is None:
+        return {name: method for name, method in plugins.methods(kind).items() if _loads(method)}
+    if isinstance(methods, str) or can_join(methods):
+        methods = [methods]
+    labelled = methods.items() if isinstance(methods, Mapping) else ((None, method) for method in methods)
+    chosen: dict[str, Any] = {}
+    for label, method in labelled:
+        if isinstance(method, str):
+            method = registered[str(find(method, list(registered), "method"))]
+        elif not can_join(method):
+            raise TypeError(f"A method is a name, an IARC, DiCE or Alibi explainer, or a function, not {method!r:.60}")
+        name = method.name if isinstance(method, Method) else getattr(method, "__name__", type(method).__name__)
+        label = name if label is None else label
+        if label in chosen:
+            raise ValueError(f"Two methods are called {label!r}. Pass a dict, with a label for each.")
+        chosen[label] = method
+    if not chosen:
+        raise ValueError("There is no method to compare")
+    return chosen
+
+
+def _loads(method: Method) -> bool:
+    with suppress(Exception):
+        method.load()
+        return True
+    return False
+
+
+def _run(method: Any, options: dict[str, Any], setting: Setting, rows: Rows) -> tuple[Reply, pd.Series]:
+    """A method's reply and its times. One that fails as a whole has that as its reason for every row."""
+    times = pd.Series(np.nan, TIMES)
+    try:
+        method = method.load() if isinstance(method, Method) else method
+        with threadpool_limits(1):
+            ask, fit_ms = timed(set_up, method, options, setting)
+            times["fit_ms"] = np.nan if is_built(method) else fit_ms
+            times["one_row_ms"] = _one_row_ms(ask, rows)
+            reply, ms = timed(ask, rows)
+        times["ms"] = ms / len(rows)
+    except Exception as error:
+        reply = Reply(no_answers(rows), dict.fromkeys(range(len(rows)), f"the method cannot run: {describe(error)}"))
+    return reply, times
+
+
+def _one_row_ms(ask: Ask, rows: Rows) -> float:
+    alone = [rows.take(np.array([position])) for position in range(min(ROWS_ALONE, len(rows)))]
+    _, warm_up_ms = timed(ask, alone[0])
+    return warm_up_ms if warm_up_ms > SLOW_MS else float(np.mean([timed(ask, row)[1] for row in alone]))
