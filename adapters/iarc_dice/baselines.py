@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import io
-import random
-import threading
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
 from copy import copy
 from typing import Any, ClassVar
 
@@ -16,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from iarc_hosts.baseline import Baseline, Problem, standardised
+from iarc_plugin.evaluation.guards import quiet_and_seeded
 from iarc_plugin.query import Query
 
 _OUTCOME, _ACCEPTED = "rejected", 0
 _MOST_DECIMALS = 6  # DiCE works in float32.
-_GLOBAL_STATE = threading.RLock()
 
 
 class DiceBaseline(Baseline):
@@ -50,7 +45,7 @@ class DiceBaseline(Baseline):
         self._check_options(self._dice._generate_counterfactuals)
 
     def propose(self, query: Query) -> pd.DataFrame | None:
-        with _quiet_and_seeded(self.seed_):
+        with quiet_and_seeded(self.seed_):
             problem = Problem(query, self.normal_, self.time_limit)
             if not problem.free.any():
                 return None
@@ -118,18 +113,3 @@ class _Classifier:
 
 def _undecided(frame: pd.DataFrame) -> np.ndarray:
     return np.full((len(frame), 2), 0.5)
-
-
-@contextmanager
-def _quiet_and_seeded(seed: int) -> Iterator[None]:
-    """DiCE prints, and draws from the global generators; leave all that as it was."""
-    with _GLOBAL_STATE, redirect_stdout(io.StringIO()), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed % 2**32)  # noqa: NPY002
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002

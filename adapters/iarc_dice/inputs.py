@@ -76,7 +76,7 @@ def scoring_model(model: Any, train: pd.DataFrame) -> Model:
 
 def _uncast(data: Any) -> pd.DataFrame:
     """For a `Data` made before this package was loaded: the shortest decimals that its float32 values stand for."""
-    train = pd.read_csv(StringIO(data.data_df.to_csv(index=False)), float_precision="round_trip")
+    train = pd.read_csv(StringIO(data.data_df.to_csv(index=False)))
     train.columns = data.data_df.columns
     for name in data.categorical_feature_names:
         if train[name].dtype.kind != "O":

@@ -1,0 +1,166 @@
+import json
+import runpy
+
+import numpy as np
+import pytest
+from sklearn.ensemble import IsolationForest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+from iarc_plugin import IARC, CausalModel, Constraints, Detector
+
+interfaces = pytest.importorskip("alibi.api.interfaces")
+
+from iarc_alibi import IARCExplainer  # noqa: E402
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(10, 2, (300, 3)).round(2)
+NAMES = ["a", "b", "c"]
+TOTAL = X[:, 0] + X[:, 1]
+LOW = X[TOTAL < 17]
+FOREST = IsolationForest(n_estimators=30, contamination=0.05, random_state=0).fit(X)
+FLAGGED = X[FOREST.predict(X) < 0]
+CLASSIFIER = LogisticRegression().fit(X, TOTAL > 20)
+JOBS = ["clerk", "boss", "cook"]
+CODES = RNG.integers(0, 3, 300)
+
+
+def test_an_explanation_reads_like_counterfactuals():
+    from alibi.api.defaults import DEFAULT_DATA_CF
+
+    explainer = IARCExplainer(CLASSIFIER.predict_proba, (1, 3), feature_names=NAMES).fit(X)
+    found = explainer.explain(LOW[:1], n=2)
+    assert isinstance(explainer, interfaces.Explainer) and isinstance(explainer, interfaces.FitMixin)
+    assert isinstance(found, interfaces.Explanation) and found.meta["name"] == "IARCExplainer"
+    assert found.data.keys() >= DEFAULT_DATA_CF.keys()
+    assert found.cf.keys() == {"X", "distance", "lambda", "index", "class", "proba", "loss"}
+    assert (found.success, found.orig_class, found.cf["class"], len(found.all[0])) == (True, 0, 1, 2)
+    assert found.orig_proba == pytest.approx(CLASSIFIER.predict_proba(LOW[:1]).max())
+    assert found.cf["distance"] == pytest.approx(np.abs(found.cf["X"] - LOW[:1]).sum())
+    np.testing.assert_allclose(found.cf["proba"], CLASSIFIER.predict_proba(found.cf["X"]))
+    assert interfaces.Explanation.from_json(found.to_json()).cf["X"] == found.cf["X"].tolist()
+    assert list(found.result.counterfactuals) == NAMES
+
+
+def test_a_detector_gives_the_plain_answers_for_a_batch():
+    found = IARCExplainer(FOREST).fit(X).explain(FLAGGED)
+    np.testing.assert_array_equal(found.cf["X"], IARC(FOREST).fit(X).explain(FLAGGED).counterfactuals)
+    assert found.success.all() and (found.orig_class == 1).all() and (found.cf["class"] == 0).all()
+
+
+def test_a_row_without_an_answer_cannot_pass_for_one():
+    limits = Constraints(immutable=["a"])
+    explainer = IARCExplainer(Detector(lambda x: x[:, 0] + x[:, 1], 25), feature_names=NAMES, constraints=limits).fit(X)
+    rows = np.array([[24.0, 9, 9], [9, 9, 9], [14, 14, 9]])
+    found = explainer.explain(rows)
+    assert found.status.tolist() == ["not_found", "already_normal", "found"]
+    assert np.isnan(found.cf["X"]).all(axis=1).tolist() == [True, True, False]
+    assert json.loads(found.to_json())["data"]["success"] == [False, False, True]
+    alone = explainer.explain(rows[0])
+    assert (alone.cf, alone.success, alone.reason) == (None, False, found.reason[0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64", "object"])
+def test_the_predictor_gets_and_gives_arrays_of_the_training_dtype(dtype):
+    seen = set()
+    detector = Detector(lambda x: seen.add((type(x), x.dtype)) or x[:, 0], 12)
+    found = IARCExplainer(detector, feature_names=NAMES).fit(X.astype(dtype)).explain(np.array([[15, 9, 9]], dtype))
+    assert seen == {(np.ndarray, np.dtype(dtype))}
+    assert found.cf["X"].dtype == dtype and found.cf["X"][0, 0] <= 12
+
+
+def test_target_class_and_probability():
+    model = LogisticRegression(max_iter=999).fit(X, np.digitize(TOTAL, [18, 22]))
+    found = IARCExplainer(model.predict_proba, target_class=2, target_proba=0.9).fit(X).explain(LOW)
+    assert (model.predict_proba(found.cf["X"])[:, 2] >= 0.9).all()
+    assert set(model.predict(IARCExplainer(model.predict_proba).fit(X).explain(LOW).cf["X"])) == {1}
+
+
+def test_a_regressor_takes_a_range():
+    model = LinearRegression().fit(X, TOTAL)
+    found = IARCExplainer(model.predict).fit(X).explain(LOW[:1], target=(22, 23))
+    assert 22 <= model.predict(found.cf["X"]).item() <= 23
+
+
+def test_feature_range_and_constraints_both_hold():
+    feature_range = np.array([[-1e10, 9, 9]]), np.array([[10, 1e10, 9.5]])
+    limits = Constraints(ranges={"c": (9.2, 20)})
+    explainer = IARCExplainer(CLASSIFIER, feature_names=NAMES, feature_range=feature_range, constraints=limits)
+    answers = explainer.fit(X).explain(LOW).cf["X"]
+    assert (answers >= [0, 9, 9.2]).all() and (answers <= [10, X.max(), 9.5]).all()
+
+
+def test_ordinal_categories_go_by_their_names():
+    explainer = IARCExplainer(
+        Detector(lambda x: x[:, 0] == 0, 0.5),
+        feature_names=["job", *NAMES],
+        category_map={0: JOBS},
+        constraints=Constraints(ranges={"job": ["clerk", "cook"]}),
+    ).fit(np.column_stack([CODES, X]))
+    found = explainer.explain(np.array([[0, 9.0, 9, 9]]))
+    assert found.cf["X"].tolist() == [[2, 9, 9, 9]]
+    assert found.result.changes[["before", "after"]].to_numpy().tolist() == [["clerk", "cook"]]
+    with pytest.raises(ValueError, match="'job' must hold category codes"):
+        explainer.explain(np.array([[7, 9.0, 9, 9]]))
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"category_map": {1: JOBS}, "feature_names": ["a", "job", "b"]},
+        {"cat_vars": {1: 3}, "feature_range": (np.zeros((1, 3)), np.full((1, 3), 20))},
+        {"cat_vars": {1: 3}, "feature_names": ["a", *JOBS, "b"]},
+    ],
+)
+def test_one_hot_input_stays_one_hot(layout):
+    train = np.column_stack([X[:, 0], np.eye(3)[CODES], X[:, 1]])
+    model = LogisticRegression().fit(train, CODES == 2)
+    found = IARCExplainer(model.predict_proba, ohe=True, **layout).fit(train).explain(train[CODES == 0][:4])
+    assert found.cf["X"][:, 1:4].tolist() == [[0, 0, 1]] * 4
+
+
+def test_save_load_and_reset_predictor(tmp_path):
+    laws = CausalModel([("a", "b")])
+    explainer = IARCExplainer(FOREST, feature_names=NAMES, causal_model=laws, random_state=None).fit(X)
+    explainer.save(tmp_path)
+    loaded = IARCExplainer.load(tmp_path, FOREST)
+    np.testing.assert_array_equal(loaded.explain(FLAGGED).cf["X"], explainer.explain(FLAGGED).cf["X"])
+    assert b"IsolationForest" not in (tmp_path / "explainer.dill").read_bytes()
+    loaded.reset_predictor(CLASSIFIER.predict_proba)
+    assert CLASSIFIER.predict(loaded.explain(LOW).cf["X"]).all()
+
+
+def test_another_format_version_is_refused(tmp_path):
+    explainer = IARCExplainer(FOREST)
+    explainer.meta["format_version"] += 1
+    explainer.save(tmp_path)
+    with pytest.raises(ValueError, match="format version 2"):
+        IARCExplainer.load(tmp_path, FOREST)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"feature_names": ["a", "b"]}, "3 different names"),
+        ({"category_map": {5: JOBS}}, "does not fit"),
+        ({"feature_range": ([0, 0], [1, 1])}, "feature_range is"),
+        ({"shape": (1, 4)}, "has 3 columns"),
+        ({"target_class": "same"}, "target_class is"),
+        ({"target_class": 2}, "has 2 classes"),
+        ({"method": "irac"}, "Did you mean 'iarc'"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        IARCExplainer(FOREST, **options).fit(X).explain(FLAGGED)
+
+
+def test_explain_needs_fit():
+    with pytest.raises(ValueError, match="not fitted"):
+        IARCExplainer(FOREST).explain(FLAGGED)
+
+
+def test_the_side_by_side_example_runs(request):
+    pytest.importorskip("tensorflow")
+    table = runpy.run_path(request.config.rootpath / "examples" / "alibi_side_by_side.py")["table"]
+    assert table["class"].tolist() == [1, 0, 0]
+    assert abs(table.loc["IARC", "s1 off its law by"]) < 1.5
