@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from iarc_plugin.causal import CausalModel
     from iarc_plugin.evaluation import compare
     from iarc_plugin.explainer import Explainer
-    from iarc_plugin.iarc import IARC, PaperIARC
+    from iarc_plugin.iarc import IARC
+    from iarc_plugin.iarc_paper import PaperIARC
     from iarc_plugin.models import Classifier, Detector, Model, Regressor, Target
     from iarc_plugin.plugins import Method, hookimpl, methods
     from iarc_plugin.query import Query
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, so that a plugin can import `hookimpl` without pandas or scikit-learn.
 _HOMES = {
-    **dict.fromkeys(["IARC", "PaperIARC"], "iarc"),
+    **{"IARC": "iarc", "PaperIARC": "iarc_paper"},
     **dict.fromkeys(["Classifier", "Detector", "Model", "Regressor", "Target"], "models"),
     **dict.fromkeys(["Method", "hookimpl", "methods"], "plugins"),
     **{"CausalModel": "causal", "Constraints": "tables", "compare": "evaluation"},

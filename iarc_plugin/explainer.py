@@ -17,7 +17,7 @@ from iarc_plugin.causal import CausalModel, blame, check_model, fit_laws
 from iarc_plugin.causal.laws import Laws
 from iarc_plugin.models import Goal, Scorer, goals_for, wrap
 from iarc_plugin.query import Aim, Answers, Query
-from iarc_plugin.result import Result
+from iarc_plugin.result import Question, Result
 from iarc_plugin.tables import Constraints, Limits, Normal, Table, as_frame
 from iarc_plugin.verification import verified
 
@@ -119,7 +119,8 @@ class Explainer:
         for position in np.flatnonzero(np.isnan(loss)):
             row = read.take(np.array([position]))
             answers.reasons[int(position)] = "the row is empty" if empty[position] else self.scorer_.failure(row)
-        return Result(read, scores, loss <= 0, answers, self.normal_, self.laws_)
+        question = Question(self.scorer_.kind, self.scorer_.classes, [query.aim.goal for query, _ in tasks], limits)
+        return Result(read, scores, loss <= 0, answers, self.normal_, self.laws_, question)
 
     def root_causes(self, rows: Any) -> pd.DataFrame:
         """How much each cell is to blame: high where it broke, low where it only followed a cause that did."""

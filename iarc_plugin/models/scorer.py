@@ -32,6 +32,7 @@ class Scorer:
         # Rows from all along the range of outputs, since the flagged end matters most.
         ranked = scored[np.argsort(self.sample_outputs[scored].reshape(len(scored), -1)[:, 0], kind="stable")]
         probe = table.sample.take(ranked[np.linspace(0, len(ranked) - 1, PROBE_ROWS).astype(int)])
+        self._probe = probe
         self.batch_dependent = self._depends_on_batch(probe)
         self.shortcut = self._checked_shortcut(probe)
 
@@ -49,6 +50,22 @@ class Scorer:
             with suppress(Exception):  # The model's own call below finds which rows are at fault.
                 return shortcut.predict(shortcut.encode(rows.changed_to(values, owner)) if shortcut.encode else values)
         return self.outputs(rows.changed_to(values, owner))
+
+    def used_features(self) -> np.ndarray:
+        """Which features the model was seen to respond to, on training rows with one cell replaced."""
+        sample, width = self.table.sample, len(self.table.features)
+        if self.batch_dependent and self.shortcut is None:
+            return np.ones(width, dtype=bool)
+        rows, used = self._probe, []
+        replacements = np.vstack([self.table.low, self.table.high, sample.values[:2]])[np.arange(len(rows)) % 4]
+        replacements = np.where(np.isfinite(replacements), replacements, self.table.low)
+        usual = self.quick_outputs(rows, rows.values, np.arange(len(rows)))
+        for features in np.array_split(np.arange(width), -(-len(rows) * width**2 // CELLS_A_CALL)):
+            values = np.where((features[:, None] == np.arange(width))[:, None], replacements, rows.values)
+            outputs = self.quick_outputs(rows, values.reshape(-1, width), np.tile(np.arange(len(rows)), len(features)))
+            moved = np.abs(outputs.reshape(len(features), *usual.shape) - usual) > 1e-3 * self._tolerance
+            used.append(moved.reshape(len(features), -1).any(axis=1))
+        return np.concatenate(used)
 
     def failure(self, row: Rows) -> str:
         """Why the model has no output for a row."""

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.query import Query
+from iarc_plugin.query import Aim
 from iarc_plugin.search.genetic import fittest, pick
-from iarc_plugin.tables import Normal
+from iarc_plugin.tables import Limits, Normal
 
 IMMUTABLE_WEIGHT = 5  # A neighbour that shares what cannot change is from the row's own segment.
 
 
 class Neighbours:
-    def __init__(self, query: Query, normal: Normal) -> None:
-        limits, accepted = query.limits, query.aim.accepted
+    def __init__(self, aim: Aim, limits: Limits, normal: Normal) -> None:
+        accepted = aim.accepted
         if len(accepted) == 0:  # The training rows that come closest will have to do.
-            accepted = query.aim.sample_loss.argsort(kind="stable")[:50]
+            accepted = aim.sample_loss.argsort(kind="stable")[:50]
         self.normal = normal
         self.pool = normal.filled(normal.table.sample.values[accepted])
         self.weights = limits.costs * np.where(limits.immutable, IMMUTABLE_WEIGHT, 1)

@@ -7,6 +7,7 @@ Zero leaves the feature alone. Decoding goes from causes to effects, so effects 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from iarc_plugin.tables import Normal
 from iarc_plugin.tables.rows import differs
 
 COST_A_CHANGE = 0.04  # in standard deviations; without it, answers touch every feature a little
+COST_OF_MEDDLING = 0.3  # for steering an effect that its causes already move, which muddies the explanation
 
 
 class Decoded(NamedTuple):
@@ -38,7 +40,10 @@ class _Link:
 class Space:
     """The candidates of a query's rows, starting from `origin`: the rows with their impossible values repaired."""
 
-    def __init__(self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal) -> None:
+    def __init__(
+        self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal, quick: bool
+    ) -> None:
+        self.quick = quick  # whether the model's shortcut may stand in for it
         self.query, self.bounds, self.laws, self.normal = query, bounds, laws, normal
         self.limits, self.grid = query.limits, query.rows.grid
         self.before, self.origin = query.rows.values[:, None], origin[:, None]
@@ -50,16 +55,17 @@ class Space:
 
         table = normal.table
         self.switches = self.gaps | table.categorical | table.binary  # genes that are on or off, not large or small
+        self.has_switches = bool(self.switches.any())
         self.free = self.low < self.high
         self.free |= self.gaps & (self.low == self.high)
         self.units = np.where(table.categorical, 0, self.limits.costs / normal.scale)
         self.fees = self.limits.costs * (COST_A_CHANGE + (self.gaps | table.categorical))
         self._anchor = np.where(self.gaps, self.start, self.origin)
 
-        self.follows = np.zeros(self.origin.shape, dtype=bool)
         self.broken = np.zeros(self.origin.shape, dtype=bool)
         self._links = [self._link(law) for law in laws.mechanisms]
-        self._repaired = differs(self.before, self.origin)
+        self._steerable = not all(law.exact or law.categorical for law in laws.mechanisms)
+        self.repaired = differs(self.before, self.origin)
 
     def genes_of(self, rows: np.ndarray) -> np.ndarray:
         """The genes that come nearest to `rows`, which have no gaps."""
@@ -69,22 +75,37 @@ class Space:
                 genes[..., link.law.effect] -= _shift(link.law.expect(rows), link.expected)
         return np.where(self.free, genes, 0.0)
 
+    def sizes(self, genes: np.ndarray) -> np.ndarray:
+        """In standard deviations; a switch counts as one."""
+        return np.where(self.switches, genes != 0, np.abs(genes) / self.normal.scale)
+
+    def without(self, features: np.ndarray) -> Space:
+        """The same space with no genes for some features of each row."""
+        space = copy(self)
+        space.free = self.free & ~features
+        return space
+
     def decode(self, genes: np.ndarray) -> Decoded:
         genes = self._allowed(genes)
         touched = genes != 0
         values = np.where(touched, self._fitted(self.start + genes), self.rest)
         for group in self.limits.one_hot:
             self._keep_one_hot(values, genes, group)
-        breach = np.zeros(genes.shape[:2])
+        breach, shifts = np.zeros(genes.shape[:2]), np.zeros(genes.shape)
         for link in self._links:
-            breach += self._obey(link, values, genes)
+            breach += self._obey(link, values, genes, shifts)
         for _, amount in self._other_breaches(values, touched):
             breach += amount
         changed = differs(self.origin, values) if self.has_gaps else self.origin != values
         cost = np.abs(values - self._anchor)
         cost *= self.units
         cost += self.fees
-        return Decoded(values, np.where(changed, cost, 0.0).sum(axis=-1), breach)
+        cost = np.where(changed, cost, 0.0)
+        if self._steerable:
+            # The causal distance of eq. 8: holding an effect back is a change too, so it saves nothing.
+            against = genes * shifts
+            cost += (against != 0) * COST_OF_MEDDLING + (against < 0) * np.abs(genes) * (2 * self.units)
+        return Decoded(values, cost.sum(axis=-1), breach)
 
     def kinds(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
         return self._kinds(values, self._allowed(genes) != 0)
@@ -105,14 +126,13 @@ class Space:
                 was, then = self.before[..., law.effect], law.expect(self.before)
                 followed = broken & (law.breach(was, then) == 0) & np.isfinite(then)
                 expected, broken = np.where(followed, then + (effect - was), expected), broken & ~followed
-        stray = differs(effect, self.rest[..., law.effect])
-        self.broken[..., law.effect], self.follows[..., law.effect] = broken, ~broken & (law.exact | ~stray)
+        self.broken[..., law.effect] = broken
         if law.exact:
             self.free[..., law.effect] &= self.gaps[..., law.effect] | np.isnan(law.expect(self.origin))
         return _Link(law, expected)
 
-    def _obey(self, link: _Link, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        """Set one effect from its causes, and return by how much its law is still broken."""
+    def _obey(self, link: _Link, values: np.ndarray, genes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """Set one effect and its shift from its causes, and return by how much its law is still broken."""
         law, j = link.law, link.law.effect
         expected, current = law.expect(values), values[..., j]
         effect = current
@@ -123,6 +143,7 @@ class Space:
                 followed = np.minimum(np.maximum(followed, self.low[..., j]), self.high[..., j]) + genes[..., j]
             if self.has_gaps:
                 shift = np.where(self.gaps[..., j], 0.0, shift)
+            shifts[..., j] = shift
             effect = np.where(shift != 0, self.grid.snap(followed, j), current)
         effect = law.mend(effect, expected)
         values[..., j] = np.where((effect == current) | np.isnan(effect), current, self._fitted(effect, j))
@@ -137,14 +158,15 @@ class Space:
         for group in self.limits.one_hot:
             genes[..., group] = genes[..., group].clip(min=0)
         if self.limits.max_changes < genes.shape[-1]:
-            sizes = np.where(self.switches, genes != 0, np.abs(genes) / self.normal.scale)
-            genes *= np.argsort(-sizes, kind="stable").argsort() < self.limits.max_changes
+            genes *= np.argsort(-self.sizes(genes), kind="stable").argsort() < self.limits.max_changes
         return genes
 
     def _keep_one_hot(self, values: np.ndarray, genes: np.ndarray, group: np.ndarray) -> None:
         cells = values[..., group]
         winner = np.nan_to_num(cells + genes[..., group] * cells).argmax(axis=-1)
-        hot = np.minimum(np.maximum(winner[..., None] == np.arange(len(group)), self.low[..., group]), self.high[..., group])
+        hot = np.minimum(
+            np.maximum(winner[..., None] == np.arange(len(group)), self.low[..., group]), self.high[..., group]
+        )
         values[..., group] = np.where(np.isnan(cells), cells, hot)
 
     def _other_breaches(self, values: np.ndarray, touched: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
@@ -158,16 +180,20 @@ class Space:
 
     def _kinds(self, values: np.ndarray, touched: np.ndarray) -> np.ndarray:
         changed = differs(self.before, values)
-        kinds = np.where(self.broken | self._repaired, REPAIR, ACTION) * changed
+        kinds = np.where(self.broken | self.repaired, REPAIR, ACTION) * changed
         for law in self.laws.mechanisms:
             j = law.effect
-            followed = self.follows[..., j] & ~touched[..., j] & changed[..., law.causes].any(axis=-1)
-            if self._repaired[..., j].any():  # An impossible value is a fault of its own unless its law held.
+            followed = ~self.broken[..., j] & ~touched[..., j] & changed[..., law.causes].any(axis=-1)
+            if not law.exact:  # Where it stands only because it had to come into range, it did not just follow.
+                followed &= ~(self.bounds.forced[:, None, j] & (values[..., j] == self.rest[..., j]))
+            if self.repaired[..., j].any():  # An impossible value is a fault of its own unless its law held.
                 followed &= law.breach(self.before[..., j], law.expect(self.before)) == 0
             kinds[..., j][followed & changed[..., j]] = CONSEQUENCE
         for group in self.limits.one_hot:
             switched = (changed & (values == 1))[..., group].any(axis=-1, keepdims=True)
-            kinds[..., group] = np.where(switched & (changed & (values == 0))[..., group], CONSEQUENCE, kinds[..., group])
+            kinds[..., group] = np.where(
+                switched & (changed & (values == 0))[..., group], CONSEQUENCE, kinds[..., group]
+            )
         return kinds.astype(np.int8)
 
 

@@ -26,7 +26,9 @@ def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: 
         return values
     cells, before = cells[rows, None], values[rows, None]
     low, high = bounds.low[rows, None], bounds.high[rows, None]
-    donors = np.stack([near.nearest_ignoring(values[row], gone[0], CANDIDATES) for row, gone in zip(rows, cells, strict=True)])
+    donors = np.stack(
+        [near.nearest_ignoring(values[row], gone[0], CANDIDATES) for row, gone in zip(rows, cells, strict=True)]
+    )
 
     def fitted(candidates: np.ndarray) -> np.ndarray:
         return np.where(cells, np.minimum(np.maximum(grid.snap(candidates), low), high), before)

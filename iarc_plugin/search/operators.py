@@ -1,0 +1,142 @@
+"""How stage 2 makes its candidates: seeds, sparse blends, and mutations."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.search.genetic import cross, pick
+from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.space import Space
+from iarc_plugin.search.stage1 import cause_that_fits
+
+NEIGHBOURS = 6
+SEEDED_NEIGHBOURS = 3
+BLEND_SIZES = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 55, 90, 150, 250, 400, 700, 1200, 2000])
+BLEND_SHARES = (0.3, 0.6, 1.0)
+DROPS, NUDGES, ADDITIONS, LOANS, CROSSES = 3, 7, 6, 2, 1
+IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
+
+
+class Operators:
+    """Donors are rows whose genes a candidate may take: neighbours, the centre, and some from anywhere."""
+
+    def __init__(self, space: Space, near: Neighbours, rng: np.random.Generator, thorough: bool) -> None:
+        self.space, self.rng, self.thorough = space, rng, thorough
+        rows, _, width = space.origin.shape
+        others = np.vstack([space.normal.centre, near.pool[rng.integers(len(near.pool), size=24 if thorough else 3)]])
+        donors = [near.nearest(space.origin[:, 0], NEIGHBOURS), np.broadcast_to(others, (rows, *others.shape))]
+        if thorough:  # Under tight constraints the answer may resemble no training row.
+            shares = np.vstack([np.zeros(width), np.ones(width), rng.random((24, width))])
+            donors.append(space.grid.snap(space.low + shares * (space.high - space.low)))
+        self.donors = space.genes_of(np.concatenate(donors, axis=1))
+        nearest = self.donors[:, :NEIGHBOURS]
+        toward = np.where(space.switches, nearest[:, :1], nearest.sum(axis=1, keepdims=True) / NEIGHBOURS)
+        self.headings = np.concatenate([toward, self.donors[:, NEIGHBOURS, None]], axis=1)
+
+        # A probe moves one feature alone. Categories have no direction, so they get more tries.
+        everything, categories = np.arange(width), np.flatnonzero(space.normal.table.categorical)
+        tries = [(self.headings[:, 0], everything), (self.headings[:, 1], everything)]
+        tries += [(self.donors[:, k], categories) for k in (1, 2, -1)]
+        tries += [(self.donors[:, -k], everything) for k in range(21, 27) if thorough]
+        self._tries = np.stack([genes for genes, _ in tries], axis=1)
+        self._try = np.repeat(np.arange(len(tries)), [len(features) for _, features in tries])
+        self._feature = np.concatenate([features for _, features in tries])
+
+    def seeds(self) -> np.ndarray:
+        """The row as it is, the probes, whole donors, and the causes that would account for a broken law."""
+        probes = self._tries[:, self._try, self._feature]
+        seeds = np.zeros((len(probes), 1 + len(self._feature), self.donors.shape[-1]))
+        seeds[:, 1 + np.arange(len(self._feature)), self._feature] = probes
+        donors = self.donors if self.thorough else self.donors[:, :SEEDED_NEIGHBOURS]
+        return np.concatenate([seeds, self.headings, donors, *self._culprits()], axis=1)
+
+    def learn(self, cost: np.ndarray, loss: np.ndarray) -> None:
+        """From the seeds' outcome: each feature's best move, and how much loss it removes for its cost."""
+        probes = slice(1, 1 + len(self._feature))
+        yields = (loss[:, :1] - loss[:, probes]) / np.maximum(cost[:, probes] - cost[:, :1], 1e-3)
+        table = np.full(self._tries.shape, -np.inf)
+        table[:, self._try, self._feature] = np.fmax(yields, -np.inf)
+        best, yields = table.argmax(axis=1)[:, None], table.max(axis=1, keepdims=True)
+        moves = np.take_along_axis(self._tries, best, axis=1)
+        # Where even the best move harms, its opposite may help.
+        harms = (yields < 0) & (yields > -np.inf) & ~self.space.switches
+        self.moves, yields = np.where(harms, -moves, moves), np.where(harms, -0.25 * yields, yields)
+        gains = yields.clip(min=0)
+        self.promise = (gains / (gains.max(axis=-1, keepdims=True) + 1e-12) + 0.1) * (self.moves != 0)
+        # Among features that make no difference alone, the most unusual come first.
+        self._rank = np.lexsort((-self.space.sizes(self.moves), -yields)).argsort(axis=-1)
+
+    def blends(self) -> np.ndarray:
+        """The best few moves together, in part and in full."""
+        sizes = BLEND_SIZES[: BLEND_SIZES.searchsorted(self.moves.shape[-1]) + 1]
+        together = self.moves * (self._rank < sizes[:, None])
+        return np.concatenate([self.scaled(together, share) for share in BLEND_SHARES], axis=1)
+
+    def children(self, parents: np.ndarray, step: float) -> np.ndarray:
+        """Each trades one gene for the others at its parent's size; `step` is the share of that size at stake."""
+        space, rng, count = self.space, self.rng, parents.shape[1]
+        drop, nudge, add, loan = _slices(DROPS, NUDGES, ADDITIONS, LOANS * (6 if self.thorough else 1))
+        genes = parents[:, (rng.random(loan.stop) ** IMPATIENCE * count).astype(int)]
+        sizes = np.abs(genes) * space.units
+        size = sizes.sum(axis=-1, keepdims=True)
+        stake = (step * rng.uniform(0.5, 1.5, (loan.stop, 1))) * (size + (size == 0)) * space.normal.scale
+        stake = np.maximum(stake / space.limits.costs, space.grid.step)
+
+        # For each kind of mutation: the odds of each gene being the one, and what it would become.
+        odds, mutated = np.empty(genes.shape), np.zeros(genes.shape)
+        active = genes != 0
+        odds[:, drop] = active[:, drop] / (sizes[:, drop] + 0.3 * size[:, drop] + 1e-9)
+        odds[:, nudge] = active[:, nudge] & ~space.switches
+        ways = np.resize([1.0, -1.0], (NUDGES, 1))
+        mutated[:, nudge] = np.copysign((np.abs(genes[:, nudge]) + ways * stake[:, nudge]).clip(min=0), genes[:, nudge])
+        odds[:, add] = ~active[:, add] * self.promise
+        mutated[:, add] = np.where(space.switches, self.moves, np.copysign(stake[:, add], self.moves))
+        mutated[:, loan] = self.donors[:, rng.integers(self.donors.shape[1], size=loan.stop - loan.start)]
+        odds[:, loan] = (mutated[:, loan] != genes[:, loan]) * (self.promise + active[:, loan] + 0.01)
+        odds *= rng.random(genes.shape[1:])
+        chosen = (odds == odds.max(axis=-1, keepdims=True)) & (odds > 0)
+        children = np.where(chosen, mutated, genes)
+
+        resized = slice(0, add.stop)
+        new_size = (np.abs(children[:, resized]) * space.units).sum(axis=-1, keepdims=True)
+        share = np.fmin(size[:, resized] / new_size, 2.0).clip(min=0.5) * (1 - 0.1 * step)
+        children[:, resized] = self.scaled(children[:, resized], share)
+        mothers, fathers = parents[:, :CROSSES], parents[:, rng.integers(1, count, size=CROSSES)]
+        halfway = np.where(space.switches, parents[:, :1], (parents[:, :1] + parents[:, 1:3]) / 2)
+        return np.concatenate([children, halfway, cross(mothers, fathers, rng)], axis=1)
+
+    def trimmed(self, genes: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
+        """One candidate with each of its `count` largest genes alone cut to each of `shares`."""
+        largest = np.argsort(-self.space.sizes(genes)[:, 0], kind="stable")[:, :count]
+        alone = pick(np.broadcast_to(np.eye(genes.shape[-1], dtype=bool), (len(genes), *genes.shape[-1:] * 2)), largest)
+        cuts = [np.where(self.space.switches, 0.0, genes * share) for share in shares]
+        return np.concatenate([np.where(alone, cut, genes) for cut in cuts], axis=1)
+
+    def variants(self, genes: np.ndarray) -> np.ndarray:
+        """Ways to go further than `genes`, for rows that have fewer distinct answers than were asked for."""
+        donors = self.donors[:, : NEIGHBOURS + 4]
+        further = [np.where(genes != 0, self.scaled(genes, share), 0) for share in 1 + 0.03 * 1.6 ** np.arange(9)]
+        other_values = np.where((genes != 0) | self.space.repaired, donors, 0.0)
+        one_more = np.where(self._rank == np.arange(12)[:, None], self.moves, genes)
+        return np.concatenate([*further, other_values, one_more, donors], axis=1)
+
+    def scaled(self, genes: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+        return np.where(self.space.switches, genes, genes * share) if self.space.has_switches else genes * share
+
+    def _culprits(self) -> list[np.ndarray]:
+        """Mending one corrupted cause is a smaller change than dragging its effects along with it."""
+        space, seeds = self.space, []
+        for law in space.laws.mechanisms:
+            broken = space.broken[..., law.effect]
+            if law.categorical or not broken.any():
+                continue
+            for cause in law.causes:
+                value = cause_that_fits(law, cause, space.rest, space.normal.scale[cause])
+                gene = np.where(broken & ~space.switches[..., cause], value - space.start[..., cause], 0.0)
+                seeds.append(np.zeros(space.origin.shape))
+                seeds[-1][..., cause] = np.where(np.isfinite(gene), gene, 0.0)
+        return seeds
+
+
+def _slices(*counts: int) -> list[slice]:
+    return [slice(sum(counts[:k]), sum(counts[: k + 1])) for k in range(len(counts))]

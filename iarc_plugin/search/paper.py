@@ -1,0 +1,143 @@
+"""Algorithm 1 of the paper, line by line, for one row. Distances are in standard deviations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.cluster import KMeans
+
+from iarc_plugin.causal import Laws
+from iarc_plugin.query import Query
+from iarc_plugin.search.genetic import cross, fittest, losses
+from iarc_plugin.tables import Normal
+
+Objective = Callable[[np.ndarray, int], np.ndarray]  # of a population and the generation's number
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The paper gives no value for any of these but `jitter`.
+
+    Parameters
+    ----------
+    alpha : widens the causal range by this share of a feature's mean (eq. 2 and 3).
+    lambda1, lambda2, lambda3 : the weights of the cluster term, the distance and the constraint (eq. 6 and 7).
+    model_weight, model_weight_growth, most_model_weight : lambda of eq. 12, its factor a generation, and its limit.
+    jitter : parents are multiplied by a factor from 1 - jitter to 1 + jitter.
+    tolerance : a stage stops when the worst loss moves by less than this, or after `generations`.
+    population, survivors : the number of candidates, and of those that become parents.
+    neighbours, clusters : k of the density term (eq. 4), and the number of normal clusters (eq. 5).
+    stage1, causal_loss : switches for ablation.
+    """
+
+    alpha: float = 0.1
+    lambda1: float = 0.5
+    lambda2: float = 0.1
+    lambda3: float = 1.0
+    model_weight: float = 10.0
+    model_weight_growth: float = 1.2
+    most_model_weight: float = 1000.0
+    jitter: float = 0.1
+    tolerance: float = 0.01
+    generations: int = 100
+    population: int = 100
+    survivors: int = 20
+    neighbours: int = 20
+    clusters: int = 3
+    stage1: bool = True
+    causal_loss: bool = True
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.survivors <= self.population or min(self.generations, self.neighbours, self.clusters) < 1:
+            raise ValueError("survivors lies from 2 to population; generations, neighbours and clusters are 1 or more")
+
+
+class Algorithm:
+    def __init__(self, settings: Settings, normal: Normal, laws: Laws, seed: int) -> None:
+        self.settings, self.normal, self.laws, self.seed = settings, normal, laws, seed
+        rows = normal.filled(normal.values)
+        widening = settings.alpha * np.abs(rows.mean(axis=0))  # Eq. 2 and 3, with both ends moving outwards.
+        self.low, self.high = normal.low - widening, normal.high + widening
+        self.tree = KDTree(rows / normal.scale)
+        self.k = min(settings.neighbours, len(rows) - 1)
+        self.reach = self.tree.query(self.tree.data, [self.k + 1])[0][:, 0]
+        clusters = min(settings.clusters, len(np.unique(rows, axis=0)))
+        self.centres = KMeans(clusters, random_state=seed % 2**32).fit(self.tree.data).cluster_centers_ * normal.scale
+
+    def run(self, query: Query) -> np.ndarray:
+        """The last population, fittest first. As in the paper, nothing says that the model accepts it."""
+        settings, row, limits = self.settings, query.rows.values[0], query.limits
+        rng = np.random.default_rng(self.seed)
+        centre = self.centres[self._distance(self.centres, row).argmin()]
+
+        def returned(population: np.ndarray) -> np.ndarray:
+            rounded = np.where(population == row, row, query.rows.grid.snap(population))
+            return np.where(limits.immutable, row, rounded.clip(limits.low, limits.high))
+
+        def model_loss(population: np.ndarray) -> np.ndarray:
+            return losses(query, returned(population)[None], np.ones((1, len(population)), bool))[0].clip(min=0)
+
+        def equation_7(population: np.ndarray, generation: int) -> np.ndarray:
+            constraint = self._sparseness(population) + settings.lambda1 * self._distance(population, centre)
+            distance = self._distance(population, row)
+            return model_loss(population) + settings.lambda2 * distance + settings.lambda3 * constraint
+
+        def equation_12(population: np.ndarray, generation: int) -> np.ndarray:
+            weight = min(settings.model_weight * settings.model_weight_growth**generation, settings.most_model_weight)
+            moves = np.nan_to_num(population - row) / self.normal.scale
+            backwards = (moves.clip(min=0) * limits.falling - moves.clip(max=0) * limits.rising).sum(axis=1)
+            return weight * model_loss(population) + self._causal_distance(population, row) + backwards
+
+        def in_range(candidate: np.ndarray) -> bool:
+            return not (((candidate < self.low) | (candidate > self.high)) & ~limits.immutable).any()
+
+        def perturbed(population: np.ndarray, share: float) -> np.ndarray:
+            """Categories cannot be multiplied, so they are now and then drawn anew instead."""
+            drawn = self.normal.filled(self.normal.values[rng.integers(len(self.normal.values), size=len(population))])
+            redrawn = np.where(rng.random(population.shape) < share, drawn, population)
+            scaled = population * rng.uniform(1 - share, 1 + share, population.shape)
+            return np.where(limits.immutable, row, np.where(self.normal.table.categorical, redrawn, scaled))
+
+        def evolve(start: np.ndarray, objective: Objective, done: Callable[[np.ndarray], bool]) -> np.ndarray:
+            """Lines 1-8, and again lines 9-15."""
+            population, previous = perturbed(start, 0.1), np.inf
+            for generation in range(settings.generations):
+                loss = objective(population, generation)
+                ranked = population[fittest(loss[None], len(loss))[0]]
+                if done(ranked[0]) or abs(previous - loss.max()) < settings.tolerance:
+                    break
+                previous = loss.max()
+                halves = np.array_split(perturbed(ranked[: settings.survivors], settings.jitter), 2)
+                mothers, fathers = (half[None, rng.integers(len(half), size=settings.population)] for half in halves)
+                population = cross(mothers, fathers, rng)[0]
+            return ranked
+
+        population = np.tile(row, (settings.population, 1))
+        if settings.stage1 and not in_range(row):
+            population = evolve(population, equation_7, in_range)
+        return returned(evolve(population, equation_12, lambda best: False))
+
+    def _moves(self, population: np.ndarray, row: np.ndarray) -> np.ndarray:
+        moves = np.nan_to_num(np.abs(population - row)) / self.normal.scale
+        return np.where(self.normal.table.categorical, moves > 0, moves)
+
+    def _distance(self, population: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return self._moves(population, row).sum(axis=1)
+
+    def _sparseness(self, population: np.ndarray) -> np.ndarray:
+        """Eq. 4: one over LOF's local reachability density."""
+        points = self.normal.filled(population) / self.normal.scale
+        distances, nearest = self.tree.query(points, np.arange(1, self.k + 1))
+        return np.maximum(distances, self.reach[nearest]).mean(axis=1)
+
+    def _causal_distance(self, population: np.ndarray, row: np.ndarray) -> np.ndarray:
+        """Eq. 11: an effect is measured from its mechanism's prediction (eq. 8), any other feature from the row."""
+        moves = self._moves(population, row)
+        for law in self.laws.mechanisms if self.settings.causal_loss else []:
+            effect, expected = population[:, law.effect], law.expect(population)
+            miss = law.breach(effect, expected) if law.categorical else np.abs(effect - expected)
+            moves[:, law.effect] = np.nan_to_num(miss, posinf=1e6) / self.normal.scale[law.effect]
+        return moves.sum(axis=1)

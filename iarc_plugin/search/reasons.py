@@ -1,0 +1,62 @@
+"""Words for what stood in an answer's way."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.causal import Laws
+from iarc_plugin.query import Answers
+from iarc_plugin.search.stage2 import Evolution
+from iarc_plugin.tables import Table
+
+MOST_NAMED = 6
+
+
+def obstacles(run: Evolution, neighbours: np.ndarray, used: np.ndarray) -> list[str]:
+    """For each row: what its closest candidate still broke, and the limits between it and its nearest accepted row."""
+    space, limits = run.space, run.space.limits
+    before, impossible = space.before[:, 0], space.normal.impossible(space.before[:, 0])
+    broken = [(name, amount[:, 0] > 0) for name, amount in space.obstacles(run.closest.genes)]
+    barred = {
+        "{} is immutable and its value is impossible": limits.immutable & impossible,
+        "{} is immutable": limits.immutable & (used | ~used.any()),
+        "{} may only increase": limits.rising & (neighbours < before) & ~impossible,
+        "{} may only decrease": limits.falling & (neighbours > before) & ~impossible,
+        "the range of {} is too tight": (neighbours < limits.low) | (neighbours > limits.high),
+    }
+    for j, codes in limits.categories.items():
+        barred["the range of {} is too tight"][:, j] = ~np.isin(neighbours[:, j], codes)
+    outside = (before < limits.low) | (before > limits.high)
+    stranded = outside & ~limits.immutable & (space.rest[:, 0] == before)
+    barred = {"{} cannot reach its range, one way or at its precision": stranded} | barred
+    blocked = np.stack([np.broadcast_to(cells, before.shape) for cells in barred.values()])
+    distance = space.sizes((neighbours - space.normal.filled(before))[:, None])[:, 0] + 1e9 * stranded
+    names, phrases = [repr(column.name) for column in space.normal.table.features], list(barred)
+    always = [f"the rule {rule.expression.text!r}" for rule in limits.rules]
+    always += [f"a forbidden move of {names[j]}" for j, _, _ in limits.forbidden]
+    always += [f"max_changes={limits.max_changes}"] * (limits.max_changes < len(names))
+
+    reasons = []
+    for row in range(len(before)):
+        features = [j for j in np.argsort(-distance[row], kind="stable") if blocked[:, row, j].any()]
+        parts = [phrases[blocked[:, row, j].argmax()].format(names[j]) for j in features[:MOST_NAMED]]
+        parts += [f"{len(features) - MOST_NAMED} more columns are limited"] * (len(features) > MOST_NAMED)
+        unkept = [name for name, rows in broken if rows[row]]
+        parts += [f"{name} could not be kept" for name in unkept[:MOST_NAMED]]
+        parts += [f"{name} applies" for name in dict.fromkeys(always) if name not in unkept]
+        reasons.append("no answer within the search budget: " + ("; ".join(parts) or "the model accepted no candidate"))
+    return reasons
+
+
+def laws_given_up(answers: Answers, laws: Laws, table: Table) -> dict[int, str]:
+    """For rows answered without the learned laws, which of those their answers break."""
+    values, names = answers.values, [repr(column.name) for column in table.features]
+    breaches = {
+        f"the law of {names[law.effect]}": law.breach(values[:, law.effect], law.expect(values))
+        for law in laws.mechanisms
+    } | {repr(ordering.expression.text): ordering.breach(values) for ordering in laws.orderings}
+    reasons = {}
+    for row in np.unique(answers.owner).tolist():
+        broken = [name for name, breach in breaches.items() if breach[answers.owner == row].any()]
+        reasons[row] = "learned laws gave way to the constraints" + (f": {', '.join(broken)}" if broken else "")
+    return reasons
