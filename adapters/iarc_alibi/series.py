@@ -1,0 +1,75 @@
+"""Any registered time-series method, as an Alibi explainer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy, deepcopy
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dill
+from alibi.api.interfaces import Explainer, Explanation, FitMixin, default_meta
+
+from iarc_plugin.plugins import methods
+from iarc_plugin.tables.frames import find
+
+FORMAT_VERSION = 1
+
+
+class MaskExplainer(Explainer, FitMixin):
+    """Saliency over (series, time, feature) for a torch model.
+
+    `method` is a registered time-series method, and other keywords, such as `random_state` and `game`, go to it.
+    """
+
+    def __init__(
+        self,
+        predictor: Callable[..., Any],
+        method: str = "extremal-mask",
+        feature_names: Sequence[Hashable] | None = None,
+        **options: Any,
+    ) -> None:
+        offered = methods("series")
+        method = str(find(method, list(offered), "time-series method"))
+        about = {"type": ["whitebox"], "explanations": ["local"], "format_version": FORMAT_VERSION}
+        super().__init__(meta=default_meta() | about)
+        plain = {
+            name: value if isinstance(value, str | int | float) else repr(value) for name, value in options.items()
+        }
+        self.meta["params"].update(method=method, **plain)
+        self.feature_names = feature_names
+        self.explainer = offered[method].load()(predictor, **options)
+
+    @property
+    def predictor(self) -> Any:
+        return self.explainer.model
+
+    @predictor.setter
+    def predictor(self, predictor: Any) -> None:
+        self.explainer = copy(self.explainer)
+        self.explainer.model = predictor
+
+    def fit(self, X: Any) -> MaskExplainer:
+        """Optional: take each feature's baseline and spread from training series."""
+        self.explainer.fit(X, feature_names=self.feature_names)
+        return self
+
+    def explain(self, X: Any, target: int | None = None, lengths: Sequence[int] | None = None) -> Explanation:
+        """`attributions` is a list of one array, as in Alibi's `IntegratedGradients`; `result` is the full result."""
+        result = self.explainer.explain(X, target=target, lengths=lengths, feature_names=self.feature_names)
+        arrays = {"saliency": result.saliency, "attributions": [result.saliency], "target": target}
+        explanation = Explanation(deepcopy(self.meta), result.to_dict() | arrays)
+        explanation.result = result
+        return explanation
+
+    def reset_predictor(self, predictor: Any) -> None:
+        self.predictor = predictor
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], predictor: Any) -> MaskExplainer:
+        """Read what `save` wrote. It is a pickle, so load only files that you trust."""
+        version = dill.loads(Path(path, "meta.dill").read_bytes()).get("format_version")
+        if version != FORMAT_VERSION:
+            raise ValueError(f"{path} has format version {version}; this MaskExplainer reads {FORMAT_VERSION}")
+        return super().load(path, predictor)

@@ -1,0 +1,119 @@
+"""Time-series methods side by side, on one model and the same series."""
+
+from __future__ import annotations
+
+import copy
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin import plugins
+from iarc_plugin.tables.frames import find
+from iarc_plugin.tables.table import listed
+from iarc_plugin.timeseries import metrics
+from iarc_plugin.timeseries.panel import Panel, read
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeriesComparison:
+    """`table` has one line a method, `failures` one for each series left unexplained, `results` each method's own."""
+
+    table: pd.DataFrame
+    failures: pd.DataFrame
+    results: dict[str, Any]
+
+    def plot(self) -> Figure:
+        import matplotlib.pyplot as plt
+
+        from iarc_plugin.timeseries.plots import bars
+
+        return bars(plt.figure(layout="constrained"), self.table)
+
+    def __repr__(self) -> str:
+        counts = self.failures.groupby(["method", "reason"], sort=False).size().reset_index().to_numpy()
+        notes = [f"{method}, {count} series: {reason}" for method, reason, count in counts]
+        return "\n".join([self.table.round(3).to_string(), *notes])
+
+
+def compare_series(
+    model: Callable[..., Any],
+    train: Any,
+    series: Any,
+    methods: Iterable[str] | Mapping[str, Any] | None = None,
+    *,
+    truth: Any = None,
+    classifier: bool = False,
+    share: float = 0.2,
+    replacement: Any = "mean",
+    random_state: int = 0,
+) -> SeriesComparison:
+    """Explain `series` with each method, fitted on `train` unless that is None, and measure the saliency.
+
+    `methods` holds registered names, or maps your own labels to names or to explainers that you have set up.
+    `truth` marks the salient cells, where they are known. For `classifier`, `share` and `replacement`, see
+    `metrics.faithfulness` and `metrics.output_shift`.
+    """
+    explainers = _explainers(model, methods, random_state)
+    panel = read(series)
+    if train is not None:
+        known = read(train)
+        if not (aligned := panel.aligned(known.features, known.named)).features.equals(panel.features):
+            panel, series = aligned, {label: aligned.frame(position) for position, label in enumerate(panel.labels)}
+
+    def figures(saliency: Any) -> dict[str, float]:
+        measure = metrics.faithfulness if classifier else metrics.output_shift
+        shifts = measure(model, series, saliency, share=share, replacement=replacement)
+        return shifts if truth is None else metrics.against_truth(saliency, truth) | shifts
+
+    columns = [*figures(panel.values), "ms", "failures"]  # A bad model or option fails here, before any work.
+    lines, failures, results = {}, [], {}
+    for name, build in explainers.items():
+        try:
+            results[name], seconds = _run(build(), train, series)
+            line = figures(results[name].saliency) | {"ms": 1000 * seconds / len(panel)}
+            reasons = _unexplained(results[name], panel)
+        except Exception as error:  # One method's failure must not lose the others.
+            line, reasons = {}, dict.fromkeys(panel.labels, f"{type(error).__name__}: {error}")
+        lines[name] = line | {"failures": len(reasons)}
+        failures += [(name, label, reason) for label, reason in reasons.items()]
+    table = pd.DataFrame(list(lines.values()), pd.Index(list(lines), name="method"), columns)
+    return SeriesComparison(table, pd.DataFrame(failures, columns=["method", "series", "reason"]), results)
+
+
+def _explainers(model: Any, methods: Any, random_state: int) -> dict[str, Callable[[], Any]]:
+    offered = plugins.methods("series")
+
+    def builder(method: Any) -> Callable[[], Any]:
+        if not isinstance(method, str):
+            return lambda: copy.copy(method)  # Fitting must not alter the user's explainer.
+        offer = offered[str(find(method, list(offered), "time-series method"))]
+        return lambda: offer.load()(model, random_state=random_state)
+
+    if not isinstance(methods, Mapping):
+        methods = {name: name for name in (offered if methods is None else listed(methods))}
+    if not methods:
+        raise ValueError(f"Name at least one method of {list(offered)}")
+    return {label: builder(method) for label, method in methods.items()}
+
+
+def _run(explainer: Any, train: Any, series: Any) -> tuple[Any, float]:
+    if train is not None and hasattr(explainer, "fit"):
+        explainer.fit(train)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*masks came out empty or full")  # They are counted as failures.
+        start = time.process_time()
+        return explainer.explain(series), time.process_time() - start
+
+
+def _unexplained(result: Any, panel: Panel) -> dict[Any, str]:
+    reasons = result.status["reason"] if hasattr(result, "status") else ["the saliency is NaN"] * len(panel)
+    lines = zip(panel.labels, result.saliency, reasons, strict=True)
+    return {label: reason for label, cells, reason in lines if np.isnan(np.asarray(cells)).any()}

@@ -1,0 +1,136 @@
+"""The search that both masks share: a loss free of the output's scale, and projected gradient descent on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from iarc_plugin.timeseries.network import NO_GRADIENTS
+
+GAMES = ("preservation", "deletion")
+LOSSES = ("squared", "cross-entropy")
+NETWORK_RATE = 0.02
+MOMENTUM, MEMORY = 0.7, 0.95  # Adam's betas, short because a whole run is a few dozen steps.
+TIE_BREAK = 1e-5
+
+
+def mean(values: Tensor) -> Tensor:
+    """One mean a series."""
+    return values.flatten(1).mean(1)
+
+
+class Game:
+    """How far a mask is from its goal: 0 on reaching it, and about 1 for the empty mask, whatever the output's scale.
+
+    Preservation keeps the masked cells and wants the model's answer unchanged. Deletion removes them and wants the
+    answer that the model gives with everything removed. Either way, a high mask marks a cell that matters.
+    """
+
+    def __init__(self, model: Callable[[Tensor], Tensor], x: Tensor, blank: Tensor, name: str, loss: str) -> None:
+        self.model, self.name, self.loss = model, name, loss
+        # Removing everything may restore the answer by chance, so two halves help to measure the scale.
+        half = (torch.rand(x.shape[1:]) < 0.5).to(x.device)
+        with torch.no_grad():
+            whole, nothing = model(x), model(blank)
+            halves = [model(torch.where(half, x, blank)), model(torch.where(half, blank, x))]
+        self.goal, start = (whole, nothing) if name == "preservation" else (nothing, whole)
+        reach = torch.stack([(other - self.goal).abs().flatten(1).amax(1) for other in (start, *halves)]).amax(0)
+        self.responds = reach > 0
+        self.reach = torch.where(self.responds, reach, 1).reshape(-1, *[1] * (whole.ndim - 1))
+        scale = torch.maximum(self._distance(start), (self._distance(halves[0]) + self._distance(halves[1])) / 2)
+        self.scale = torch.where(scale > 0, scale, 1)
+        self.solution = x if name == "preservation" else blank
+        self.has_slope = torch.zeros_like(self.responds)
+
+    def kept(self, mask: Tensor) -> Tensor:
+        return mask if self.name == "preservation" else 1 - mask
+
+    def error(self, perturbed: Tensor) -> Tensor:
+        return self._distance(self.model(perturbed)) / self.scale
+
+    def descent(self, perturbed: Tensor) -> Tensor:
+        """A stand-in for `error` to differentiate: the same slope, but steepened where the model has saturated.
+
+        The error is 0 at `solution`, so a convex one is at least steep enough to get there. A confident sigmoid is
+        not, and the penalty would empty the mask unopposed.
+        """
+        point = perturbed.detach().requires_grad_()
+        error = self.error(point)
+        (slope,) = torch.autograd.grad(error.sum(), point)
+        way = point.detach() - self.solution
+        steepest = slope.abs().amax((1, 2), keepdim=True)
+        self.has_slope |= steepest.flatten() > 0
+        direction = torch.where(steepest == 0, way, slope / steepest)
+        enough = error.detach()[:, None, None] / (direction * way).abs().sum((1, 2), keepdim=True).clamp(min=1e-6)
+        return (perturbed * direction * torch.maximum(steepest, enough)).sum((1, 2))
+
+    def _distance(self, output: Tensor) -> Tensor:
+        if self.loss == "squared":
+            return mean(((output - self.goal) / self.reach) ** 2)
+        # Cross-entropy less its floor, the goal's own entropy.
+        goal = log_probabilities(self.goal)
+        return mean(goal.exp() * (goal - log_probabilities(output)))
+
+
+def log_probabilities(logits: Tensor) -> Tensor:
+    """Classes lie on the last axis; a single logit stands for the second of two."""
+    return (torch.cat([torch.zeros_like(logits), logits], dim=-1) if logits.shape[-1] == 1 else logits).log_softmax(-1)
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A finished mask, and for each cell a number in [0, 1] that orders those which clamping left tied."""
+
+    values: Tensor
+    ties: Tensor
+
+    def saliency(self, sharpness: float = 1) -> Tensor:
+        """The mask relative to its highest cell, with its odds raised to the power `sharpness`."""
+        values = self.values.cpu().double()
+        values = values / values.amax((1, 2), keepdim=True).clamp(min=1e-9)
+        return torch.lerp((sharpness * values.logit()).sigmoid(), self.ties.cpu().double(), TIE_BREAK)
+
+    def states(self, game: Game) -> list[str]:
+        if game.responds.any() and not game.has_slope.any():
+            raise ValueError(NO_GRADIENTS)
+        cells = self.values.flatten(1)
+        empty, full = (cells.amax(1) < 0.05) | ~(game.responds & game.has_slope), cells.amin(1) > 0.5
+        return ["empty" if none else "full" if every else "found" for none, every in zip(empty, full, strict=True)]
+
+
+def descend(
+    objective: Callable[[Tensor, float], Tensor],
+    x: Tensor,
+    weights: Sequence[Tensor],
+    steps: int,
+    rate: float,
+) -> Mask:
+    """Minimise `objective(mask, progress)`, one loss a series, over the mask and the network's weights.
+
+    This is Adam with a cosine-decayed rate, written out because `torch.optim` takes seconds to load its compiler.
+    """
+    mask = torch.full_like(x, 0.5, requires_grad=True)
+    variables, rates = [mask, *weights], [rate] + [NETWORK_RATE] * len(weights)
+    moments = [(torch.zeros_like(variable), torch.zeros_like(variable)) for variable in variables]
+    history, pull = torch.zeros_like(x), torch.zeros_like(x)
+    for step in range(steps):
+        # Summing over series keeps them independent; each cell's penalty then has a slope near 1.
+        loss = objective(mask, step / steps).sum() * x[0].numel()
+        gradients = torch.autograd.grad(loss, variables, materialize_grads=True)
+        if not gradients[0].isfinite().all():
+            raise ValueError("The model's gradient is NaN or infinite; look for a root, log or norm of zero in it")
+        decay = (1 + math.cos(math.pi * step / steps)) / 2
+        with torch.no_grad():
+            for variable, gradient, (first, second), size in zip(variables, gradients, moments, rates, strict=True):
+                first.lerp_(gradient, 1 - MOMENTUM)
+                second.lerp_(gradient**2, 1 - MEMORY)
+                spread = (second / (1 - MEMORY ** (step + 1))).sqrt() + 1e-8
+                variable -= size * decay * first / (1 - MOMENTUM ** (step + 1)) / spread
+            history += mask.clamp_(0, 1) / steps
+            pull -= gradients[0] / steps
+    pull = pull.asinh() - pull.asinh().amin((1, 2), keepdim=True)
+    return Mask(mask.detach(), 0.2 * history + 0.8 * pull / pull.amax((1, 2), keepdim=True).clamp(min=1e-9))

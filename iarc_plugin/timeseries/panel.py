@@ -1,0 +1,145 @@
+"""Tensors, arrays and DataFrames, read into one form."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals
+import numpy as np
+import pandas as pd
+import torch
+
+from iarc_plugin.tables.columns import is_single
+
+STEPS_PER_BATCH = 8192
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Several series of the same features. Each array in `values` is (time, feature); their lengths may differ."""
+
+    values: list[np.ndarray]
+    times: list[pd.Index]
+    labels: pd.Index
+    features: pd.Index
+    named: bool  # False where the features are only positions.
+    dtype: np.dtype  # float32 if the input was; `values` are always float64.
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def frame(self, position: int) -> pd.DataFrame:
+        return pd.DataFrame(self.values[position], self.times[position], self.features)
+
+    def batches(self, size: int | None = None) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Positions and stacked values of equally long series. Padding would change what most models answer."""
+        by_length = defaultdict(list)
+        for position, series in enumerate(self.values):
+            by_length[len(series)].append(position)
+        for length, positions in by_length.items():
+            count = size or max(1, STEPS_PER_BATCH // length)
+            for start in range(0, len(positions), count):
+                batch = positions[start : start + count]
+                yield batch, np.stack([self.values[position] for position in batch])
+
+    def aligned(self, features: pd.Index, named: bool) -> Panel:
+        """The same series with the columns that the model was trained on, in their order."""
+        if not (named and self.named):
+            if len(features) != len(self.features):
+                raise ValueError(f"Expected {len(features)} features, but the series have {len(self.features)}")
+            return replace(self, features=features, named=True) if named else self
+        if missing := [name for name in features if name not in self.features]:
+            raise ValueError(f"The series lack the columns {missing}; they have {list(self.features)}")
+        order = self.features.get_indexer(features)
+        return replace(self, values=[series[:, order] for series in self.values], features=features)
+
+
+def read(x: Any, lengths: Sequence[int] | None = None, feature_names: Sequence[Hashable] | None = None) -> Panel:
+    """Read one series (time, feature), a stack, list or dict of them, or a DataFrame indexed by (series, time)."""
+    if isinstance(x, Panel):
+        return x
+    labels, members = _members(_native(x))
+    if not members:
+        raise ValueError("There are no series to explain")
+    frames = [_frame(member, label) for label, member in zip(labels, members, strict=True)]
+    if lengths is not None:
+        frames = _trimmed(frames, [int(length) for length in lengths])
+    features, named = frames[0].columns, not isinstance(frames[0].columns, pd.RangeIndex)
+    for label, frame in zip(labels, frames, strict=True):
+        if set(frame.columns) != set(features):
+            raise ValueError(f"Series {label!r} has the features {list(frame.columns)}, the first has {list(features)}")
+    values = [_finite(frame[features], label) for label, frame in zip(labels, frames, strict=True)]
+    dtype = np.dtype("float32" if all(is_single(kind) for frame in frames for kind in frame.dtypes) else "float64")
+    times = [frame.index for frame in frames]
+    panel = Panel(values, times, pd.Index(labels, tupleize_cols=False), features, named, dtype)
+    return panel if feature_names is None else panel.aligned(pd.Index(feature_names), named=True)
+
+
+def stacked(arrays: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+    """One (series, time, feature) array where the lengths allow it, else the list."""
+    return np.stack(arrays) if len({len(array) for array in arrays}) == 1 else arrays
+
+
+def _native(x: Any) -> Any:
+    if isinstance(x, torch.Tensor):
+        return x.detach().cpu().to(torch.promote_types(x.dtype, torch.float32)).numpy()
+    if isinstance(x, pd.Series):
+        return x.to_frame()
+    if not isinstance(x, pd.DataFrame) and narwhals.dependencies.is_into_dataframe(x):
+        table = narwhals.from_native(x, eager_only=True)
+        return pd.DataFrame({name: table[name].to_numpy() for name in table.columns})
+    return x
+
+
+def _members(x: Any) -> tuple[list[Hashable], list[Any]]:
+    if isinstance(x, pd.DataFrame) and x.index.nlevels == 2:
+        x = {label: group.droplevel(0) for label, group in x.groupby(level=0, sort=False, observed=True, dropna=False)}
+    if isinstance(x, Mapping):
+        return list(x), [_native(member) for member in x.values()]
+    if isinstance(x, pd.DataFrame):
+        return [0], [x]
+    if not isinstance(x, np.ndarray | list | tuple):
+        raise TypeError(f"Expected a tensor, an array, a DataFrame or a list of them, not {type(x).__name__}")
+    members = [_native(member) for member in x]
+    if members and np.ndim(members[0]) < 2:
+        return [0], [members]
+    return list(range(len(members))), members
+
+
+def _frame(series: Any, label: Hashable) -> pd.DataFrame:
+    if not isinstance(series, pd.DataFrame):
+        if np.ndim(series) != 2:
+            raise ValueError(f"A series must have the shape (time, feature), but {label!r} has {np.shape(series)}")
+        series = pd.DataFrame(np.asarray(series)).infer_objects()
+    if series.columns.has_duplicates:
+        raise ValueError(f"The columns {list(series.columns[series.columns.duplicated()])} appear more than once")
+    clocks = [name for name, kind in series.dtypes.items() if kind.kind in "mM"]
+    if len(clocks) == 1:
+        series = series.set_index(clocks)
+    if others := [name for name, kind in series.dtypes.items() if kind.kind not in "biuf"]:
+        raise ValueError(f"The columns {others} are not numeric; drop them, or parse them if they hold the time")
+    if series.empty:
+        raise ValueError(f"Series {label!r} is empty")
+    if series.index.dtype.kind in "mM" and not series.index.is_monotonic_increasing:
+        raise ValueError(f"The timestamps of series {label!r} are missing or out of order; sort them first")
+    return series
+
+
+def _trimmed(frames: list[pd.DataFrame], lengths: list[int]) -> list[pd.DataFrame]:
+    if len(lengths) != len(frames) or not all(0 < n <= len(frame) for n, frame in zip(lengths, frames, strict=True)):
+        raise ValueError(f"lengths needs one number for each of the {len(frames)} series, from 1 to its padded length")
+    return [frame.iloc[:length] for frame, length in zip(frames, lengths, strict=True)]
+
+
+def _finite(frame: pd.DataFrame, label: Hashable) -> np.ndarray:
+    values = frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    if not np.isfinite(values).all():
+        step, feature = np.argwhere(~np.isfinite(values))[0]
+        raise ValueError(
+            f"Series {label!r} has a NaN or infinite value in feature {frame.columns.tolist()[feature]!r} at time "
+            f"{frame.index[step]}. Fill gaps as you do for the model; if they are padding, pass lengths="
+        )
+    return values
