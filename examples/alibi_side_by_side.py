@@ -51,7 +51,7 @@ with tf.Graph().as_default(), tf.Session() as session:
         target_proba=0.75,
         tol=0.25,
         feature_range=(low, high),
-        max_iter=500,
+        max_iter=200,
         sess=session,
     )
     start = time.process_time()

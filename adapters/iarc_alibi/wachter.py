@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,14 +45,12 @@ class Wachter(Baseline):
         def chances(moved: bytes) -> np.ndarray:
             return problem.chances(problem.values(points(np.frombuffer(moved).reshape(-1, len(free))), rounded=False))
 
+        def predict(moved: np.ndarray) -> np.ndarray:
+            return chances(moved.astype(float).tobytes())
+
         # The ranges are constants of TensorFlow's graph, so each row needs its own.
         ranges = problem.low[None, free].astype(np.float32), problem.high[None, free].astype(np.float32)
-        with _private_session() as session:
-            search = Counterfactual(
-                lambda moved: chances(moved.astype(float).tobytes()),
-                (1, len(free)),
-                **{"feature_range": ranges, "sess": session, **_DEFAULTS, **self.options},
-            )
+        with _counterfactual(predict, len(free), {"feature_range": ranges, **_DEFAULTS, **self.options}) as search:
             try:
                 rounds = search.explain(problem.start[None, free]).all
             except TimeoutError:
@@ -65,16 +64,20 @@ class Wachter(Baseline):
 
 
 @contextmanager
-def _private_session() -> Iterator[tf.Session]:
-    """A graph of its own gives Alibi TensorFlow 1's behaviour in this thread alone, with no process-wide switch."""
+def _counterfactual(predict: Callable[..., Any], width: int, options: dict[str, Any]) -> Iterator[Counterfactual]:
+    """A graph of its own gives Alibi TensorFlow 1's behaviour, with no process-wide switch."""
 
     def silent(record: logging.LogRecord) -> bool:
         return False
 
-    one_thread = tf.ConfigProto(inter_op_parallelism_threads=-1, device_count={"GPU": 0})
-    logger.addFilter(silent)
-    try:
-        with tf.Graph().as_default(), tf.Session(config=one_thread) as session:
-            yield session
-    finally:
-        logger.removeFilter(silent)
+    calling_thread_only = tf.ConfigProto(inter_op_parallelism_threads=-1, device_count={"GPU": 0})
+    with closing(tf.Session(graph=tf.Graph(), config=calling_thread_only)) as session:
+        # The user's model may be eager TensorFlow, so it is never called inside this graph.
+        with session.graph.as_default(), session.as_default():
+            search = Counterfactual(lambda _: np.zeros((1, 2)), (1, width), sess=session, **options)
+        search.predict_fn = predict
+        logger.addFilter(silent)
+        try:
+            yield search
+        finally:
+            logger.removeFilter(silent)

@@ -73,14 +73,17 @@ def test_the_users_tables_and_random_state_are_untouched(Host):
     assert states() == before
 
 
-def test_another_process_gives_the_same_answer(Host, request):
+def test_another_process_gives_the_same_answer_and_only_wachter_needs_tensorflow(Host, request):
     script = (
+        "import sys; sys.modules['tensorflow'] = None;"
         f"from tests.hosts.conftest import {Host.__name__} as Host; from tests.hosts.test_user_cases import *;"
-        "print(all_answers(Host(SUM, table(), random_state=3).ask(HIGH, n=2)).to_csv())"
+        "print(all_answers(Host(SUM, table(), random_state=3).ask(HIGH, n=2)).to_csv(), flush=True);"
+        "import iarc_plugin; iarc_plugin.methods()['wachter'].load()"
     )
     there = subprocess.run([sys.executable, "-c", script], cwd=request.config.rootpath, capture_output=True, text=True)
     here = all_answers(Host(SUM, table(), random_state=3).ask(HIGH, n=2)).to_csv()
     assert there.stdout.split() == here.split(), there.stderr
+    assert "install iarc-plugin[alibi]" in there.stderr
 
 
 @pytest.mark.parametrize("limits", [Constraints(immutable=["c"]), Constraints(ranges={"c": (13.5, 20)})])
@@ -239,18 +242,6 @@ def test_root_causes_blames_the_cause_and_not_its_descendant(Host):
     train = table().assign(b=lambda t: (2 * t["a"] + 0.1 * t["b"]).round(2))
     host = Host(Detector(total, 45), train, causal_model=CausalModel([("a", "b")]))
     assert host.root_causes(pd.DataFrame({"a": [20.0], "b": [41.0], "c": [10.0]})).idxmax(axis=1).item() == "a"
-
-
-def test_nothing_needs_tensorflow(Host, request):
-    script = (
-        "import sys; sys.modules['tensorflow'] = None;"
-        f"from tests.hosts.conftest import {Host.__name__} as Host; from tests.hosts.test_user_cases import *;"
-        "print(len(all_answers(Host(SUM, table()).ask(HIGH))), flush=True);"
-        "import iarc_plugin; iarc_plugin.methods()['wachter'].load()"
-    )
-    done = subprocess.run([sys.executable, "-c", script], cwd=request.config.rootpath, capture_output=True, text=True)
-    assert done.stdout.strip() == "2", done.stderr
-    assert "install iarc-plugin[alibi]" in done.stderr
 
 
 def test_mistakes_are_named_before_any_work(Host):
