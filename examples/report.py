@@ -46,14 +46,8 @@ def readings(count, seed, fault_rate=0.0):
 def explainer_for(train):
     encode = make_column_transformer((StandardScaler(), NUMBERS), (OneHotEncoder(), ["mode"]))
     detector = make_pipeline(encode, LocalOutlierFactor(novelty=True, contamination=0.01)).fit(train)
-    causal = CausalModel(
-        [
-            ("speed", "pressure", 1),
-            ("speed", "vibration", 1),
-            ("speed", "temperature", 1),
-            ("coolant", "temperature", -1),
-        ]
-    )
+    edges = [("speed", "vibration", 1), ("speed", "temperature", 1), ("coolant", "temperature", -1)]
+    causal = CausalModel(edges, formulas={"pressure": "(speed / 700) ** 2"})
     return IARC(detector, causal, Constraints(immutable=["mode"])).fit(train, ignore=["pump"])
 
 
@@ -62,7 +56,7 @@ def photograph(page_path, picture_path):
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1120, "height": 960})
+        page = browser.new_page(viewport={"width": 1120, "height": 900})
         page.goto(page_path.resolve().as_uri())
         page.locator(".row summary").first.click()
         page.wait_for_selector(".detail")

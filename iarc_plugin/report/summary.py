@@ -57,8 +57,8 @@ def no_answer(result: Result, position: int) -> str:
     """What to say of a row that has no answer."""
     if result.already_normal[position]:
         return result.question.met
-    reason = result.answers.reasons.get(position)
-    return f"no answer: {reason}" if reason else "no answer"
+    reason = result.answers.reasons.get(position, "no answer")
+    return reason if reason.startswith("no answer") else f"no answer: {reason}"
 
 
 def score_change(result: Result, position: int, answer: int | None = None) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from iarc_plugin import IARC, CausalModel, Detector, Target
+from iarc_plugin import IARC, CausalModel, Constraints, Detector, Target
 
 
 def test_repr_shows_answers_caveats_and_reasons(queue):
@@ -71,6 +71,14 @@ def test_other_models_are_not_worded_as_anomalies(model, target, aim):
     assert len(result.changes)
     assert "normal" not in text
     assert "anomaly" not in text
+
+
+def test_a_blocked_row_says_so_once():
+    detector = Detector(lambda rows: rows["a"].abs(), threshold=2)
+    result = IARC(detector, CausalModel([]), Constraints(immutable=["a"])).fit(X).explain({"a": 3.5, "b": 0.0})
+    line = " ".join(repr(result).partition("row 0")[2].split())
+    assert result.status["reason"].iloc[0] in line
+    assert line.count("no answer") == 1
 
 
 def test_a_result_is_pickled_without_its_model():
