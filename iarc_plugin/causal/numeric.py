@@ -11,6 +11,7 @@ from iarc_plugin.causal.regression import AdditiveModel, regress
 from iarc_plugin.tables import Normal
 
 ORDINARY_SHARE = 0.99
+ORDINARY_DEVIATIONS = 2.58  # That share of normal noise lies within so many standard deviations.
 
 
 @dataclass(eq=False)
@@ -23,6 +24,7 @@ class NumericLaw:
     model: AdditiveModel
     band: float
     aim: float  # inside the band by enough to survive rounding
+    deviation: float  # of the noise
     scale: float
     exact: bool = False
     categorical: bool = False
@@ -37,8 +39,11 @@ class NumericLaw:
             fit = regress(rows[sound], effect, signs, table.categorical)
         noise = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
         rounding = 0.5 * table.grid.step[effect] + noise + 1e-7 * scale
-        band = max(np.quantile(np.abs(fit.errors), ORDINARY_SHARE), rounding)
-        return cls(effect, list(signs), learned, fit.model, band, band - rounding, scale)
+        errors = np.abs(fit.errors)
+        ordinary = np.quantile(errors, ORDINARY_SHARE)
+        band = max(errors.max() if learned and _is_rough(errors, scale) else ordinary, rounding)
+        deviation = max(max(ordinary, rounding) / ORDINARY_DEVIATIONS, 1e-3 * scale)
+        return cls(effect, list(signs), learned, fit.model, band, band - rounding, deviation, scale)
 
     def expect(self, values: np.ndarray) -> np.ndarray:
         return self.model(values)
@@ -51,5 +56,14 @@ class NumericLaw:
         return np.where(np.abs(residual) > self.band, expected + np.copysign(self.aim, residual), effect)
 
     def surprise(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        deviation = max(self.band / 2.58, 1e-3 * self.scale)  # 99% of normal noise lies within 2.58 deviations.
-        return np.minimum(np.fmax(np.abs(effect - expected) / deviation, 0.0), FAR)
+        return np.minimum(np.fmax(np.abs(effect - expected) / self.deviation, 0.0), FAR)
+
+
+def _is_rough(errors: np.ndarray, scale: float) -> bool:
+    """Whether a law says little, or has a long tail of normal rows that it does not describe.
+
+    Nobody vouches for a learned law, so a rough one rules out only what no normal row does.
+    """
+    most, nearly_all, tail = np.quantile(errors, (0.9, 0.98, 0.995))
+    is_tight, is_weak = nearly_all < 0.35 * scale, np.mean(errors**2) > 0.9 * scale**2
+    return not is_tight and (is_weak or tail > 2.2 * most)

@@ -1,19 +1,131 @@
-"""Which feature broke, and which merely followed."""
+"""Which feature broke, and which merely followed.
+
+A fault in a *mechanism* gives one feature an unusual residual, and its effects follow. A fault in a *reading* leaves
+the effects where they were, so that their laws seem broken too, until that one value is put right.
+"""
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import ndtri
 
-from iarc_plugin.causal.laws import Laws
+from iarc_plugin.causal.formulas import FAR
+from iarc_plugin.causal.laws import Law, Laws
+from iarc_plugin.causal.numeric import ORDINARY_DEVIATIONS
 from iarc_plugin.tables import Normal
+
+UNUSUAL = 3.0  # standard deviations
+DOUBT = 6.0  # The evidence that a wrong reading needs beyond any one broken mechanism.
+FREEDOM = 30  # of the Student's t that weighs evidence, so that two broken laws count for more than one badly broken
+MOST_READINGS = 3
+GRID, ZOOMS = 13, 7
+MOST_CELLS = 200_000
+SAMPLE_ROWS = 2_000
 
 
 def blame(laws: Laws, normal: Normal, values: np.ndarray) -> np.ndarray:
-    """How unusual each feature is given its causes, discounted where those are out of range."""
-    values = np.clip(values, -1e100, 1e100)
-    scores = np.fmax(np.abs(values - normal.centre) / normal.scale, 0) * ~normal.table.categorical
-    outside = np.fmax(np.fmax(normal.low - values, values - normal.high) / normal.scale, 0)
-    for law in laws.mechanisms:
-        surprise = law.surprise(values[:, law.effect], law.expect(values))
-        scores[:, law.effect] = surprise / (1 + outside[:, law.causes].sum(axis=1))
-    return scores
+    """How much each feature of each row is to blame, in standard deviations or about: under 3 is ordinary."""
+    inquiry = _Inquiry(laws, normal)
+    with np.errstate(all="ignore"):
+        parts = np.array_split(np.clip(values, -1e100, 1e100), 1 + values.size // MOST_CELLS)
+        return np.concatenate([inquiry.blame(part) for part in parts])
+
+
+class _Inquiry:
+    def __init__(self, laws: Laws, normal: Normal) -> None:
+        self.normal, self.width = normal, len(normal.scale)
+        self.laws = {law.effect: law for law in laws.mechanisms}
+        self.effects: dict[int, list[int]] = {}
+        for law in laws.mechanisms:
+            for cause in law.causes:
+                self.effects.setdefault(cause, []).append(law.effect)
+        sample = normal.filled(normal.values[:: 1 + len(normal.values) // SAMPLE_ROWS])
+        reach = np.abs(np.quantile(sample, (0.005, 0.995), axis=0) - normal.centre) / ORDINARY_DEVIATIONS
+        self.below, self.above = np.maximum(reach, 0.5 * normal.scale)  # A skewed feature has two spreads.
+        self.rarity = {j: self._rarity(j) for j in np.flatnonzero(normal.table.categorical | normal.table.binary)}
+
+    def blame(self, values: np.ndarray) -> np.ndarray:
+        """Put wrong readings right, one at a time; then blame each other feature for its own surprise."""
+        values, misread = values.copy(), np.zeros(values.shape)
+        surprises, rows = self._surprises(values), np.arange(len(values))
+        for _ in range(MOST_READINGS):
+            feature, value, evidence = self._wrong_reading(values[rows], surprises[rows])
+            rows, feature, value, evidence = (part[evidence > 0] for part in (rows, feature, value, evidence))
+            if not len(rows):
+                break
+            family = [[j, *self.effects[j]] for j in feature]
+            misread[rows, feature] = [np.linalg.norm(surprises[row, js]) for row, js in zip(rows, family, strict=True)]
+            values[rows, feature] = value
+            surprises[rows] = self._surprises(values[rows])
+        return np.maximum(surprises, misread)
+
+    def _surprises(self, values: np.ndarray) -> np.ndarray:
+        return np.stack([self._surprise(j, values) for j in range(self.width)], axis=-1)
+
+    def _surprise(self, j: int, values: np.ndarray) -> np.ndarray:
+        """Given the feature's causes, if it has any and they are known."""
+        if j not in self.laws:
+            return self._alone(j, values[..., j])
+        law = self.laws[j]
+        expected = law.expect(values)
+        surprise = law.surprise(values[..., j], expected) / self._doubt(law, values)
+        silent = np.isnan(expected[..., 0] if law.categorical else expected)
+        if j in self.rarity:  # No law predicts a category that no normal row has.
+            silent |= self._alone(j, values[..., j]) > np.maximum(surprise, self.rarity[j][0] - 1e-9)
+        return np.where(silent, self._alone(j, values[..., j]), surprise) if silent.any() else surprise
+
+    def _alone(self, j: int, column: np.ndarray) -> np.ndarray:
+        if j in self.rarity:
+            return np.nan_to_num(np.interp(column, np.arange(len(self.rarity[j])) - 1, self.rarity[j]))
+        offset = column - self.normal.centre[j]
+        return np.minimum(np.fmax(np.fmax(offset / self.above[j], -offset / self.below[j]), 0.0), FAR)
+
+    def _doubt(self, law: Law, values: np.ndarray) -> np.ndarray | float:
+        """A fitted mechanism is a guess where its causes are out of range; a formula is not."""
+        if law.exact:
+            return 1.0
+        normal, causes = self.normal, values[..., law.causes]
+        outside = np.fmax(normal.low[law.causes] - causes, causes - normal.high[law.causes]) / normal.scale[law.causes]
+        return 1 + 2 * np.fmax(outside, 0.0).cumsum(axis=-1)[..., -1]
+
+    def _rarity(self, j: int) -> np.ndarray:
+        """The surprise of each category, with that of an unseen one at either end."""
+        column = self.normal.values[:, j]
+        counts = np.bincount(column[column >= 0].astype(int) + 1, minlength=int(self.normal.table.high[j]) + 3)
+        no_commoner = np.sort(counts).cumsum()[np.sort(counts).searchsorted(counts, side="right") - 1]
+        return np.where(counts > 0, np.abs(ndtri(no_commoner / max(counts.sum(), 1) / 2)), 2 * UNUSUAL)
+
+    def _wrong_reading(self, values: np.ndarray, surprises: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row the feature whose correction explains most, the corrected value, and the evidence for it."""
+        feature, value, best = np.zeros(len(values), int), np.zeros(len(values)), np.zeros(len(values))
+        for j, effects in self.effects.items():
+            rows = np.flatnonzero((surprises[:, effects].max(axis=1) > UNUSUAL) & ~np.isnan(values[:, j]))
+            if len(rows):
+                corrected, left = self._correct(j, values[rows])
+                before = _evidence(surprises[np.ix_(rows, [j, *effects])])
+                explained = (before - _evidence(left)).cumsum(axis=1)[:, -1]
+                better = (explained - DOUBT > before[:, 1:].max(axis=1)) & (explained > best[rows])
+                better &= explained > before[:, 0]
+                feature[rows[better]], value[rows[better]], best[rows[better]] = j, corrected[better], explained[better]
+        return feature, value, best
+
+    def _correct(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The value of one feature that least surprises its own law and its effects', and the surprises left."""
+        table, rows, discrete = self.normal.table, np.arange(len(values)), j in self.rarity
+        low, high = np.full(len(values), self.normal.low[j]), np.full(len(values), self.normal.high[j])
+        commonest = np.argsort(self.rarity[j][1:-1], kind="stable")[: 3 * GRID] if discrete else None
+        trials = np.repeat(values[:, None], GRID if commonest is None else len(commonest), axis=1)
+        for _ in range(1 if discrete else ZOOMS):
+            step = (high - low) / (GRID - 1)
+            grid = low[:, None] + step[:, None] * np.arange(GRID)
+            trials[..., j] = commonest if discrete else table.grid.snap(grid, j)
+            left = np.stack([self._surprise(k, trials) for k in (j, *self.effects[j])], axis=-1)
+            best = (left**2).cumsum(axis=-1)[..., -1].argmin(axis=1)
+            middle = low + step * best
+            low, high = np.maximum(middle - step, low), np.minimum(middle + step, high)
+        return trials[rows, best, j], left[rows, best]
+
+
+def _evidence(surprise: np.ndarray) -> np.ndarray:
+    """About the surprise squared, until that is large."""
+    return FREEDOM * np.log1p(surprise**2 / FREEDOM)

@@ -1,0 +1,1 @@
+"""How well laws are learned, and root causes found."""
