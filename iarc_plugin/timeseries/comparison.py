@@ -62,11 +62,9 @@ def compare_series(
     `metrics.faithfulness` and `metrics.output_shift`.
     """
     explainers = _explainers(model, methods, random_state)
-    panel = read(series)
-    if train is not None:
-        known = read(train)
-        if not (aligned := panel.aligned(known.features, known.named)).features.equals(panel.features):
-            panel, series = aligned, {label: aligned.frame(position) for position, label in enumerate(panel.labels)}
+    panel = read(series, features=None if train is None else read(train).features)
+    if not isinstance(panel.features, pd.RangeIndex):  # Every method and metric sees the columns in the model's order.
+        series = {label: panel.frame(position) for position, label in enumerate(panel.labels)}
 
     def figures(saliency: Any) -> dict[str, float]:
         measure = metrics.faithfulness if classifier else metrics.output_shift

@@ -33,7 +33,6 @@ class Units:
     baseline: np.ndarray
     spread: np.ndarray
     features: pd.Index
-    named: bool
 
     @classmethod
     def of(cls, panel: Panel, baseline: Any = None) -> Units:
@@ -48,7 +47,7 @@ class Units:
         if baseline.shape not in [(), cells.shape[1:]] or not np.isfinite(baseline).all():
             raise ValueError(f"baseline must be one number, or one for each of the features {list(panel.features)}")
         spread = np.sqrt(np.mean((cells - baseline) ** 2, axis=0))
-        return cls(baseline + np.zeros_like(spread), np.where(spread > 0, spread, 1), panel.features, panel.named)
+        return cls(baseline + np.zeros_like(spread), np.where(spread > 0, spread, 1), panel.features)
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class SeriesExplainer(ABC):
 
     def fit(self: Self, train: Any, feature_names: Sequence[Hashable] | None = None) -> Self:
         """Take the baseline, spread and order of the features from `train`, not from the series being explained."""
-        self.units_ = Units.of(read(train, feature_names=feature_names), self.baseline)
+        self.units_ = Units.of(read(train, features=feature_names), self.baseline)
         return self
 
     def explain(
@@ -92,9 +91,10 @@ class SeriesExplainer(ABC):
     ) -> SeriesResult:
         """Which cells of each series drove the output. `target` picks one output from the model's last axis."""
         self._check_settings()
-        panel = read(x, lengths, feature_names)
+        panel = read(x, lengths, self.units_.features if self.units_ and feature_names is None else feature_names)
         units = self.units_ or Units.of(panel, self.baseline)
-        panel = panel.aligned(units.features, units.named)
+        if not (isinstance(units.features, pd.RangeIndex) or units.features.equals(panel.features)):
+            raise ValueError(f"feature_names differ from those given to fit, {list(units.features)}")
         saliency, states = list(panel.values), np.full(len(panel), "", dtype=object)
         with evaluating(self.model, x, target) as network:
             if self.needs_gradients:

@@ -1,4 +1,4 @@
-"""The two masks: with a learned perturbation (Enguehard 2023), and with a fixed one (Crabbé and van der Schaar 2021)."""
+"""Masks over a learned perturbation (Enguehard 2023) and over a fixed one (Crabbé and van der Schaar 2021)."""
 
 from __future__ import annotations
 

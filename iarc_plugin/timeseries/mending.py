@@ -116,16 +116,21 @@ class Mender:
         for law, before, broken in zip(self.laws.mechanisms, self.expected, self.broken, strict=True):
             j, expected = law.effect, law.expect(windows)
             effect = windows[..., j]
-            moves = (law.breach(effect, expected) > 0) & self.free[j]
+            binds = self._touched(windows, [j, *law.causes]) if law.learned and not law.exact else True
+            moves = (law.breach(effect, expected) > 0) & binds & self.free[j]
             if not law.categorical:  # An effect that was ordinary follows its causes, and keeps its own residual.
                 with np.errstate(invalid="ignore"):
                     effect = np.where(broken, effect, expected + (self.window[:, j] - before))
             mended = self.grid.snap(np.clip(law.mend(effect, expected), self.low[j], self.high[j]), j)
             windows[..., j] = np.where(moves & np.isfinite(mended), mended, windows[..., j])
-            lawful &= law.breach(windows[..., j], expected) == 0
+            lawful &= ~((law.breach(windows[..., j], expected) > 0) & binds)
         for ordering in self.laws.orderings:
-            lawful &= ordering.breach(windows) == 0
+            lawful &= ~((ordering.breach(windows) > 0) & self._touched(windows, ordering.features))
         return windows, lawful.all(axis=1)
+
+    def _touched(self, windows: np.ndarray, features: list[int]) -> np.ndarray:
+        """The steps at which a learned pattern binds. Sensors drift, so a breach elsewhere is left alone."""
+        return (windows[..., features] != self.window[:, features]).any(axis=-1)
 
 
 def _counts(most: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals
@@ -25,7 +25,6 @@ class Panel:
     times: list[pd.Index]
     labels: pd.Index
     features: pd.Index
-    named: bool  # False where the features are only positions.
     dtype: np.dtype  # float32 if the input was; `values` are always float64.
 
     def __len__(self) -> int:
@@ -45,37 +44,24 @@ class Panel:
                 batch = positions[start : start + count]
                 yield batch, np.stack([self.values[position] for position in batch])
 
-    def aligned(self, features: pd.Index, named: bool) -> Panel:
-        """The same series with the columns that the model was trained on, in their order."""
-        if not (named and self.named):
-            if len(features) != len(self.features):
-                raise ValueError(f"Expected {len(features)} features, but the series have {len(self.features)}")
-            return replace(self, features=features, named=True) if named else self
-        if missing := [name for name in features if name not in self.features]:
-            raise ValueError(f"The series lack the columns {missing}; they have {list(self.features)}")
-        order = self.features.get_indexer(features)
-        return replace(self, values=[series[:, order] for series in self.values], features=features)
 
+def read(x: Any, lengths: Sequence[int] | None = None, features: Sequence[Hashable] | pd.Index | None = None) -> Panel:
+    """Read one series (time, feature), a stack, list or dict of them, or a DataFrame indexed by (series, time).
 
-def read(x: Any, lengths: Sequence[int] | None = None, feature_names: Sequence[Hashable] | None = None) -> Panel:
-    """Read one series (time, feature), a stack, list or dict of them, or a DataFrame indexed by (series, time)."""
-    if isinstance(x, Panel):
-        return x
+    `features` are the model's columns in its order; left out, they are those of the first series.
+    """
     labels, members = _members(_native(x))
     if not members:
-        raise ValueError("There are no series to explain")
+        raise ValueError("There are no series")
     frames = [_frame(member, label) for label, member in zip(labels, members, strict=True)]
     if lengths is not None:
         frames = _trimmed(frames, [int(length) for length in lengths])
-    features, named = frames[0].columns, not isinstance(frames[0].columns, pd.RangeIndex)
-    for label, frame in zip(labels, frames, strict=True):
-        if set(frame.columns) != set(features):
-            raise ValueError(f"Series {label!r} has the features {list(frame.columns)}, the first has {list(features)}")
-    values = [_finite(frame[features], label) for label, frame in zip(labels, frames, strict=True)]
+    names = frames[0].columns if features is None else pd.Index(features)
+    frames = [_selected(frame, names, label) for label, frame in zip(labels, frames, strict=True)]
+    values = [_finite(frame, label) for label, frame in zip(labels, frames, strict=True)]
     dtype = np.dtype("float32" if all(is_single(kind) for frame in frames for kind in frame.dtypes) else "float64")
     times = [frame.index for frame in frames]
-    panel = Panel(values, times, pd.Index(labels, tupleize_cols=False), features, named, dtype)
-    return panel if feature_names is None else panel.aligned(pd.Index(feature_names), named=True)
+    return Panel(values, times, pd.Index(labels, tupleize_cols=False), frames[0].columns, dtype)
 
 
 def stacked(arrays: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
@@ -113,18 +99,32 @@ def _frame(series: Any, label: Hashable) -> pd.DataFrame:
     if not isinstance(series, pd.DataFrame):
         if np.ndim(series) != 2:
             raise ValueError(f"A series must have the shape (time, feature), but {label!r} has {np.shape(series)}")
-        series = pd.DataFrame(np.asarray(series)).infer_objects()
+        series = pd.DataFrame(np.asarray(series))
+    series = series.infer_objects()
     if series.columns.has_duplicates:
         raise ValueError(f"The columns {list(series.columns[series.columns.duplicated()])} appear more than once")
     clocks = [name for name, kind in series.dtypes.items() if kind.kind in "mM"]
     if len(clocks) == 1:
         series = series.set_index(clocks)
-    if others := [name for name, kind in series.dtypes.items() if kind.kind not in "biuf"]:
-        raise ValueError(f"The columns {others} are not numeric; drop them, or parse them if they hold the time")
     if series.empty:
         raise ValueError(f"Series {label!r} is empty")
     if series.index.dtype.kind in "mM" and not series.index.is_monotonic_increasing:
         raise ValueError(f"The timestamps of series {label!r} are missing or out of order; sort them first")
+    return series
+
+
+def _selected(series: pd.DataFrame, features: pd.Index, label: Hashable) -> pd.DataFrame:
+    """Columns are matched by name where both sides have names, and by position otherwise."""
+    if isinstance(series.columns, pd.RangeIndex) or isinstance(features, pd.RangeIndex):
+        if series.shape[1] != len(features):
+            raise ValueError(f"Series {label!r} has {series.shape[1]} features, not {len(features)}")
+        series = series if isinstance(features, pd.RangeIndex) else series.set_axis(features, axis=1)
+    elif missing := [name for name in features if name not in series.columns]:
+        raise ValueError(f"Series {label!r} lacks the columns {missing}; it has {list(series.columns)}")
+    else:
+        series = series[features]
+    if others := [name for name, kind in series.dtypes.items() if kind.kind not in "biuf"]:
+        raise ValueError(f"The columns {others} are not numeric; drop them, or parse them if they hold the time")
     return series
 
 

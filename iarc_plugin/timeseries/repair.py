@@ -79,7 +79,7 @@ class WindowRepair:
         if isinstance(self.detector, Detector) == (self.threshold is not None):
             raise ValueError("Pass either a torch model with its threshold, or a Detector, which has its own")
         detector = self.detector if isinstance(self.detector, Detector) else Detector(self.detector, self.threshold)
-        panel = read(train, feature_names=feature_names)
+        panel = read(train, features=feature_names)
         table = Table(pd.DataFrame(np.concatenate(panel.values).astype(panel.dtype), columns=panel.features))
         self.free_ = ~np.isin(range(len(panel.features)), [table.position(name) for name in listed(self.immutable)])
         self.normal_ = Normal(table, table.sample.values)
@@ -87,18 +87,17 @@ class WindowRepair:
         self.detector_, self.train_ = detector, panel
         return self
 
-    def explain(
-        self, x: Any, *, lengths: Sequence[int] | None = None, feature_names: Sequence[Hashable] | None = None
-    ) -> RepairResult:
+    def explain(self, x: Any, *, lengths: Sequence[int] | None = None) -> RepairResult:
         """Each repair is scored once more, alone and exactly as returned, before it counts as found."""
         if not hasattr(self, "train_"):
             raise ValueError("This WindowRepair is not fitted yet. Call `fit(train)` first.")
-        panel = read(x, lengths, feature_names).aligned(self.train_.features, self.train_.named)
+        panel = read(x, lengths, self.train_.features)
         model = self.detector_.score
         differentiable = isinstance(model, nn.Module) or not isinstance(self.detector, Detector)
         repaired = [window.astype(panel.dtype) for window in panel.values]
         kinds = [np.zeros(window.shape, dtype=int) for window in panel.values]
         lines: list[tuple[Any, ...]] = [()] * len(panel)
+        oddness = np.zeros((len(panel), len(panel.features)))
         examples: dict[int, _Examples] = {}
         with evaluating(model, x) as network:
             if not differentiable:
@@ -117,11 +116,14 @@ class WindowRepair:
                 for i, offers in zip(flagged, proposals, strict=True):
                     window, changed, reason, after = self._repair(windows[i], offers, known, score, panel.dtype)
                     repaired[positions[i]], kinds[positions[i]] = window.astype(panel.dtype), changed
+                    oddness[positions[i]] = offers[0].rank.sum(axis=0)
                     lines[positions[i]] = ("not_found" if np.isnan(after) else "found", reason, before[i], after)
         changes = [np.abs(new - old) / self.normal_.scale for new, old in zip(repaired, panel.values, strict=True)]
         saliency = stacked([change / (change.max() or 1) for change in changes])
         status = pd.DataFrame(lines, panel.labels, ["status", "reason", "score", "repaired_score"])
-        return RepairResult(type(self).__name__, saliency, status, panel, stacked(repaired), stacked(kinds), self.laws_)
+        return RepairResult(
+            type(self).__name__, saliency, status, panel, stacked(repaired), stacked(kinds), self.laws_, oddness
+        )
 
     def _aim(self, examples: _Examples, margin: float) -> float:
         threshold = self.detector_.threshold

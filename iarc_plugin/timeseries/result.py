@@ -43,7 +43,7 @@ class SeriesResult:
     def timestamps(self) -> list[pd.Index]:
         return self.panel.times
 
-    @cached_property
+    @property
     def sensors(self) -> pd.DataFrame:
         """Each feature's saliency summed over time, one row a series."""
         return pd.DataFrame([cells.sum(axis=0) for cells in self.saliency], self.panel.labels, self.panel.features)
@@ -144,6 +144,12 @@ class RepairResult(SeriesResult):
     repaired: Cells
     kinds: Cells
     laws: Laws
+    oddness: np.ndarray  # (window, feature): the distance from the nearest normal window.
+
+    @property
+    def sensors(self) -> pd.DataFrame:
+        """Each feature's saliency summed over time. A millionth at most, for `oddness`, orders the unchanged ones."""
+        return super().sensors + 1e-6 * self.oddness / (1 + self.oddness)
 
     @property
     def blamed(self) -> Cells:
