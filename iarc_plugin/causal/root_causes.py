@@ -6,21 +6,26 @@ the effects where they were, so that their laws seem broken too, until that one 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtri
 
 from iarc_plugin.causal.formulas import FAR
-from iarc_plugin.causal.laws import Law, Laws
+from iarc_plugin.causal.laws import Laws
 from iarc_plugin.causal.numeric import ORDINARY_DEVIATIONS
+from iarc_plugin.causal.reversals import Reversals
 from iarc_plugin.tables import Normal
 
 UNUSUAL = 3.0  # standard deviations
 DOUBT = 6.0  # The evidence that a wrong reading needs beyond any one broken mechanism.
 FREEDOM = 30  # of the Student's t that weighs evidence, so that two broken laws count for more than one badly broken
-MOST_READINGS = 3
+MOST_FAULTS = 3
 GRID, ZOOMS = 13, 7
 MOST_CELLS = 200_000
 SAMPLE_ROWS = 2_000
+
+Fault = tuple[int, np.ndarray, np.ndarray, np.ndarray]  # a feature; rows; the evidence in each; the rows without it
 
 
 def blame(laws: Laws, normal: Normal, values: np.ndarray) -> np.ndarray:
@@ -43,21 +48,27 @@ class _Inquiry:
         reach = np.abs(np.quantile(sample, (0.005, 0.995), axis=0) - normal.centre) / ORDINARY_DEVIATIONS
         self.below, self.above = np.maximum(reach, 0.5 * normal.scale)  # A skewed feature has two spreads.
         self.rarity = {j: self._rarity(j) for j in np.flatnonzero(normal.table.categorical | normal.table.binary)}
+        self.reversals = Reversals(laws, normal, sample)
 
     def blame(self, values: np.ndarray) -> np.ndarray:
-        """Put wrong readings right, one at a time; then blame each other feature for its own surprise."""
-        values, misread = values.copy(), np.zeros(values.shape)
+        """Undo the faults that break several laws, one at a time; then blame each feature for its own surprise."""
+        values, undone = values.copy(), np.zeros(values.shape)
         surprises, rows = self._surprises(values), np.arange(len(values))
-        for _ in range(MOST_READINGS):
-            feature, value, evidence = self._wrong_reading(values[rows], surprises[rows])
-            rows, feature, value, evidence = (part[evidence > 0] for part in (rows, feature, value, evidence))
+        for _ in range(MOST_FAULTS):
+            best, culprits, mended = np.zeros(len(rows)), np.zeros(len(rows), int), values[rows]
+            for find in (self._wrong_readings, self._reversed_mechanisms):
+                for j, where, evidence, corrected in find(values[rows], surprises[rows]):
+                    better = evidence > best[where]
+                    where = where[better]
+                    best[where], culprits[where], mended[where] = evidence[better], j, corrected[better]
+            rows, best, culprits, mended = (part[best > 0] for part in (rows, best, culprits, mended))
             if not len(rows):
                 break
-            family = [[j, *self.effects[j]] for j in feature]
-            misread[rows, feature] = [np.linalg.norm(surprises[row, js]) for row, js in zip(rows, family, strict=True)]
-            values[rows, feature] = value
-            surprises[rows] = self._surprises(values[rows])
-        return np.maximum(surprises, misread)
+            values[rows], before = mended, surprises[rows]
+            surprises[rows] = self._surprises(mended)
+            explained = np.sqrt(np.fmax(before**2 - surprises[rows] ** 2, 0).cumsum(axis=1)[:, -1])
+            undone[rows, culprits] = np.maximum(undone[rows, culprits], explained)
+        return np.maximum(surprises, undone)
 
     def _surprises(self, values: np.ndarray) -> np.ndarray:
         return np.stack([self._surprise(j, values) for j in range(self.width)], axis=-1)
@@ -68,7 +79,9 @@ class _Inquiry:
             return self._alone(j, values[..., j])
         law = self.laws[j]
         expected = law.expect(values)
-        surprise = law.surprise(values[..., j], expected) / self._doubt(law, values)
+        surprise = law.surprise(values[..., j], expected)
+        if not law.exact:
+            surprise = surprise / self._doubt(law.causes, values)
         silent = np.isnan(expected[..., 0] if law.categorical else expected)
         if j in self.rarity:  # No law predicts a category that no normal row has.
             silent |= self._alone(j, values[..., j]) > np.maximum(surprise, self.rarity[j][0] - 1e-9)
@@ -80,13 +93,12 @@ class _Inquiry:
         offset = column - self.normal.centre[j]
         return np.minimum(np.fmax(np.fmax(offset / self.above[j], -offset / self.below[j]), 0.0), FAR)
 
-    def _doubt(self, law: Law, values: np.ndarray) -> np.ndarray | float:
-        """A fitted mechanism is a guess where its causes are out of range; a formula is not."""
-        if law.exact:
-            return 1.0
-        normal, causes = self.normal, values[..., law.causes]
-        outside = np.fmax(normal.low[law.causes] - causes, causes - normal.high[law.causes]) / normal.scale[law.causes]
-        return 1 + 2 * np.fmax(outside, 0.0).cumsum(axis=-1)[..., -1]
+    def _doubt(self, causes: list[int], values: np.ndarray) -> np.ndarray:
+        """A fitted mechanism is a guess where its causes are out of range, and a wild one far out."""
+        low, high, scale = self.normal.low, self.normal.high, self.normal.scale
+        beyond = (np.fmax(np.fmax(low[j] - values[..., j], values[..., j] - high[j]), 0.0) / scale[j] for j in causes)
+        outside = np.minimum(sum(beyond, np.zeros(values.shape[:-1])), FAR)
+        return 1 + outside + outside * outside * outside
 
     def _rarity(self, j: int) -> np.ndarray:
         """The surprise of each category, with that of an unseen one at either end."""
@@ -95,19 +107,31 @@ class _Inquiry:
         no_commoner = np.sort(counts).cumsum()[np.sort(counts).searchsorted(counts, side="right") - 1]
         return np.where(counts > 0, np.abs(ndtri(no_commoner / max(counts.sum(), 1) / 2)), 2 * UNUSUAL)
 
-    def _wrong_reading(self, values: np.ndarray, surprises: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each row the feature whose correction explains most, the corrected value, and the evidence for it."""
-        feature, value, best = np.zeros(len(values), int), np.zeros(len(values)), np.zeros(len(values))
+    def _wrong_readings(self, values: np.ndarray, surprises: np.ndarray) -> Iterator[Fault]:
         for j, effects in self.effects.items():
             rows = np.flatnonzero((surprises[:, effects].max(axis=1) > UNUSUAL) & ~np.isnan(values[:, j]))
             if len(rows):
-                corrected, left = self._correct(j, values[rows])
-                before = _evidence(surprises[np.ix_(rows, [j, *effects])])
+                corrected, before = values[rows], _evidence(surprises[np.ix_(rows, [j, *effects])])
+                corrected[:, j], left = self._correct(j, corrected)
                 explained = (before - _evidence(left)).cumsum(axis=1)[:, -1]
-                better = (explained - DOUBT > before[:, 1:].max(axis=1)) & (explained > best[rows])
-                better &= explained > before[:, 0]
-                feature[rows[better]], value[rows[better]], best[rows[better]] = j, corrected[better], explained[better]
-        return feature, value, best
+                rival = np.maximum(before[:, 0], before[:, 1:].max(axis=1) + DOUBT)
+                yield j, rows, explained * (explained > rival), corrected
+
+    def _reversed_mechanisms(self, values: np.ndarray, surprises: np.ndarray) -> Iterator[Fault]:
+        largest, culprits, corrected = surprises.max(axis=1), np.full(len(values), -1), values.copy()
+        for j, neighbours in self.reversals.neighbours.items():
+            rows = np.flatnonzero(surprises[:, [j, *neighbours]].max(axis=1) > UNUSUAL)
+            part = values[rows]
+            for causes, residuals, moves in self.reversals.residuals(j, part) if len(rows) else ():
+                surprise = np.abs(residuals) / self._doubt(causes, part)
+                found = surprise > largest[rows]
+                largest[rows[found]], culprits[rows[found]] = surprise[found], j
+                corrected[rows[found]] = part[found] - residuals[found, None] * moves
+        for j in np.unique(culprits[culprits >= 0]):
+            rows = np.flatnonzero(culprits == j)
+            before = _evidence(surprises[rows])
+            explained = (before - _evidence(self._surprises(corrected[rows]))).cumsum(axis=1)[:, -1]
+            yield j, rows, explained * (explained > before.max(axis=1)), corrected[rows]
 
     def _correct(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The value of one feature that least surprises its own law and its effects', and the surprises left."""
