@@ -11,6 +11,7 @@ nox.options.reuse_venv = "yes"
 nox.options.error_on_missing_interpreters = True
 
 os.environ.setdefault("UV_NATIVE_TLS", "1")  # Trust the system's certificates, as pip does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv does not compile, so every process would do it again.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 TORCH = "torch==2.13.0"

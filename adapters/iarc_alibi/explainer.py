@@ -97,7 +97,8 @@ class IARCExplainer(Explainer, FitMixin):
         """
         result = self._fitted().explain(self._rows(X), n, self._target() if target is None else target, constraints)
         answers = self._layout.array(result.answer_rows) if self._arrays else result.answer_rows.as_trained()
-        explanation = TableExplanation(deepcopy(self.meta), explanation_data(self.explainer_, result, answers))
+        kind = Explanation if self._arrays and answers.dtype != object else TableExplanation
+        explanation = kind(deepcopy(self.meta), explanation_data(self.explainer_, result, answers))
         explanation.result = result
         return explanation
 

@@ -17,7 +17,7 @@ from iarc_dice.inputs import coded_columns, declared_ranges, scoring_model, trai
 from iarc_hosts.models import predictions
 from iarc_plugin import Constraints, Explainer, Result, Target, methods
 from iarc_plugin.tables import as_frame
-from iarc_plugin.tables.frames import spelling
+from iarc_plugin.tables.frames import find, spelling
 from iarc_plugin.tables.table import listed
 
 # These tune DiCE's own searches. They are let through, so that a script can switch by `method` alone.
@@ -196,4 +196,4 @@ def _changes(examples: Any, names: list[str]) -> np.ndarray:
     answers = examples.final_cfs_df if examples.final_cfs_df_sparse is None else examples.final_cfs_df_sparse
     if answers is None or not len(answers):
         return np.empty((0, len(names)), bool)
-    return changed(examples.test_instance_df, answers[names])
+    return changed(examples.test_instance_df, answers[[find(name, list(answers)) for name in names]])

@@ -30,7 +30,7 @@ def test_an_explanation_reads_like_counterfactuals():
     explainer = IARCExplainer(CLASSIFIER.predict_proba, (1, 3), feature_names=NAMES).fit(X)
     found = explainer.explain(LOW[:1], n=2)
     assert isinstance(explainer, interfaces.Explainer) and isinstance(explainer, interfaces.FitMixin)
-    assert isinstance(found, interfaces.Explanation) and found.meta["name"] == "IARCExplainer"
+    assert type(found) is interfaces.Explanation and found.meta["name"] == "IARCExplainer"
     assert found.data.keys() >= DEFAULT_DATA_CF.keys()
     assert found.cf.keys() == {"X", "distance", "lambda", "index", "class", "proba", "loss"}
     assert (found.success, found.orig_class, found.cf["class"], len(found.all[0])) == (True, 0, 1, 2)

@@ -209,7 +209,7 @@ def test_feature_importance_counts_changes_and_not_gaps():
     overall = dice.global_feature_importance(rows, features_to_vary=["a", "shop"])
     assert (overall.summary_importance["a"], overall.summary_importance["b"]) == (1, 0)
     assert isinstance(overall.result, Result) and overall.to_json()
-    assert dice.local_feature_importance(rows.head(1)).local_importance[0]["a"] == 1
+    assert dice.local_feature_importance(rows.head(1).rename(columns={"shop": "Shop"})).local_importance[0]["a"] == 1
 
 
 def test_a_serialised_explainer_gives_the_same_answers(dice, tmp_path):
