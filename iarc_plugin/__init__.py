@@ -25,8 +25,22 @@ _HOMES = {
 }
 
 __all__ = [
-    *("IARC", "CausalModel", "Classifier", "Constraints", "Detector", "Explainer", "Method", "Model", "PaperIARC"),
-    *("Query", "Regressor", "Result", "Target", "compare", "hookimpl", "methods"),
+    "IARC",
+    "CausalModel",
+    "Classifier",
+    "Constraints",
+    "Detector",
+    "Explainer",
+    "Method",
+    "Model",
+    "PaperIARC",
+    "Query",
+    "Regressor",
+    "Result",
+    "Target",
+    "compare",
+    "hookimpl",
+    "methods",
 ]
 
 

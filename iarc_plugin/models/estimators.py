@@ -17,7 +17,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from sklearn.utils.validation import check_is_fitted
 
 from iarc_plugin.models.model import Model, Shortcut
-from iarc_plugin.models.shortcuts import shortcut_for
+from iarc_plugin.models.shortcuts import Tails, shortcut_for
 from iarc_plugin.tables import Rows, Table
 from iarc_plugin.tables.frames import find
 
@@ -68,7 +68,9 @@ class Estimator(Model):
             return None
         inputs, names = self._inputs(table), [column.name for column in table.features]
         numbers = {column.name for column in table.features if column.role != "categorical"}
-        if not (numbers.issuperset(inputs) and all(map(_is_linear, self.steps))):
+        # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
+        foldable = all(_is_linear(step) and not isinstance(predict, Tails) for step in self.steps)
+        if not (numbers.issuperset(inputs) and foldable):
             return Shortcut(predict, self._transform)
         # The scalers amount to one slope and one offset a column.
         low = np.array([table.low[names.index(name)] for name in inputs])

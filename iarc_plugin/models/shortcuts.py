@@ -110,7 +110,7 @@ class OutlierFactor(Blocked):
         self.reach, self.density = lof._distances_fit_X_[:, self.k - 1], lof._lrd
         self.rough = _for_distances(self.points).astype(np.float32)
         self.groups = min(len(self.points), 6 * self.k)
-        self.width = len(self.points) // 2
+        self.width = (len(self.points) + 3 * self.k * self.points.shape[1]) // 6
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         rows = rows - self.centre

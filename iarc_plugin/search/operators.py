@@ -13,7 +13,7 @@ NEIGHBOURS = 6
 SEEDED_NEIGHBOURS = 3
 BLEND_SIZES = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 55, 90, 150, 250, 400, 700, 1200, 2000])
 BLEND_SHARES = (0.3, 0.6, 1.0)
-DROPS, NUDGES, ADDITIONS, LOANS, CROSSES = 3, 7, 6, 2, 1
+DROPS, NUDGES, ADDITIONS, LOANS, CROSSES = 3, 7, 6, 4, 1
 IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
 
 

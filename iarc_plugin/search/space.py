@@ -64,6 +64,7 @@ class Space:
 
         self.broken = np.zeros(self.origin.shape, dtype=bool)
         self._links = [self._link(law) for law in laws.mechanisms]
+        self._pairs = list(self._ordered_pairs())
         self._steerable = not all(law.exact or law.categorical for law in laws.mechanisms)
         self.repaired = differs(self.before, self.origin)
 
@@ -91,6 +92,8 @@ class Space:
         values = np.where(touched, self._fitted(self.start + genes), self.rest)
         for group in self.limits.one_hot:
             self._keep_one_hot(values, genes, group)
+        for lesser, greater, strict in self._pairs:
+            self._keep_order(values, touched, lesser, greater, strict)
         breach, shifts = np.zeros(genes.shape[:2]), np.zeros(genes.shape)
         for link in self._links:
             breach += self._obey(link, values, genes, shifts)
@@ -127,6 +130,10 @@ class Space:
                 followed = broken & (law.breach(was, then) == 0) & np.isfinite(then)
                 expected, broken = np.where(followed, then + (effect - was), expected), broken & ~followed
         self.broken[..., law.effect] = broken
+        if broken.any() and not (law.exact or law.categorical):
+            # Far from the normal rows a fitted law is a guess: an effect that went along with its causes is no fault.
+            inside = law.expect(self.origin.clip(self.normal.low, self.normal.high))
+            self.broken[..., law.effect] &= np.abs(effect - law.expect(self.origin)) >= 0.5 * np.abs(effect - inside)
         if law.exact:
             self.free[..., law.effect] &= self.gaps[..., law.effect] | np.isnan(law.expect(self.origin))
         return _Link(law, expected)
@@ -168,6 +175,28 @@ class Space:
             np.maximum(winner[..., None] == np.arange(len(group)), self.low[..., group]), self.high[..., group]
         )
         values[..., group] = np.where(np.isnan(cells), cells, hot)
+
+    def _ordered_pairs(self) -> Iterator[tuple[int, int, bool]]:
+        """The rules such as `low <= high` between numbers that no law sets."""
+        effects = [law.effect for law in self.laws.mechanisms]
+        for rule in (*self.limits.rules, *self.laws.orderings):
+            plain = [j for j in rule.features if j not in effects and not self.normal.table.categorical[j]]
+            if rule.expression.order and len(plain) == 2:
+                ascending, strict = rule.expression.order
+                yield plain[not ascending], plain[ascending], strict
+
+    def _keep_order(self, values: np.ndarray, touched: np.ndarray, lesser: int, greater: int, strict: bool) -> None:
+        """A side that moves past the other pushes it along; if the other cannot give way, it stops there."""
+        pushed_up = touched[..., lesser] & ~touched[..., greater]
+        for j, other, way, where in (
+            (greater, lesser, 1, pushed_up),
+            (lesser, greater, -1, True),
+            (greater, lesser, 1, True),
+        ):
+            gap = max(self.grid.step[j], 1e-4 * self.normal.scale[j]) * strict
+            room = way * (values[..., j] - values[..., other])
+            moves = where & ((room <= 0) if strict else (room < 0)) & self.free[..., j]
+            values[..., j] = np.where(moves, self._fitted(values[..., other] + way * gap, j), values[..., j])
 
     def _other_breaches(self, values: np.ndarray, touched: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         yield from self.limits.joint_breaches(self.before, values)

@@ -60,8 +60,11 @@ class Expression:
             raise ValueError(f"Cannot read {text!r}: {error}. Odd column names go in backticks.") from error
         self._evaluate = self._compile(tree, 0)
         self._sides = None
+        self.order: tuple[bool, bool] | None = None  # for `a < b` and its kin: whether a is the lesser, and strictly
         if isinstance(tree, ast.Compare) and len(tree.ops) == 1 and type(tree.ops[0]) not in (ast.Eq, ast.NotEq):
             self._sides = self._compile(tree.left, 0), self._compile(tree.comparators[0], 0)
+            if isinstance(tree.left, ast.Name) and isinstance(tree.comparators[0], ast.Name) and len(self.names) == 2:
+                self.order = (isinstance(tree.ops[0], ast.Lt | ast.LtE), isinstance(tree.ops[0], ast.Lt | ast.Gt))
         self.is_condition = isinstance(tree, ast.Compare | ast.BoolOp) or isinstance(
             getattr(tree, "op", None), ast.Not | ast.Invert | ast.BitAnd | ast.BitOr
         )
