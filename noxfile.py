@@ -77,9 +77,13 @@ def installs(session, pandas, extra, source):
     url = next(folder.glob("*.whl")).as_uri() if source == "wheel" else f"git+{root.as_uri()}"
     session.install("--quiet", f"iarc-plugin[{extra}] @ {url}", f"pandas=={pandas}.*", "pytest")
     session.chdir(folder)
-    session.run("python", root / "examples" / "quickstart.py", env=ONE_THREAD, silent=True)
+    for example in sorted(root.glob("examples/*.py")):
+        # The Alibi tests run Alibi's example, where its TensorFlow exists.
+        if "alibi" not in example.name and ("series" not in example.name or "timeseries" in extra):
+            session.run("python", example, env=ONE_THREAD, silent=True)
+    tests = [root / "tests/dice", *root.glob("tests/**/test_docs.py")]
+    tests += [root / "tests" / name for name in extra.split(",") if name]
     # Without the checkout on the path, the tests can only find the installed copy.
-    tests = [root / "tests" / name for name in ("dice", "alibi", "test_docs.py")]
     session.run("pytest", "--quiet", "--override-ini=pythonpath=", *tests, env=ONE_THREAD)
 
 
