@@ -19,7 +19,7 @@ from iarc_plugin.timeseries.perturbations import FIXED, LEARNED
 
 Tables = Iterator[tuple[str, pd.DataFrame]]
 
-RACE_SERIES, HMM_SERIES, PENALTY_SERIES, STAYS, SPIKE_SERIES, SEEDS = 20, 40, 10, 100, 20, 3
+RACE_SERIES, HMM_SERIES, PENALTY_SERIES, STAYS, SPIKE_SERIES, SEEDS = 20, 20, 10, 100, 20, 3
 PENALTIES = (0.01, 0.1, 1, 10, 100)
 
 
@@ -100,13 +100,12 @@ def repeated_spikes(_: Path, __: Path | None) -> Tables:
     model, x = spikes.last_height, spikes.simulate(SPIKE_SERIES)
     methods = {
         **{f"DynaMask, {kind}": DynaMask(model, perturbation=kind) for kind in FIXED},
-        "ExtremalMask, zero": ExtremalMask(model, perturbation="zero"),
         "ExtremalMask, defaults": ExtremalMask(model),
         **{
-            f"ExtremalMask, perturbation_penalty={penalty}, steps=200": ExtremalMask(
-                model, perturbation_penalty=penalty, steps=200
+            f"ExtremalMask, {kind}, 500 steps at 0.01": ExtremalMask(
+                model, perturbation=kind, steps=500, learning_rate=0.01
             )
-            for penalty in (1, 0.3, 0.1)
+            for kind in LEARNED
         },
     }
     lines = {}

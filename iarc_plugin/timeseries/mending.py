@@ -78,7 +78,7 @@ class Mender:
     def _blocks(self, chosen: np.ndarray, span: int) -> list[tuple[slice, int]]:
         """The stretches of `span` steps of one feature that hold a chosen cell."""
         steps, features = np.nonzero(chosen)
-        starts = sorted(set(zip(steps - steps % span, features, strict=True)))
+        starts = sorted(set(zip((steps - steps % span).tolist(), features.tolist(), strict=True)))
         return [(slice(start, start + span), feature) for start, feature in starts]
 
     def _pruned(self, chosen: np.ndarray, stand_in: np.ndarray, blocks: list[tuple[slice, int]]) -> np.ndarray:
@@ -126,7 +126,7 @@ class Mender:
             lawful &= ~((law.breach(windows[..., j], expected) > 0) & binds)
         for ordering in self.laws.orderings:
             lawful &= ~((ordering.breach(windows) > 0) & self._touched(windows, ordering.features))
-        return windows, lawful.all(axis=1)
+        return windows, np.asarray(lawful.all(axis=1))
 
     def _touched(self, windows: np.ndarray, features: list[int]) -> np.ndarray:
         """The steps at which a learned pattern binds. Sensors drift, so a breach elsewhere is left alone."""

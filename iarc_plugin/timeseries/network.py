@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 NO_GRADIENTS = (
     "The model gives no gradients for its input. It must be torch operations from end to end, without detach(), "
-    "numpy(), no_grad() or a final argmax or threshold. Occlusion needs no gradients"
+    "numpy(), no_grad() or a final argmax or threshold. Occlusion needs none, nor does WindowRepair with a Detector"
 )
 
 

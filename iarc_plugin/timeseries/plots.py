@@ -28,14 +28,15 @@ def heat_map(
             changed = repaired[:, feature] != series.iloc[:, feature].to_numpy()
             ax.plot(np.where(changed, repaired[:, feature], np.nan), ".-", color=REPAIRED, ms=4, label="repaired")
         extent = (-0.5, len(series) - 0.5, *ax.get_ylim())
-        colours = {"cmap": "Oranges", "vmin": 0, "vmax": 1.4}  # Short of the darkest shade, so the curve stays legible.
+        colours = {"cmap": "Oranges", "vmin": 0, "vmax": 1.8}  # Short of the darkest shade, so the curve stays legible.
         image = ax.imshow(saliency[None, :, feature], aspect="auto", extent=extent, **colours)
         name = textwrap.fill(str(series.columns[feature]), 20, max_lines=2, placeholder="...")
         ax.set_ylabel(name, rotation=0, ha="right", va="center", size=9, **_TEXT)
         ax.tick_params(labelsize=7)
         ax.ticklabel_format(axis="y", useOffset=False)
     ticks = np.unique(np.linspace(0, len(series) - 1, 6).round().astype(int))
-    axes[-1].set_xticks(ticks, series.index.to_flat_index()[ticks].astype(str), size=8, **_TEXT)
+    moments = [str(moment).replace(" ", "\n", 1) for moment in series.index.to_flat_index()[ticks].astype(str)]
+    axes[-1].set_xticks(ticks, moments, size=8, **_TEXT)
     bar = figure.colorbar(image, ax=axes, label="saliency", fraction=0.02, pad=0.01, aspect=8 + 3 * len(shown))
     bar.ax.set_ylim(0, 1)
     if repaired is not None:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from iarc_plugin.causal import CausalModel, fit_laws
 from iarc_plugin.models import Detector
+from iarc_plugin.query import CONSEQUENCE
 from iarc_plugin.tables import Normal, Table
 from iarc_plugin.tables.table import listed
 from iarc_plugin.timeseries import perturbations
@@ -26,6 +27,7 @@ from iarc_plugin.timeseries.result import RepairResult
 
 MOST_WINDOWS, MOST_CELLS = 2048, 10_000_000  # Of the training windows kept for comparison.
 NEIGHBOURS = 3
+FOLLOWER_BLAME = 0.25  # An effect that only followed its cause is less to blame than the cause.
 STEPS, RATE, ERROR_WEIGHT = 30, 0.3, 2
 CLEARANCE = 1e-3  # The least margin: nearer the threshold, a verdict may turn on the order of a sum.
 
@@ -76,9 +78,12 @@ class WindowRepair:
         """Learn ranges and laws from normal operation: one long series, several, or ready-made windows."""
         if not 0 <= self.margin <= 1:
             raise ValueError(f"margin lies from 0 to 1, not at {self.margin!r}")
-        if isinstance(self.detector, Detector) == (self.threshold is not None):
+        if isinstance(self.detector, Detector) and self.threshold is None:
+            detector = self.detector
+        elif callable(self.detector) and self.threshold is not None:
+            detector = Detector(self.detector, self.threshold)
+        else:
             raise ValueError("Pass either a torch model with its threshold, or a Detector, which has its own")
-        detector = self.detector if isinstance(self.detector, Detector) else Detector(self.detector, self.threshold)
         panel = read(train, features=feature_names)
         table = Table(pd.DataFrame(np.concatenate(panel.values).astype(panel.dtype), columns=panel.features))
         self.free_ = ~np.isin(range(len(panel.features)), [table.position(name) for name in listed(self.immutable)])
@@ -118,7 +123,10 @@ class WindowRepair:
                     repaired[positions[i]], kinds[positions[i]] = window.astype(panel.dtype), changed
                     oddness[positions[i]] = offers[0].rank.sum(axis=0)
                     lines[positions[i]] = ("not_found" if np.isnan(after) else "found", reason, before[i], after)
-        changes = [np.abs(new - old) / self.normal_.scale for new, old in zip(repaired, panel.values, strict=True)]
+        changes = [
+            np.abs(new - old) / self.normal_.scale * np.where(kind == CONSEQUENCE, FOLLOWER_BLAME, 1)
+            for new, old, kind in zip(repaired, panel.values, kinds, strict=True)
+        ]
         saliency = stacked([change / (change.max() or 1) for change in changes])
         status = pd.DataFrame(lines, panel.labels, ["status", "reason", "score", "repaired_score"])
         return RepairResult(

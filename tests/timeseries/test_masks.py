@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch import nn
 
+from benchmarks.timeseries import spikes
 from iarc_plugin.timeseries import DynaMask, ExtremalMask, IntegratedGradients, Occlusion, metrics, perturbations
 from iarc_plugin.timeseries.recurrent import UNITS, SeriesGRU
 
@@ -243,3 +244,13 @@ def test_without_torch_the_extra_is_named():
         "install iarc-plugin[timeseries]"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_a_learned_perturbation_stands_in_for_repeated_spikes():
+    x, slow = spikes.simulate(2), {"steps": 500, "learning_rate": 0.01}
+    learned, zero = (
+        ExtremalMask(spikes.last_height, perturbation=kind, **slow).explain(x).saliency[:, spikes.PEAKS, 0]
+        for kind in ("bigru", "zero")
+    )
+    assert learned[:, :-1].mean() < 0.1 and learned[:, -1].min() > 0.9
+    assert zero[:, :-1].mean() > 0.9

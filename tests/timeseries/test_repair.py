@@ -44,6 +44,7 @@ def test_blames_the_cause_and_lets_its_effects_follow(explainer):
     assert (repaired["heat"] - 40 - 3 * repaired["current"]).abs().max() < 0.4
     np.testing.assert_array_equal(result.blamed[0], repaired != SURGE)
     np.testing.assert_array_equal(result.blamed, result.saliency > 0)
+    assert result.sensors.iloc[0].idxmax() == "current"
     assert repaired["current"].between(TRAIN["current"].min(), TRAIN["current"].max()).all()
     assert repaired["current"].equals(repaired["current"].round(2))
 
