@@ -59,15 +59,15 @@ def compare(
     The other arguments are those of `IARC`, its `fit` and its `explain`. Methods for time series go to
     `iarc_plugin.timeseries.compare_series`, with `series_options`.
     """
-    chosen = _chosen(methods, "series" if getattr(rows, "ndim", 2) == 3 else "table")
-    kinds = {method.kind if isinstance(method, Method) else "table" for method in chosen.values()}
-    if kinds == {"series"}:
+    if methods is not None and not isinstance(methods, Mapping):
+        methods = [methods] if isinstance(methods, str) or not isinstance(methods, Iterable) else list(methods)
+    if _is_for_series(methods, rows):
         from iarc_plugin.timeseries import compare_series
 
-        series_options |= {"random_state": random_state} | ({"options": options} if options else {})
-        return compare_series(detector, train, rows, [method.name for method in chosen.values()], **series_options)
-    if len(kinds) > 1:
-        raise ValueError("Methods for tables and for time series cannot be compared with each other")
+        if causal_model is not None or constraints or categorical or ignore or target is not None or options:
+            raise TypeError("Methods for time series take only `random_state` and the arguments of `compare_series`")
+        return compare_series(detector, train, rows, methods, random_state=random_state or 0, **series_options)
+    chosen = _chosen(methods)
     if series_options:
         raise TypeError(f"compare has no argument {min(series_options)!r}; a method's own go in `options`")
     if not (isinstance(time_limit, Real) and time_limit > 0):
@@ -96,18 +96,28 @@ def timed(work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
     return work(*arguments), 1e3 * (time.process_time() - start)
 
 
-def _chosen(methods: Any, kind: Any) -> dict[str, Any]:
-    """Each method by its label; a registered one as its `Method`."""
+def _is_for_series(methods: Any, rows: Any) -> bool:
+    given = methods.values() if isinstance(methods, Mapping) else methods or ()
+    kinds = {_registered(name).kind for name in given if isinstance(name, str)}
+    if len(kinds) > 1:
+        raise ValueError("Methods for tables and for time series cannot be compared with each other")
+    return "series" in kinds if kinds else getattr(rows, "ndim", 2) == 3
+
+
+def _registered(name: str) -> Method:
     registered = plugins.methods()
+    return registered[str(find(name, list(registered), "method"))]
+
+
+def _chosen(methods: Any) -> dict[str, Any]:
+    """Each method by its label; a registered one as its `Method`."""
     if methods is None:
-        return {name: method for name, method in plugins.methods(kind).items() if _loads(method)}
-    if isinstance(methods, str) or can_join(methods):
-        methods = [methods]
+        return {name: method for name, method in plugins.methods("table").items() if _loads(method)}
     labelled = methods.items() if isinstance(methods, Mapping) else ((None, method) for method in methods)
     chosen: dict[str, Any] = {}
     for label, method in labelled:
         if isinstance(method, str):
-            method = registered[str(find(method, list(registered), "method"))]
+            method = _registered(method)
         elif not can_join(method):
             raise TypeError(f"A method is a name, an IARC, DiCE or Alibi explainer, or a function, not {method!r:.60}")
         name = method.name if isinstance(method, Method) else getattr(method, "__name__", type(method).__name__)

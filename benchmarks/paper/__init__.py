@@ -1,0 +1,1 @@
+"""The IARC paper's experiments: `python -m benchmarks.paper DATA`, where Alibi and its TensorFlow are installed."""
