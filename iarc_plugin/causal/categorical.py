@@ -45,6 +45,7 @@ class CategoricalLaw:
     least: np.ndarray  # for each cause, the value below which it is an unseen category
     floors: np.ndarray  # for each category, the least ordinary probability
     exact: bool = False
+    loose: bool = True
     categorical: bool = True
 
     @classmethod

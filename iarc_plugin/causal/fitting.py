@@ -53,7 +53,7 @@ def check_model(causal_model: Any, table: Table) -> CausalModel:
 def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0) -> Laws:
     """Fit a mechanism for each effect. With no model, or one with `learn=True`, the laws are first learned."""
     model = check_model(causal_model, normal.table)
-    rows = np.random.default_rng(random_state).permutation(normal.values)
+    rows = np.asfortranarray(np.random.default_rng(random_state).permutation(normal.values))
     if model.learn:
         model = discover(model, rows, normal)
     notes: list[str] = []
@@ -87,7 +87,8 @@ def _fit_one(
     if not causes:
         return None
     signs = dict(sorted((position[c], edge["sign"]) for c, edge in causes.items() if c in position))
-    rows = rows[~np.isnan(rows[:, [effect, *signs]]).any(axis=1)]
+    gaps = np.isnan(rows[:, [effect, *signs]]).any(axis=1)
+    rows = rows[~gaps] if gaps.any() else rows
     if len(rows) < LEAST_ROWS:
         notes.append(f"{name!r} has no law: only {len(rows)} normal rows have it together with all its causes.")
         return None

@@ -75,6 +75,7 @@ class FormulaLaw:
     noise: float  # of floating-point arithmetic, as a share of the value
     tolerance: float = 0.0
     exact: bool = True
+    loose: bool = False
     categorical: bool = False
 
     @classmethod

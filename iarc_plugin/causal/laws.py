@@ -22,6 +22,7 @@ class Law(Protocol):
     causes: list[int]
     learned: bool  # found in the data, not stated by the user
     exact: bool  # a formula: the effect cannot be changed on its own
+    loose: bool  # only a limit: the effect stays where it is until the law is broken, rather than follow its causes
     categorical: bool  # the effect is a category or a 0/1 number; never true of a formula, which gives the code itself
 
     def expect(self, values: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ class NumericLaw:
     aim: float  # inside the band by enough to survive rounding
     deviation: float  # of the noise
     scale: float
+    loose: bool
     exact: bool = False
     categorical: bool = False
 
@@ -41,9 +42,11 @@ class NumericLaw:
         rounding = 0.5 * table.grid.step[effect] + noise + 1e-7 * scale
         errors = np.abs(fit.errors)
         ordinary = np.quantile(errors, ORDINARY_SHARE)
-        band = max(errors.max() if learned and _is_rough(errors, scale) else ordinary, rounding)
+        # Nobody vouches for a learned law, so one that is not firm rules out only what no normal row does.
+        loose = learned and not _is_firm(errors / scale)
+        band = max(errors.max() if loose else ordinary, rounding)
         deviation = max(max(ordinary, rounding) / ORDINARY_DEVIATIONS, 1e-3 * scale)
-        return cls(effect, list(signs), learned, fit.model, band, band - rounding, deviation, scale)
+        return cls(effect, list(signs), learned, fit.model, band, band - rounding, deviation, scale, loose)
 
     def expect(self, values: np.ndarray) -> np.ndarray:
         return self.model(values)
@@ -59,11 +62,10 @@ class NumericLaw:
         return np.minimum(np.fmax(np.abs(effect - expected) / self.deviation, 0.0), FAR)
 
 
-def _is_rough(errors: np.ndarray, scale: float) -> bool:
-    """Whether a law says little, or has a long tail of normal rows that it does not describe.
+def _is_firm(errors: np.ndarray) -> bool:
+    """Whether a law explains half the variance, with no long tail of normal rows that it does not describe.
 
-    Nobody vouches for a learned law, so a rough one rules out only what no normal row does.
+    `errors` are in the effect's standard deviations. A tight law may have a few broken rows: unflagged anomalies.
     """
-    most, nearly_all, tail = np.quantile(errors, (0.9, 0.98, 0.995))
-    is_tight, is_weak = nearly_all < 0.35 * scale, np.mean(errors**2) > 0.9 * scale**2
-    return not is_tight and (is_weak or tail > 2.2 * most)
+    p80, p90, p98, p995 = np.quantile(errors, (0.8, 0.9, 0.98, 0.995))
+    return bool((np.mean(errors**2) < 0.5 and p995 <= 2.2 * p90) or (p98 < 0.35 and p98 <= 2.4 * p80))

@@ -86,7 +86,9 @@ class Term:
         return cls(feature, np.arange(UNSEEN, len(counts) + 1), shapes, sign)
 
     def design(self, values: np.ndarray) -> np.ndarray:
-        columns = np.array([np.interp(values[:, self.feature], self.knots, shape) for shape in self.shapes.T])
+        piece, along = np.divmod(np.interp(values[:, self.feature], self.knots, np.arange(len(self.knots))), 1)
+        shapes, piece = np.nan_to_num(self.shapes.T), piece.astype(int)
+        columns = shapes.take(piece, axis=1) + along * np.diff(shapes).take(piece, axis=1)
         return columns if self.times is None else columns * self.times(values)
 
     def curve(self, coefficients: np.ndarray) -> Curve:
@@ -148,8 +150,8 @@ def _beats(fit: Fit, simpler: Fit, target: np.ndarray) -> bool:
 
 def _keeps_signs(model: AdditiveModel, values: np.ndarray, signs: dict[int, int]) -> bool:
     """Bounds cannot hold a product to a sign, so it is tried: each cause from its lowest value to its highest."""
-    for j, sign in signs.items():
-        low, high = values[:2000].copy(), values[:2000].copy()
+    for j, sign in ((j, sign) for j, sign in signs.items() if sign):
+        low, high = values[:500].copy(), values[:500].copy()
         low[:, j], high[:, j] = values[:, j].min(), values[:, j].max()
         if (sign * (model(high) - model(low)) < 0).any():
             return False
@@ -158,7 +160,7 @@ def _keeps_signs(model: AdditiveModel, values: np.ndarray, signs: dict[int, int]
 
 def _least_squares(values: np.ndarray, effect: int, terms: list[Term]) -> Fit:
     target = values[:, effect] - values[:, effect].mean()
-    design = np.nan_to_num(np.vstack([np.ones(len(values)), *(term.design(values) for term in terms)]))
+    design = np.vstack([np.ones(len(values)), *(term.design(values) for term in terms)])
     lengths = np.sqrt((design**2).sum(axis=1))
     lengths[lengths < 1e-300] = 1.0
     design /= lengths[:, None]

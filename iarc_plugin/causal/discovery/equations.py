@@ -50,9 +50,10 @@ class Terms:
         target, rows = self.features.index(effect), len(self.values)
         allowed = ~self.uses[:, [effect, *barred]].any(axis=1)
         most = min(MOST_MIXED_TERMS if self.gram is None else MOST_TERMS, rows // 5)
+        luck = (2 + 2 * np.log(len(allowed))) / rows  # what the best of so many unrelated terms would explain
 
         def select(columns: np.ndarray, gram: np.ndarray | None, among: np.ndarray, start: list[int]) -> list[int]:
-            return forward_selection(columns, gram, columns[:, [target]], among, most, 9 / rows, start)
+            return forward_selection(columns, gram, columns[:, [target]], among, most, luck, start)
 
         if self.gram is None:  # A start of plain columns keeps products that merely resemble them from leading.
             plain = allowed & (np.arange(len(allowed)) < len(self.features))
