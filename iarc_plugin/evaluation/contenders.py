@@ -17,6 +17,7 @@ from iarc_plugin.evaluation.guards import quiet_and_seeded, within
 from iarc_plugin.evaluation.judge import Judge
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.models import Target
+from iarc_plugin.plugins import Method
 from iarc_plugin.tables import Constraints, Rows, as_frame
 
 
@@ -50,10 +51,11 @@ def can_join(method: Any) -> bool:
 
 def set_up(method: Any, options: dict[str, Any], setting: Setting) -> Ask:
     """Build and fit what is not yet. `options` go to a class's constructor, or to each call of anything else."""
-    if isinstance(method, type):
+    if isinstance(method, Method | type):
+        build = method.load() if isinstance(method, Method) else method
         shared = ["causal_model", "constraints", "random_state", "progress"]
-        shared += ["time_limit"] * ("time_limit" in inspect.signature(method).parameters)
-        method = method(setting.detector, **{name: getattr(setting, name) for name in shared} | options)
+        shared += ["time_limit"] * ("time_limit" in inspect.signature(build).parameters)
+        method = build(setting.detector, **{name: getattr(setting, name) for name in shared} | options)
         options = {}
     if isinstance(method, Explainer):
         explainer: Any = copy(method)
@@ -71,7 +73,7 @@ def set_up(method: Any, options: dict[str, Any], setting: Setting) -> Ask:
 
 def is_built(method: Any) -> bool:
     """Whether its set-up is done already, and so cannot be timed."""
-    return hasattr(method, "laws_") if isinstance(method, Explainer) else not isinstance(method, type)
+    return hasattr(method, "laws_") if isinstance(method, Explainer) else not isinstance(method, Method | type)
 
 
 def describe(error: Exception) -> str:

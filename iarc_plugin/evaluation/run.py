@@ -141,7 +141,8 @@ def _run(method: Any, options: dict[str, Any], setting: Setting, rows: Rows) -> 
     """A method's reply and its times. One that fails as a whole has that as its reason for every row."""
     times = pd.Series(np.nan, TIMES)
     try:
-        method = method.load() if isinstance(method, Method) else method
+        if isinstance(method, Method):
+            method.load()  # An import is no part of the set-up's time.
         with threadpool_limits(1):
             ask, fit_ms = timed(set_up, method, options, setting)
             times["fit_ms"] = np.nan if is_built(method) else fit_ms
