@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from iarc_hosts.models import two_classes
-from iarc_plugin.causal import CausalModel
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.query import Query
-from iarc_plugin.tables import Constraints, Normal
+from iarc_plugin.tables import Normal
 from iarc_plugin.tables.frames import find
 
 _ROWS_BETWEEN_CHECKS = 32  # For a model that must score each row in a call of its own.
@@ -24,19 +23,9 @@ _ROWS_BETWEEN_CHECKS = 32  # For a model that must score each row in a call of i
 class Baseline(Explainer):
     """`time_limit` is in seconds a row. Other keywords go to the host's method; the rest is as in `Explainer`."""
 
-    def __init__(
-        self,
-        detector: Any,
-        causal_model: CausalModel | None = None,
-        constraints: Constraints | None = None,
-        random_state: int | None = 0,
-        n_jobs: int | None = 1,
-        margin: float = 0.0,
-        progress: bool = True,
-        time_limit: float = 60.0,
-        **options: Any,
-    ) -> None:
-        super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
+    def __init__(self, detector: Any, *arguments: Any, time_limit: float = 60.0, **options: Any) -> None:
+        shared = {name: options.pop(name) for name in inspect.signature(Explainer).parameters if name in options}
+        super().__init__(detector, *arguments, **shared)
         self.time_limit = time_limit
         self.options = options
 
