@@ -1,6 +1,7 @@
 """The project's tasks, each in an environment of its own. `python3 bootstrap.py SESSION` runs one."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -83,8 +84,9 @@ def installs(session, pandas, extra, source):
             session.run("python", example, env=ONE_THREAD, silent=True)
     tests = [root / "tests/dice", *root.glob("tests/**/test_docs.py")]
     tests += [root / "tests" / name for name in extra.split(",") if name]
-    # Without the checkout on the path, the tests can only find the installed copy.
-    session.run("pytest", "--quiet", "--override-ini=pythonpath=", *tests, env=ONE_THREAD)
+    # The tests get the benchmarks but not the checkout, so they can only find the installed package.
+    shutil.copytree(root / "benchmarks", folder / "benchmarks")
+    session.run("python", "-m", "pytest", "--quiet", "--override-ini=pythonpath=", *tests, env=ONE_THREAD)
 
 
 def install_torch(session):
