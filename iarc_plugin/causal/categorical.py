@@ -15,7 +15,7 @@ from iarc_plugin.tables import Normal
 UNLIKELY = 0.02  # A category is ruled out below this probability,
 RARER = 0.1  # if that is also below this share of its overall probability: being rare everywhere is no breach.
 PRIOR_COUNT = 0.25
-MOST_BINS = 24
+FEW_LEVELS, MOST_BINS = 6, 24
 MOST_CELLS = 2_000_000
 
 
@@ -53,7 +53,9 @@ class CategoricalLaw:
         table, labels = normal.table, rows[:, effect].astype(int)
         counts = np.bincount(labels, minlength=int(table.high[effect]) + 1) + PRIOR_COUNT
         overall = counts / counts.sum()
-        cuts = {j: np.arange(table.high[j]) + 0.5 if table.categorical[j] else _cuts(rows[:, j], labels) for j in signs}
+        cuts = {
+            j: np.arange(table.high[j]) + 0.5 if table.categorical[j] else cuts_along(rows[:, j], labels) for j in signs
+        }
         grids = [{j: cuts[j]} for j in signs]
         if len(signs) > 1 and not any(signs.values()) and _size(cuts) <= len(rows) / 10:
             grids.append(cuts)
@@ -94,9 +96,11 @@ def _size(grid: dict[int, np.ndarray]) -> float:
     return float(np.prod([len(cuts) + 1.0 for cuts in grid.values()]))
 
 
-def _cuts(cause: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def cuts_along(cause: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Where along a number the mix of categories changes, so that a sharp limit such as an age of 18 stays sharp."""
     levels, ranks = np.unique(cause, return_inverse=True)  # Trees work in float32, which holds ranks exactly.
+    if len(levels) <= FEW_LEVELS:
+        return (levels[1:] + levels[:-1]) / 2
     tree = DecisionTreeClassifier(
         criterion="entropy",
         max_leaf_nodes=MOST_BINS,

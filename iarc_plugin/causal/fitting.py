@@ -47,6 +47,7 @@ def check_model(causal_model: Any, table: Table) -> CausalModel:
         formulas={named(effect): formula for effect, formula in model.formulas.items()},
         forbidden=[(named(cause), named(effect)) for cause, effect in model.forbidden],
         learned=[(named(cause), named(effect)) for cause, effect in model.learned_edges],
+        learned_formulas=[named(effect) for effect in model.learned_formulas],
     )
 
 
@@ -70,7 +71,7 @@ def _fit_all(
 ) -> dict[Hashable, Law]:
     """Each effect's law, causes first."""
     position = {column.name: j for j, column in enumerate(normal.table.features)}
-    effects = nx.lexicographical_topological_sort(model.graph.subgraph(position), key=position.get)
+    effects = nx.lexicographical_topological_sort(model.graph, key=position.get)
     laws = {name: fitted.get(name) or _fit_one(model, name, position, rows, normal, notes) for name in effects}
     return {name: law for name, law in laws.items() if law is not None}
 
@@ -86,7 +87,7 @@ def _fit_one(
         return law
     if not causes:
         return None
-    signs = dict(sorted((position[c], edge["sign"]) for c, edge in causes.items() if c in position))
+    signs = dict(sorted((position[c], edge["sign"]) for c, edge in causes.items()))
     gaps = np.isnan(rows[:, [effect, *signs]]).any(axis=1)
     rows = rows[~gaps] if gaps.any() else rows
     if len(rows) < LEAST_ROWS:

@@ -14,6 +14,7 @@ import numpy as np
 
 from iarc_plugin.causal.edges import Edge, SignedEdge, read_edges
 from iarc_plugin.tables.expressions import Expression
+from iarc_plugin.tables.frames import spelling
 from iarc_plugin.tables.table import listed
 
 FORMAT, VERSION = "iarc-causal-model", 1
@@ -33,7 +34,7 @@ class CausalModel:
     learn : whether `fit` completes this model with the laws that it finds in the data.
     forbidden : `(cause, effect)` pairs that learning must not add.
     orderings : conditions such as `"low <= high"` that answers keep unless a constraint stands in the way.
-    learned : those of the edges that were found in data rather than stated.
+    learned, learned_formulas : the edges, and the computed columns, that were found in data rather than stated.
 
     >>> print(CausalModel([("alcohol", "density", -1)], formulas={"area": "height * length"}))
     Stated:
@@ -50,15 +51,20 @@ class CausalModel:
         forbidden: Any = (),
         orderings: Iterable[str] = (),
         learned: Any = (),
+        learned_formulas: Iterable[Hashable] = (),
     ) -> None:
         if not isinstance(formulas, Mapping | None):
             raise TypeError("formulas maps each computed column to its formula, as in {'area': 'height * length'}")
         self.formulas = dict(formulas or {})
+        self.learned_formulas = [effect for effect in listed(learned_formulas) if effect in self.formulas]
         self.learn = bool(learn)
         self.forbidden: list[Edge] = [edge[:2] for edge in read_edges(forbidden)]
         self.orderings: list[str] = listed(orderings)
-        implied = [(cause, effect, 0) for effect, formula in self.formulas.items() for cause in _named_in(formula)]
-        self.graph = _graph_of(read_edges(edges) + implied, {edge[:2] for edge in read_edges(learned)})
+        given = read_edges(edges)
+        spelled = {(spelling(cause), effect) for cause, effect, _ in given}  # A formula calls column 0 "0".
+        for effect, formula in self.formulas.items():
+            given += [(cause, effect, 0) for cause in _named_in(formula) if (spelling(cause), effect) not in spelled]
+        self.graph = _graph_of(given, {edge[:2] for edge in read_edges(learned)})
         self.graph.add_nodes_from(self.formulas)
         for cause, effect in self.forbidden:
             if self.graph.has_edge(cause, effect):
@@ -77,7 +83,9 @@ class CausalModel:
         return [(cause, effect) for cause, effect, learned in self.graph.edges(data="learned") if learned]
 
     def is_learned(self, effect: Hashable) -> bool:
-        """Whether all that is known of the column's causes was found in data."""
+        """Whether the column's formula, or else all that is known of its causes, was found in data."""
+        if effect in self.formulas:
+            return effect in self.learned_formulas
         marks = [learned for *_, learned in self.graph.in_edges(effect, data="learned")]
         return bool(marks) and all(marks)
 
@@ -85,9 +93,10 @@ class CausalModel:
         """A copy with these edges and formulas stated. A formula replaces what was known of its column's causes."""
         added = CausalModel(edges, formulas)
         stated = added.graph.edges
-        # A formula or edge the other way round gives way if it was only learned.
+        # What was only learned gives way: an edge the other way round, or a formula without the new cause.
         turned = [(effect, cause) for cause, effect in stated if (effect, cause) in self.learned_edges]
-        rest = self._without([*turned, *self.graph.in_edges(list(added.formulas))])
+        outdated = [edge[1] for edge in stated if edge[1] in self.learned_formulas and edge not in self.graph.edges]
+        rest = self._without([*turned, *self.graph.in_edges(list(added.formulas))], outdated)
         return rest.replace(
             edges=[edge for edge in rest.signed_edges if edge[:2] not in stated] + added.signed_edges,
             formulas=rest.formulas | added.formulas,
@@ -103,12 +112,12 @@ class CausalModel:
         missing += [text for text in orderings if text not in self.orderings]
         if missing:
             raise ValueError(f"The causal model does not have {missing[0]!r}")
-        rest = self._without([*pairs, *self.graph.in_edges(effects)])
+        rest = self._without([*pairs, *self.graph.in_edges(effects)], effects)
         return rest.replace(orderings=[text for text in self.orderings if text not in orderings])
 
     def stated(self) -> CausalModel:
         """A copy without what was learned."""
-        return self._without(self.learned_edges).replace(orderings=())
+        return self._without(self.learned_edges, self.learned_formulas).replace(orderings=())
 
     def replace(self, **arguments: Any) -> CausalModel:
         """A copy with other constructor arguments, such as `learn=True`."""
@@ -181,13 +190,17 @@ class CausalModel:
             "forbidden": self.forbidden,
             "orderings": self.orderings,
             "learned": self.learned_edges,
+            "learned_formulas": self.learned_formulas,
         }
 
-    def _without(self, edges: Iterable[Edge]) -> CausalModel:
+    def _without(self, edges: Iterable[Edge], formulas: Iterable[Hashable]) -> CausalModel:
         gone = set(edges)
-        broken = {effect for _, effect in gone if effect in self.formulas}
+        broken = {*formulas, *(effect for _, effect in gone)} & self.formulas.keys()
+        # A formula takes along the edges that it brought.
+        gone |= {edge for edge in self.learned_edges if edge[1] in broken}
+        gone |= set(self.graph.in_edges(list(broken - set(self.learned_formulas))))
         return self.replace(
-            edges=[edge for edge in self.signed_edges if edge[:2] not in gone and edge[1] not in broken],
+            edges=[edge for edge in self.signed_edges if edge[:2] not in gone],
             formulas={effect: formula for effect, formula in self.formulas.items() if effect not in broken},
         )
 

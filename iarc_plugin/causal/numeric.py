@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iarc_plugin.causal.formulas import FAR, GROSS
-from iarc_plugin.causal.regression import AdditiveModel, regress
+from iarc_plugin.causal.regression import AdditiveModel, Fit, regress
 from iarc_plugin.tables import Normal
 
 ORDINARY_SHARE = 0.99
@@ -33,11 +33,7 @@ class NumericLaw:
     @classmethod
     def fit(cls, effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal) -> NumericLaw:
         table, scale = normal.table, normal.scale[effect]
-        fit = regress(rows, effect, signs, table.categorical)
-        errors = np.abs(fit.errors)
-        sound = errors <= GROSS * np.quantile(errors, 0.98) + 1e-6 * scale
-        if not sound.all():
-            fit = regress(rows[sound], effect, signs, table.categorical)
+        fit = _robust_fit(rows, effect, signs, table.categorical, scale)
         noise = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
         rounding = 0.5 * table.grid.step[effect] + noise + 1e-7 * scale
         errors = np.abs(fit.errors)
@@ -60,6 +56,18 @@ class NumericLaw:
 
     def surprise(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
         return np.minimum(np.fmax(np.abs(effect - expected) / self.deviation, 0.0), FAR)
+
+
+def _robust_fit(rows: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray, scale: float) -> Fit:
+    """Entry errors would rule a least-squares fit, so wild rows take part only if the others predict them."""
+    numbers = rows[:, [j for j in (effect, *signs) if not categorical[j]]]
+    low, high = np.quantile(numbers, (0.02, 0.98), axis=0)
+    tame = ((np.abs(numbers - (low + high) / 2) <= GROSS * (high - low)) | (low == high)).all(axis=1)
+    fit = regress(rows if tame.all() else rows[tame], effect, signs, categorical)
+    errors = np.abs(rows[:, effect] - fit.model(rows))
+    sound = errors <= GROSS * np.quantile(np.abs(fit.errors), 0.98) + 1e-6 * scale
+    sound |= tame & np.isnan(errors)
+    return fit if (sound == tame).all() else regress(rows[sound], effect, signs, categorical)
 
 
 def _is_firm(errors: np.ndarray) -> bool:

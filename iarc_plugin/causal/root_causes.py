@@ -47,7 +47,8 @@ class _Inquiry:
         sample = normal.filled(normal.values[:: 1 + len(normal.values) // SAMPLE_ROWS])
         reach = np.abs(np.quantile(sample, (0.005, 0.995), axis=0) - normal.centre) / ORDINARY_DEVIATIONS
         self.below, self.above = np.maximum(reach, 0.5 * normal.scale)  # A skewed feature has two spreads.
-        self.rarity = {j: self._rarity(j) for j in np.flatnonzero(normal.table.categorical | normal.table.binary)}
+        discrete = np.flatnonzero(normal.table.categorical | normal.table.binary)
+        self.rarity: dict[int, np.ndarray] = {j: self._rarity(j) for j in discrete.tolist()}
         self.reversals = Reversals(laws, normal, sample)
 
     def blame(self, values: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ class _Inquiry:
                     better = evidence > best[where]
                     where = where[better]
                     best[where], culprits[where], mended[where] = evidence[better], j, corrected[better]
-            rows, best, culprits, mended = (part[best > 0] for part in (rows, best, culprits, mended))
+            rows, culprits, mended = rows[best > 0], culprits[best > 0], mended[best > 0]
             if not len(rows):
                 break
             values[rows], before = mended, surprises[rows]
@@ -111,7 +112,7 @@ class _Inquiry:
         for j, effects in self.effects.items():
             rows = np.flatnonzero((surprises[:, effects].max(axis=1) > UNUSUAL) & ~np.isnan(values[:, j]))
             if len(rows):
-                corrected, before = values[rows], _evidence(surprises[np.ix_(rows, [j, *effects])])
+                corrected, before = values[rows], _evidence(surprises[rows][:, [j, *effects]])
                 corrected[:, j], left = self._correct(j, corrected)
                 explained = (before - _evidence(left)).cumsum(axis=1)[:, -1]
                 rival = np.maximum(before[:, 0], before[:, 1:].max(axis=1) + DOUBT)

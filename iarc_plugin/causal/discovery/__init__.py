@@ -29,6 +29,7 @@ def discover(model: CausalModel, rows: np.ndarray, normal: Normal) -> CausalMode
     return model.replace(
         edges=model.signed_edges + edges,
         formulas=model.formulas | {names[effect]: text for effect, text in identities.items()},
+        learned_formulas=model.learned_formulas + [names[effect] for effect in identities],
         orderings=list(dict.fromkeys(model.orderings + orderings)),
         learned=model.learned_edges + [edge for edge in edges if not model.graph.has_edge(*edge[:2])],
     )

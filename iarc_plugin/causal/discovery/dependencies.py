@@ -15,8 +15,9 @@ from scipy.special import chdtrc
 from scipy.stats import rankdata
 
 from iarc_plugin.causal.discovery.known import Known
-from iarc_plugin.causal.discovery.scores import Score, basis
+from iarc_plugin.causal.discovery.scores import Score, basis, steps
 from iarc_plugin.causal.discovery.selection import forward_selection, standardised
+from iarc_plugin.causal.regression import MOST_LEVELS
 from iarc_plugin.tables import Normal
 
 ROWS = 3000
@@ -41,8 +42,10 @@ def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tu
     scores, straight = {}, {j for j in bases if not discrete[j]}
     for j in (j for j in bases if j not in known.formulas and j not in known.one_hot):
         causes = [c for c in neighbours[j] if (c, j) not in known.forbidden] + list(known.graph.pred[j])
-        if neighbours[j]:
-            scores[j] = Score(bases[j], discrete[j], {c: bases[c] for c in causes if c in bases}, straight)
+        if neighbours[j] and not (discrete[j] and table.high[j] >= MOST_LEVELS):
+            blocks = {c: bases[c] for c in causes if c in bases}
+            blocks |= {c: steps(blocks[c][:, 0], rows[:, j]) for c in blocks if discrete[j] and c in straight}
+            scores[j] = Score(bases[j], discrete[j], blocks, straight)
     return [
         (cause, effect, sign * (cause in straight))
         for effect, causes in _best_causes(scores, known.graph).items()

@@ -48,7 +48,7 @@ class Terms:
     def relation(self, effect: int, barred: list[int]) -> list[int]:
         """A few terms, the effect among them, of which each is nearly a weighted sum of the others; or none."""
         target, rows = self.features.index(effect), len(self.values)
-        allowed = ~self.uses[:, [effect, *barred]].any(axis=1)
+        allowed = self.uses[:, [effect, *barred]].sum(axis=1) == 0
         most = min(MOST_MIXED_TERMS if self.gram is None else MOST_TERMS, rows // 5)
         luck = (2 + 2 * np.log(len(allowed))) / rows  # what the best of so many unrelated terms would explain
 
@@ -66,6 +66,8 @@ class Terms:
             sound = self._sound_rows(target, terms)
             if 0 < len(sound) < 0.995 * rows:  # Gaps and broken rows hide the smaller terms.
                 terms = select(standardised(self.values[sound]), None, allowed, start)
+                members = {self.features.index(j) for term in terms for j in self.members[term]}
+                terms = sorted({*terms, *members})  # A product may have stood in for one of its own columns.
                 sound = self._sound_rows(target, terms)
             found += [self._needed(target, terms, sound)] if len(sound) else []
         return min(([target, *terms] for terms in found if terms), key=len, default=[])
@@ -77,7 +79,7 @@ class Terms:
             others = sorted(term for term in relation if term != target)
             causes = frozenset().union(*(self.members[term] for term in others))
             if self.features[target] not in causes and len(sound := self._sound_rows(target, others)):
-                yield self._solve(target, others, causes, self.values[np.ix_(sound, [target, *others])])
+                yield self._solve(target, others, causes, self.values[:, [target, *others]][sound])
 
     def _width(self, term: int) -> float:
         column = self.values[:, term]
@@ -94,14 +96,14 @@ class Terms:
             return []
 
         def oddness(pair: np.ndarray) -> float:
-            slopes = [weights[a, b] * self._width(target) / self._width(near[a]) for a, b in (pair, pair[::-1])]
+            slopes = [weights[a, b] * self._width(target) / self._width(int(near[a])) for a, b in (pair, pair[::-1])]
             return np.nan_to_num(np.abs(np.log(np.abs(slopes))).sum(), nan=np.inf)
 
         return near[min(np.argwhere(left <= 1.1 * left.min())[:10], key=oddness)].tolist()
 
     def _needed(self, target: int, terms: list[int], rows: np.ndarray) -> list[int]:
         """The terms without which the squared error would double, if the fit is close at all."""
-        unit = standardised(self.values[np.ix_(rows, [target, *terms])])
+        unit = standardised(self.values[:, [target, *terms]][rows])
         gram = unit.T @ unit + 1e-14 * np.eye(unit.shape[1])
         kept = list(range(1, len(gram)))
         while kept and unit[:, 0].any():
@@ -144,7 +146,10 @@ class Terms:
         texts = [self.texts[term] for term in terms]
         if self.kind == "product":
             ratios = self.raw[:, target] / np.prod(self.raw[:, terms] ** np.array(weights), axis=1)
-            factor = np.exp(offsets.mean()) * (-1 if (ratios < 0).sum() > (ratios > 0).sum() else 1)
+            sizes = np.exp(table[:, 0] - table[:, 0].max())  # Rounding blurs small values most.
+            factor = np.exp(np.average(offsets, weights=sizes**2)) * (
+                -1 if (ratios < 0).sum() > (ratios > 0).sum() else 1
+            )
             factor = round_number(factor, abs(factor) * (0.5 * offsets.std() + 1e-12))
             text, has_constant = product_text(factor, weights, texts), abs(factor) != 1
         else:

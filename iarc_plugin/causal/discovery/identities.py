@@ -16,7 +16,7 @@ SEARCH_ROWS, CHECK_ROWS = 500, 3000
 MOST_RELATIONS = 300
 MOST_MIXED_COLUMNS, LEAST_MIXED_ROWS = 50, 80
 NEAR_EXACT = 0.01  # An error this small beside the effect's spread makes an identity,
-ROUNDED = 0.15  # and so does this one, if the weights are round and rounding explains it.
+ROUNDED = 0.15  # and so does this one, if the formula is plain and rounding explains it.
 SHARES = (0.5, 0.9, 0.98)  # A few rows may break an identity: not every anomaly gets flagged.
 
 
@@ -28,7 +28,8 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     }
     if len(written) < 2:
         return {}
-    judge, found = _Judge(rows[:CHECK_ROWS], normal), {}
+    judge = _Judge(rows[:CHECK_ROWS], normal)
+    found: dict[int, str] = {}
     can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
     stages: list[list[Kind]] = [["sum", "product"], ["mixed"] if can_mix else []]
     for kinds in stages:
@@ -85,7 +86,9 @@ class _Judge:
         noise = np.abs((self.jittered[:, j] - formula(self.jittered))[present] - (effect - expected))
         is_rounding = equation.is_round and errors[-1] <= 3 * np.quantile(np.nan_to_num(noise), SHARES[-1])
         is_short = equation.is_round or equation.length <= 6.5 or errors[-1] <= 1e-4 * spreads[-1]
-        if not (is_short and (errors < (ROUNDED if is_rounding else NEAR_EXACT) * spreads).all()):
+        is_plain = equation.length <= len(causes) + 1
+        limit = NEAR_EXACT if not is_rounding else ROUNDED if is_plain else ROUNDED / 5
+        if not (is_short and (errors < limit * spreads).all()):
             return np.inf
         # A computed column is off by its own rounding alone: `share = part / whole`, not `part = share * whole`.
         slack = 1e-5 * spreads[-1]

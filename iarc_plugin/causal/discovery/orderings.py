@@ -31,10 +31,13 @@ def find_orderings(rows: np.ndarray, normal: Normal, known: Known) -> list[str]:
                 graph.add_edge(a, b, share=share)
     if nx.is_directed_acyclic_graph(graph):  # Only gaps can make a cycle.
         graph = graph.edge_subgraph(nx.transitive_reduction(graph).edges)
-    conditions: dict[bytes, str] = {}  # by the trial rows that they rule out: `a <= b` says the same as `a/c <= b/c`
-    for a, b in sorted(graph.edges, key=lambda edge: (len(known.formulas.keys() & edge), -graph.edges[edge]["share"])):
-        conditions.setdefault((trial[:, a] > trial[:, b]).tobytes(), f"{known.written[a]} <= {known.written[b]}")
-    return list(conditions.values())[:MOST_ORDERINGS]
+    conditions: dict[str, np.ndarray] = {}  # each with the trial rows that it rules out
+    for a, b in sorted(graph.edges, key=lambda edge: (-graph.edges[edge]["share"], len(known.formulas.keys() & edge))):
+        crossing = trial[:, a] > trial[:, b]
+        # Through the formulas, one ordering may imply another: `a <= b` says the same as `a / c <= b / c`.
+        if len(conditions) < MOST_ORDERINGS and all((crossing & ~other).any() for other in conditions.values()):
+            conditions[f"{known.written[a]} <= {known.written[b]}"] = crossing
+    return list(conditions)
 
 
 def _both(rows: np.ndarray, feature: int, others: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from math import gamma, log
 
 import numpy as np
 
+from iarc_plugin.causal.categorical import cuts_along
 from iarc_plugin.causal.discovery.selection import standardised
 
 BENDS = (0.08, 0.3, 0.5, 0.7, 0.92)
@@ -13,7 +14,7 @@ LEAST_COUNT = 5
 LEAST_GAIN = 0.02  # nats a row that a cause must add: a partial correlation of 0.2
 LEAST_CATEGORY_GAIN = 0.01
 # Noise may have long tails, normal ones or short ones: the density is proportional to exp(-|noise| ** power).
-_CONSTANTS = {power: log(2 * gamma(1 + 1 / power)) + (1 + log(power)) / power for power in (1, 2, 4)}
+_CONSTANTS = {power: log(2 * gamma(1 + 1 / power)) + (1 + log(power)) / power for power in (1, 2, 4, 8)}
 
 
 def basis(column: np.ndarray, categorical: bool, most_levels: int) -> np.ndarray:
@@ -30,7 +31,16 @@ def basis(column: np.ndarray, categorical: bool, most_levels: int) -> np.ndarray
     low, high, *bends = np.quantile(present, (0.01, 0.99, *BENDS), method="lower")
     column = np.clip(column, 2 * low - high, 2 * high - low) if high > low else column
     knots = [knot for knot in np.unique(bends) if present.min() < knot < present.max()]
-    return np.column_stack([column, *(np.maximum(column - knot, 0) for knot in knots)])
+    # Each bend rises towards the nearer end, so that it can show a tail's effect on its own.
+    outwards = [np.maximum((column - knot) * (1 if knot >= bends[len(bends) // 2] else -1), 0) for knot in knots]
+    return np.column_stack([column, *outwards])
+
+
+def steps(cause: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A basis for a number's effect on a category: the line, and a step wherever the mix of categories changes."""
+    both = ~np.isnan(cause + labels)
+    cuts = cuts_along(cause[both], labels[both].astype(int)) if both.any() else np.empty(0)
+    return np.c_[cause, np.sign(cause[:, None] - cuts)]
 
 
 class Score:
@@ -92,6 +102,7 @@ class Score:
 
 def _entropy(noise: np.ndarray) -> float:
     squares = noise * noise
-    sums = {1: np.abs(noise).sum(), 2: squares.sum(), 4: squares @ squares}
+    fourths = squares * squares
+    sums = {1: np.abs(noise).sum(), 2: squares.sum(), 4: squares @ squares, 8: fourths @ fourths}
     floor = 1e-4 / len(noise) ** 0.5
     return min(_CONSTANTS[power] + log(total / len(noise) + floor**power) / power for power, total in sums.items())
