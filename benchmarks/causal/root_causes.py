@@ -6,6 +6,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,6 +14,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import IsolationForest
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import SplineTransformer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.causal.networks import Network
@@ -27,20 +31,26 @@ def z_scores(train: pd.DataFrame) -> Method:
     return lambda rows: ((rows - train.mean()) / train.std()).abs()
 
 
-def dowhy_methods(train: pd.DataFrame, graph: nx.DiGraph) -> dict[str, Method]:
+def dowhy_methods(train: pd.DataFrame, graph: nx.DiGraph, curved: bool, samples: int) -> dict[str, Method]:
+    """DoWhy gets mechanisms of the right form. Those that it picks itself make it many times slower."""
     from dowhy import gcm
 
     gcm.config.disable_progress_bars()
     gcm.config.set_default_n_jobs(1)
     gcm.util.general.set_random_seed(0)
     model = gcm.InvertibleStructuralCausalModel(graph)
-    gcm.auto.assign_causal_mechanisms(model, train)
+    for name in graph:
+        splines = [SplineTransformer(n_knots=8, extrapolation="linear", include_bias=False)] if curved else []
+        regression = gcm.ml.SklearnRegressionModel(make_pipeline(*splines, LinearRegression()))
+        mechanism = gcm.AdditiveNoiseModel(regression) if graph.pred[name] else gcm.EmpiricalDistribution()
+        model.set_causal_mechanism(name, mechanism)
     gcm.fit(model, train)
 
     def attribute(rows: pd.DataFrame) -> pd.DataFrame:
         """DoWhy explains one column at a time: it is asked about the row's most extreme one."""
         groups = rows.groupby(z_scores(train)(rows).idxmax(axis=1))
-        parts = [pd.DataFrame(gcm.attribute_anomalies(model, name, part), part.index) for name, part in groups]
+        attribute_to = partial(gcm.attribute_anomalies, model, num_distribution_samples=samples)
+        parts = [pd.DataFrame(attribute_to(name, part), part.index) for name, part in groups]
         return pd.concat(parts).loc[rows.index]
 
     return {
@@ -49,7 +59,7 @@ def dowhy_methods(train: pd.DataFrame, graph: nx.DiGraph) -> dict[str, Method]:
     }
 
 
-def trials(networks: int, dowhy_networks: int, dowhy_rows: int) -> Iterator[dict[str, Any]]:
+def trials(networks: int, dowhy_networks: int, dowhy_rows: int, dowhy_samples: int) -> Iterator[dict[str, Any]]:
     for curved, seed in product((False, True), range(networks)):
         network = Network(WIDTH, curved, seed)
         train, graph = network.sample(TRAINING_ROWS), nx.create_empty_copy(network.graph)
@@ -60,7 +70,7 @@ def trials(networks: int, dowhy_networks: int, dowhy_rows: int) -> Iterator[dict
             "iarc, no graph": IARC(detector, random_state=0).fit(train).root_causes,
             "z-scores": z_scores(train),
         }
-        rivals = dowhy_methods(train, graph) if seed < dowhy_networks else {}
+        rivals = dowhy_methods(train, graph, curved, dowhy_samples) if seed < dowhy_networks else {}
         for fault in ("mechanism", "reading"):
             rows, culprits = network.faulty(FAULTY_ROWS, spreads=fault == "mechanism")
             flagged = rows[detector.predict(rows) == -1]
@@ -81,13 +91,14 @@ def trials(networks: int, dowhy_networks: int, dowhy_rows: int) -> Iterator[dict
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", type=int, default=20, help="of each kind")
-    parser.add_argument("--dowhy-networks", type=int, default=5, help="how many of them DoWhy gets; 0 for none")
-    parser.add_argument("--dowhy-rows", type=int, default=10, help="of each network and fault")
+    parser.add_argument("--networks", type=int, default=12, help="of each kind")
+    parser.add_argument("--dowhy-networks", type=int, default=4, help="how many of them DoWhy gets; 0 for none")
+    parser.add_argument("--dowhy-rows", type=int, default=8, help="of each network and fault")
+    parser.add_argument("--dowhy-samples", type=int, default=500, help="its own default is 3,000")
     arguments = parser.parse_args()
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="dowhy|sklearn")
-        results = pd.DataFrame(trials(arguments.networks, arguments.dowhy_networks, arguments.dowhy_rows))
+        results = pd.DataFrame(trials(**vars(arguments)))
     for sample, part in results.groupby("sample"):
         cases = part.groupby(["method", "case"], sort=False)[["right", "rows"]].sum()
         totals = part.groupby("method", sort=False)[["ms", "rows"]].sum()
