@@ -60,7 +60,7 @@ class IARC(Explainer):
 
     def _rows_at_once(self, query: Query) -> int:
         width = len(self.table_.features)
-        return int(np.clip(WORKING_CELLS // (width * max(2 * width + 40, 60 * query.n)), 1, MOST_ROWS_AT_ONCE))
+        return int(np.clip(WORKING_CELLS // (width * max(3 * width + 40, 60 * query.n)), 1, MOST_ROWS_AT_ONCE))
 
     def _answer(self, query: Query) -> Answers:
         near = self._neighbours.get(query.aim) if query.limits is self.limits_ else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.search.genetic import cross, pick
+from iarc_plugin.search.genetic import cross
 from iarc_plugin.search.neighbours import Neighbours
 from iarc_plugin.search.space import Space
 from iarc_plugin.search.stage1 import cause_that_fits
@@ -12,7 +12,7 @@ from iarc_plugin.search.stage1 import cause_that_fits
 NEIGHBOURS = 6
 SEEDED_NEIGHBOURS = 3
 BLEND_SIZES = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 55, 90, 150, 250, 400, 700, 1200, 2000])
-BLEND_SHARES = (0.3, 0.6, 1.0)
+SMALL_STEP = 0.15  # in standard deviations
 DROPS, NUDGES, ADDITIONS, LOANS, CROSSES = 3, 7, 6, 4, 1
 IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
 
@@ -35,7 +35,9 @@ class Operators:
 
         # A probe moves one feature alone. Categories have no direction, so they get more tries.
         everything, categories = np.arange(width), np.flatnonzero(space.normal.table.categorical)
+        small = np.copysign(np.maximum(SMALL_STEP * space.normal.scale, space.grid.step), self.headings[:, 1])
         tries = [(self.headings[:, 0], everything), (self.headings[:, 1], everything)]
+        tries += [(small * (space.free & ~space.switches)[:, 0], np.flatnonzero(~space.normal.table.categorical))]
         tries += [(self.donors[:, k], categories) for k in (1, 2, -1)]
         tries += [(self.donors[:, -k], everything) for k in range(21, 27) if thorough]
         self._tries = np.stack([genes for genes, _ in tries], axis=1)
@@ -48,29 +50,33 @@ class Operators:
         seeds = np.zeros((len(probes), 1 + len(self._feature), self.donors.shape[-1]))
         seeds[:, 1 + np.arange(len(self._feature)), self._feature] = probes
         donors = self.donors if self.thorough else self.donors[:, :SEEDED_NEIGHBOURS]
-        return np.concatenate([seeds, self.headings, donors, *self._culprits()], axis=1)
+        whole = np.concatenate([self.headings, donors], axis=1)
+        if not self.thorough:  # A gap is filled only where its own probe shows that it helps.
+            whole *= ~self.space.gaps
+        return np.concatenate([seeds, whole, *self._culprits()], axis=1)
 
     def learn(self, cost: np.ndarray, loss: np.ndarray) -> None:
         """From the seeds' outcome: each feature's best move, and how much loss it removes for its cost."""
         probes = slice(1, 1 + len(self._feature))
-        yields = (loss[:, :1] - loss[:, probes]) / np.maximum(cost[:, probes] - cost[:, :1], 1e-3)
-        table = np.full(self._tries.shape, -np.inf)
-        table[:, self._try, self._feature] = np.fmax(yields, -np.inf)
-        best, yields = table.argmax(axis=1)[:, None], table.max(axis=1, keepdims=True)
-        moves = np.take_along_axis(self._tries, best, axis=1)
+        gains, yields = np.zeros(self._tries.shape), np.full(self._tries.shape, -np.inf)
+        gained = loss[:, :1] - loss[:, probes]
+        gains[:, self._try, self._feature] = np.where(np.isfinite(gained), gained, 0.0)
+        yields[:, self._try, self._feature] = np.fmax(gained / (cost[:, probes] - cost[:, :1]).clip(min=1e-3), -np.inf)
+        best = yields.argmax(axis=1)[:, None]
+        moves, gains, yields = (np.take_along_axis(table, best, axis=1) for table in (self._tries, gains, yields))
         # Where even the best move harms, its opposite may help.
-        harms = (yields < 0) & (yields > -np.inf) & ~self.space.switches
-        self.moves, yields = np.where(harms, -moves, moves), np.where(harms, -0.25 * yields, yields)
-        gains = yields.clip(min=0)
-        self.promise = (gains / (gains.max(axis=-1, keepdims=True) + 1e-12) + 0.1) * (self.moves != 0)
+        way = np.where((gains < 0) & ~self.space.switches, -1.0, 1.0)
+        self.moves, self._gains, yields = way * moves, (way * gains).clip(min=0), way * yields
+        worth = yields.clip(min=0)
+        self.promise = (worth / (worth.max(axis=-1, keepdims=True) + 1e-12) + 0.1) * (self.moves != 0)
         # Among features that make no difference alone, the most unusual come first.
         self._rank = np.lexsort((-self.space.sizes(self.moves), -yields)).argsort(axis=-1)
 
-    def blends(self) -> np.ndarray:
-        """The best few moves together, in part and in full."""
-        sizes = BLEND_SIZES[: BLEND_SIZES.searchsorted(self.moves.shape[-1]) + 1]
-        together = self.moves * (self._rank < sizes[:, None])
-        return np.concatenate([self.scaled(together, share) for share in BLEND_SHARES], axis=1)
+    def blends(self, loss: np.ndarray) -> np.ndarray:
+        """The best few moves together: in part, in full, and as far as the probes say will remove `loss`."""
+        among = self._rank < BLEND_SIZES[: BLEND_SIZES.searchsorted(self.moves.shape[-1]) + 1, None]
+        enough = np.fmin(1.1 * loss[..., None] / (self._gains * among).sum(axis=-1, keepdims=True), 10).clip(min=0)
+        return np.concatenate([self.scaled(self.moves * among, share) for share in (0.6, 1.0, enough)], axis=1)
 
     def children(self, parents: np.ndarray, step: float) -> np.ndarray:
         """Each trades one gene for the others at its parent's size; `step` is the share of that size at stake."""
@@ -105,10 +111,17 @@ class Operators:
         halfway = np.where(space.switches, parents[:, :1], (parents[:, :1] + parents[:, 1:3]) / 2)
         return np.concatenate([children, halfway, cross(mothers, fathers, rng)], axis=1)
 
+    def pruned(self, genes: np.ndarray, step: float) -> np.ndarray:
+        """One candidate without the least promising of its genes: a `step` share of them, and half that."""
+        active = genes != 0
+        place = np.where(active, self.promise, np.inf).argsort(axis=-1, kind="stable").argsort(axis=-1)
+        dropped = np.ceil(active.sum(axis=-1, keepdims=True) * np.array([[1.5 * step], [0.6 * step]]))
+        return np.where(place < dropped, 0.0, genes)
+
     def trimmed(self, genes: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
         """One candidate with each of its `count` largest genes alone cut to each of `shares`."""
         largest = np.argsort(-self.space.sizes(genes)[:, 0], kind="stable")[:, :count]
-        alone = pick(np.broadcast_to(np.eye(genes.shape[-1], dtype=bool), (len(genes), *genes.shape[-1:] * 2)), largest)
+        alone = largest[..., None] == np.arange(genes.shape[-1])
         cuts = [np.where(self.space.switches, 0.0, genes * share) for share in shares]
         return np.concatenate([np.where(alone, cut, genes) for cut in cuts], axis=1)
 

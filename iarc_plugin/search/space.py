@@ -89,21 +89,24 @@ class Space:
     def decode(self, genes: np.ndarray) -> Decoded:
         genes = self._allowed(genes)
         touched = genes != 0
-        values = np.where(touched, self._fitted(self.start + genes), self.rest)
+        values = self.grid.snap(np.add(genes, self.start, out=np.empty_like(genes)))
+        np.minimum(np.maximum(values, self.low, out=values), self.high, out=values)
+        np.copyto(values, self.rest, where=~touched)
         for group in self.limits.one_hot:
             self._keep_one_hot(values, genes, group)
         for lesser, greater, strict in self._pairs:
             self._keep_order(values, touched, lesser, greater, strict)
-        breach, shifts = np.zeros(genes.shape[:2]), np.zeros(genes.shape)
+        breach, shifts = np.zeros(genes.shape[:2]), np.zeros_like(genes)
         for link in self._links:
             breach += self._obey(link, values, genes, shifts)
         for _, amount in self._other_breaches(values, touched):
             breach += amount
         changed = differs(self.origin, values) if self.has_gaps else self.origin != values
-        cost = np.abs(values - self._anchor)
+        cost = np.subtract(values, self._anchor, out=np.empty_like(values))
+        np.abs(cost, out=cost)
         cost *= self.units
         cost += self.fees
-        cost = np.where(changed, cost, 0.0)
+        cost[~changed] = 0.0
         if self._steerable:
             # The causal distance of eq. 8: holding an effect back is a change too, so it saves nothing.
             against = genes * shifts
@@ -161,7 +164,8 @@ class Space:
 
     def _allowed(self, genes: np.ndarray) -> np.ndarray:
         """Only the genes of free features, and no more than `max_changes` of them: the largest."""
-        genes = genes * self.free
+        # Laws work a feature at a time, so each feature's values lie together in memory.
+        genes = np.multiply(genes, self.free, out=np.empty((genes.shape[2], *genes.shape[:2])).transpose(1, 2, 0))
         for group in self.limits.one_hot:
             genes[..., group] = genes[..., group].clip(min=0)
         if self.limits.max_changes < genes.shape[-1]:

@@ -54,7 +54,7 @@ class Evolution:
         operators.learn(seeds.cost, seeds.loss)
         start = seeds.take(np.zeros((len(seeds.cost), 1), dtype=int))
         reach = np.full(start.cost.shape, 0.7)  # the share of the best answer that might be spared
-        blends = self.evaluate(np.concatenate([operators.blends(), self._shrunk(reach)], axis=1))
+        blends = self.evaluate(np.concatenate([operators.blends(start.loss), self._shrunk(reach)], axis=1))
         population = seeds.joined(blends)
 
         # The price of loss is the paper's lambda: what it costs, near this row, to lower the loss by one.
@@ -62,6 +62,7 @@ class Evolution:
         price = np.where(price > 0, price, 10.0)
         reach *= 0.6
         generations = THOROUGH_GENERATIONS if self.thorough else GENERATIONS
+        generations += max(0, round(2 * np.log2(seeds.genes.shape[-1] / 12)))  # Wide tables have more to sort out.
         for step in FIRST_STEP * (LAST_STEP / FIRST_STEP) ** (np.arange(generations) / (generations - 1)):
             fitness = population.cost + price * (population.loss + DOUBT * np.abs(population.loss))
             useless = (population.loss > 0) & ~(population.loss < start.loss)
@@ -71,6 +72,7 @@ class Evolution:
             bred = operators.scaled(parents.genes, np.fmin(share, 1.6).clip(min=0.5)[..., None])
             either_side = operators.scaled(bred[:, :1], 1 + step * np.array([[-0.3], [0.3]]))
             genes = [either_side, self._shrunk(reach), bred[:, :1], operators.children(bred, step)]
+            genes.append(operators.pruned(self.best.genes, step))
             children = self.evaluate(np.concatenate(genes, axis=1), always=2)
             cost, loss = children.cost, children.loss
             local = (cost[:, 1:2] - cost[:, :1]) / (loss[:, :1] - loss[:, 1:2])

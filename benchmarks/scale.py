@@ -1,0 +1,97 @@
+"""Time and memory of each call, on synthetic tables that nothing is tuned to.
+
+python -m benchmarks.scale
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import IsolationForest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
+from threadpoolctl import threadpool_limits
+
+from benchmarks.tables import markdown
+from iarc_plugin import IARC, CausalModel
+
+SHAPES = {"10 numbers": (10, 0), "6 numbers, 6 categories": (6, 6), "200 numbers": (200, 0), "100 + 100": (100, 100)}
+
+
+def table(rows: int, numbers: int, categories: int) -> pd.DataFrame:
+    """Every third number follows the one before it."""
+    rng = np.random.default_rng(0)
+    values = rng.standard_t(6, (rows, numbers))
+    values[:, 2::3] = 0.4 * values[:, 2::3] + values[:, 1 : numbers - 1 : 3]
+    labels = {f"c{j}": rng.choice(list("abcde"), rows, p=[0.5, 0.3, 0.1, 0.07, 0.03]) for j in range(categories)}
+    return pd.DataFrame(values.round(3)).add_prefix("x").join(pd.DataFrame(labels, index=range(rows)))
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    """Processor time: the least of a few runs where they are quick."""
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 1:
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def measure(numbers: int, categories: int) -> dict[str, float]:
+    wide = numbers + categories > 50
+    everything = table(200_000 if wide else 1_000_000, numbers, categories)
+    train, model = everything.head(10_000), IsolationForest(contamination=0.05, random_state=0)
+    if categories:
+        encoder = make_column_transformer((OrdinalEncoder(), list(train.columns[numbers:])), remainder="passthrough")
+        model = make_pipeline(encoder, model)
+    fresh = everything.head(250_000)
+    flagged = fresh[model.fit(train).predict(fresh) == -1]
+    explainer = IARC(model, progress=False).fit(train)
+
+    def explain(count: int, n: int = 1) -> Any:
+        rows = flagged.iloc[np.arange(count) % len(flagged)]
+        return lambda: explainer.explain(rows, n).counterfactuals
+
+    times = {
+        "fit, 10,000 rows, no laws": seconds(lambda: IARC(model, CausalModel([])).fit(train)),
+        "fit, 10,000 rows, learning laws": seconds(lambda: IARC(model).fit(train)),
+        "fit, 1,000,000 rows (wide: 200,000)": seconds(lambda: IARC(model).fit(everything)),
+    }
+    for count, n in [(1, 1), (1, 5), (100, 1), (100, 5), (1_000, 1)] + [(10_000, 1), (10_000, 5)] * (not wide):
+        times[f"explain {count:,}, n={n}"] = seconds(explain(count, n))
+    times["root_causes, 10,000 rows"] = seconds(lambda: explainer.root_causes(train))
+    with tempfile.TemporaryDirectory() as folder:
+        result = explainer.explain(flagged.head(100))
+        times["to_html, 100 rows"] = seconds(lambda: result.to_html(Path(folder) / "page.html"))
+    tracemalloc.start()
+    explain(100 if wide else 3_000)()
+    peak = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    return {name: 1000 * value for name, value in times.items()} | {"peak memory of explain, MB": peak}
+
+
+def import_time(statement: str) -> float:
+    script = f"import time; start = time.process_time(); {statement}; print(time.process_time() - start)"
+    return 1000 * float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+
+
+def main() -> None:
+    chosen = {name: shape for name, shape in SHAPES.items() if name in sys.argv[1:]} or SHAPES
+    print(markdown(pd.DataFrame({name: measure(*shape) for name, shape in chosen.items()}).rename_axis("ms")))
+    for statement in ("import iarc_plugin", "from iarc_plugin import IARC", "import dice_ml"):
+        print(f"{statement}: {import_time(statement):.0f} ms")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
