@@ -9,7 +9,6 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 from sklearn.tree import DecisionTreeClassifier
 
-from iarc_plugin.causal.numeric import ORDINARY_SHARE
 from iarc_plugin.tables import Normal
 
 UNLIKELY = 0.02  # A category is ruled out below this probability,
@@ -49,7 +48,10 @@ class CategoricalLaw:
     categorical: bool = True
 
     @classmethod
-    def fit(cls, effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal) -> CategoricalLaw:
+    def fit(
+        cls, effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal, share: float
+    ) -> CategoricalLaw:
+        """At least `share` of the normal rows are to keep the law."""
         table, labels = normal.table, rows[:, effect].astype(int)
         counts = np.bincount(labels, minlength=int(table.high[effect]) + 1) + PRIOR_COUNT
         overall = counts / counts.sum()
@@ -66,7 +68,7 @@ class CategoricalLaw:
         law = cls(effect, list(signs), learned, overall, factors, least, np.minimum(UNLIKELY, RARER * overall))
         rows = rows[: MOST_CELLS // len(overall)]
         ratios = law._chance(rows[:, effect], law.expect(rows) / law.floors)
-        law.floors *= min(1.0, np.quantile(ratios, 1 - ORDINARY_SHARE))
+        law.floors *= min(1.0, np.quantile(ratios, 1 - share))
         return law
 
     def expect(self, values: np.ndarray) -> np.ndarray:

@@ -13,11 +13,12 @@ from iarc_plugin.causal.discovery import discover
 from iarc_plugin.causal.formulas import FormulaLaw, bind
 from iarc_plugin.causal.laws import Law, Laws
 from iarc_plugin.causal.model import CausalModel
-from iarc_plugin.causal.numeric import NumericLaw
+from iarc_plugin.causal.numeric import ORDINARY_SHARE, NumericLaw
 from iarc_plugin.causal.regression import straight_fit
 from iarc_plugin.tables import Expression, Normal, Table
 
 LEAST_ROWS = 10
+MOST_RULED_OUT = 0.1  # of the normal rows, by all learned laws together: else a wide table would have no lawful row
 
 
 def check_model(causal_model: Any, table: Table) -> CausalModel:
@@ -95,7 +96,11 @@ def _fit_one(
         return None
     notes += _contradictions(effect, signs, rows, table)
     kind = CategoricalLaw if table.categorical[effect] or table.binary[effect] else NumericLaw
-    return kind.fit(effect, signs, model.is_learned(name), rows, normal)
+    learned = model.is_learned(name)
+    share = (
+        max(ORDINARY_SHARE, 1 - MOST_RULED_OUT / sum(map(model.is_learned, model.graph))) if learned else ORDINARY_SHARE
+    )
+    return kind.fit(effect, signs, learned, rows, normal, share)
 
 
 def _doubts(law: FormulaLaw, normal: Normal) -> Iterator[str]:

@@ -31,7 +31,10 @@ class NumericLaw:
     categorical: bool = False
 
     @classmethod
-    def fit(cls, effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal) -> NumericLaw:
+    def fit(
+        cls, effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal, share: float
+    ) -> NumericLaw:
+        """`share` of the normal rows are to lie within the band."""
         table, scale = normal.table, normal.scale[effect]
         fit = _robust_fit(rows, effect, signs, table.categorical, scale)
         noise = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
@@ -40,9 +43,10 @@ class NumericLaw:
         ordinary = np.quantile(errors, ORDINARY_SHARE)
         # Nobody vouches for a learned law, so one that is not firm rules out only what no normal row does.
         loose = learned and not _is_firm(errors / scale)
-        band = max(errors.max() if loose else ordinary, rounding)
+        band = max(errors.max() if loose else np.quantile(errors, share), rounding)
+        aim = (band if loose else max(ordinary, rounding)) - rounding
         deviation = max(max(ordinary, rounding) / ORDINARY_DEVIATIONS, 1e-3 * scale)
-        return cls(effect, list(signs), learned, fit.model, band, band - rounding, deviation, scale, loose)
+        return cls(effect, list(signs), learned, fit.model, band, aim, deviation, scale, loose)
 
     def expect(self, values: np.ndarray) -> np.ndarray:
         return self.model(values)

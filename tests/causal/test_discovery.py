@@ -110,6 +110,14 @@ def test_numbered_columns_get_formulas_too(fit, rng):
     assert len(model.graph) == 3
 
 
+def test_many_learned_laws_together_leave_most_normal_rows_lawful(fit, rng):
+    fitted = fit(rng.uniform(-1, 1, (2000, 1)) + rng.normal(0, 0.1, (2000, 30)) * (np.arange(30) > 0))
+    values, laws = fitted.normal.values, fitted.laws.mechanisms
+    broken = [law.breach(values[:, law.effect], law.expect(values)) > 0 for law in laws]
+    assert len(laws) == 29
+    assert 0.02 < np.any(broken, axis=0).mean() < 0.12
+
+
 def test_one_hot_columns_get_no_laws_of_their_own(fit, rng):
     assert not fit(pd.get_dummies(rng.choice(list("abc"), 500), dtype=int)).laws.mechanisms
 
