@@ -114,12 +114,15 @@ def repairs(data: Path, cache: Path | None) -> Iterator[tuple[str, pd.DataFrame]
         seconds, x = time.process_time() - start, tensor(case.windows)
         flagged = np.flatnonzero(case.detector(x) > case.threshold)
         before, after = np.stack(case.windows)[flagged], result.repaired[flagged]
-        breaches = [law.breach(after[..., law.effect], law.expect(after)) for law in result.laws.mechanisms]
+        laws, found = result.laws.mechanisms, np.isfinite(after).all((1, 2))
+        broken = np.array([law.breach(after[..., law.effect], law.expect(after)) > 0 for law in laws])
+        touched = np.array([(after != before)[..., [law.effect, *law.causes]].any(-1) for law in laws])
         lines[name] = {
             "flagged": len(flagged),
             "accepted": int((case.detector(tensor(list(after))) <= case.threshold).sum()),
-            "lawful": int((np.isfinite(after).all((1, 2)) & (np.sum(breaches, axis=(0, 2)) == 0)).sum()),
-            "laws": len(breaches),
+            "laws": len(laws),
+            "lawful where changed": int((found & ~(broken & touched).any((0, 2))).sum()),
+            "lawful throughout": int((found & ~broken.any((0, 2))).sum()),
             "cells changed": np.mean(after != before),
             "sensors changed": (after != before).any(1).sum(1).mean(),
             "ms, with fit": 1000 * seconds / len(flagged),

@@ -47,7 +47,7 @@ def compare_series(
     model: Callable[..., Any],
     train: Any,
     series: Any,
-    methods: Iterable[str] | Mapping[str, Any] | None = None,
+    methods: Iterable[Any] | Mapping[str, Any] | None = None,
     *,
     truth: Any = None,
     classifier: bool = False,
@@ -57,7 +57,7 @@ def compare_series(
 ) -> SeriesComparison:
     """Explain `series` with each method, fitted on `train` unless that is None, and measure the saliency.
 
-    `methods` holds registered names, or maps your own labels to names or to explainers that you have set up.
+    `methods` is a list, or a dict from your own labels, of registered names or explainers that you have set up.
     `truth` marks the salient cells, where they are known. For `classifier`, `share` and `replacement`, see
     `metrics.faithfulness` and `metrics.output_shift`.
     """
@@ -96,7 +96,10 @@ def _explainers(model: Any, methods: Any, random_state: int) -> dict[str, Callab
         return lambda: offer.load()(model, random_state=random_state)
 
     if not isinstance(methods, Mapping):
-        methods = {name: name for name in (offered if methods is None else listed(methods))}
+        given = list(offered) if methods is None else listed(methods)
+        methods = {method if isinstance(method, str) else type(method).__name__: method for method in given}
+        if len(methods) < len(given):
+            raise ValueError("Two methods have the same name; pass a dict from labels to methods")
     if not methods:
         raise ValueError(f"Name at least one method of {list(offered)}")
     return {label: builder(method) for label, method in methods.items()}

@@ -125,7 +125,9 @@ def descend(
             raise ValueError("The model's gradient is NaN or infinite; look for a root, log or norm of zero in it")
         decay = (1 + math.cos(math.pi * step / steps)) / 2
         with torch.no_grad():
-            for variable, gradient, (first, second), size in zip(variables, gradients, moments, rates, strict=True):
+            # Adam would remember one huge gradient for the whole run, and the penalty could not undo its step.
+            tamed = [gradients[0].asinh(), *gradients[1:]]
+            for variable, gradient, (first, second), size in zip(variables, tamed, moments, rates, strict=True):
                 first.lerp_(gradient, 1 - MOMENTUM)
                 second.lerp_(gradient**2, 1 - MEMORY)
                 spread = (second / (1 - MEMORY ** (step + 1))).sqrt() + 1e-8

@@ -254,3 +254,9 @@ def test_a_learned_perturbation_stands_in_for_repeated_spikes():
     )
     assert learned[:, :-1].mean() < 0.1 and learned[:, -1].min() > 0.9
     assert zero[:, :-1].mean() > 0.9
+
+
+def test_cells_that_mattered_only_during_the_search_are_dropped():
+    x = np.random.default_rng(0).normal(size=(4, 40, 3))
+    saliency = ExtremalMask(lambda x: x[:, 15:30, 1].relu().sum(1)).explain(x).saliency
+    assert saliency[x < 0].max() < 0.1
