@@ -6,8 +6,7 @@ feature on some of its neighbours, the faulty feature on its true causes leaves 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import combinations
+from itertools import product
 
 import numpy as np
 
@@ -33,18 +32,20 @@ class Reversals:
         self.sample = (sample - self.mean) / self.scale * ~normal.table.categorical
         self.causes = {law.effect: set(law.causes) for law in laws.mechanisms}
 
-    def residuals(self, j: int, values: np.ndarray) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
-        """For each other set of causes: it, the standardised residuals, and how a residual of 1 moves each feature."""
-        family = [j, *self.neighbours[j]]
-        covariance = self.sample[:, family].T @ self.sample / len(self.sample)
-        rows = (values[:, family] - self.mean[family]) / self.scale[family]
-        for size in range(len(family)):
-            for chosen in map(list, combinations(range(1, len(family)), size)):
-                causes = [family[k] for k in chosen]
-                if set(causes) != self.causes.get(j, set()):
-                    among = covariance[chosen]
-                    weights = np.linalg.solve(among[:, causes] + 1e-9 * np.eye(size), among[:, j])
-                    moves = covariance[0] - weights @ among
-                    deviation = max(moves[j], 1e-6) ** 0.5
-                    residual = rows[:, 0] - sum(weight * rows[:, k] for weight, k in zip(weights, chosen, strict=True))
-                    yield causes, residual / deviation, moves / deviation * self.scale
+    def residuals(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A line for each other choice of causes, in three arrays.
+
+        Which neighbours it takes; each row's standardised residual; and how a residual of 1 moves each feature.
+        """
+        near, own = self.neighbours[j], self.causes.get(j, set())
+        taken = np.array(list(product((False, True), repeat=len(near))))
+        taken = taken[(taken != [k in own for k in near]).any(axis=1)]
+        covariance = self.sample[:, [j, *near]].T @ self.sample / len(self.sample)
+        # A neighbour that is left out is cut off from the others, and so gets no weight.
+        among = covariance[1:, near] * (taken[:, None] & taken[..., None]) + 1e-9 * np.eye(len(near))
+        weights = np.linalg.solve(among, (covariance[1:, j] * taken)[..., None])[..., 0]
+        moves = covariance[0] - weights @ covariance[1:]
+        deviations = np.sqrt(np.maximum(moves[:, [j]], 1e-6))
+        offsets = {k: (values[:, k] - self.mean[k]) / self.scale[k] for k in (j, *near)}
+        predicted = sum(weights[:, [place]] * offsets[k] for place, k in enumerate(near))
+        return taken, np.nan_to_num((offsets[j] - predicted) / deviations), moves / deviations * self.scale

@@ -6,7 +6,7 @@ the effects where they were, so that their laws seem broken too, until that one 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -22,10 +22,16 @@ DOUBT = 6.0  # The evidence that a wrong reading needs beyond any one broken mec
 FREEDOM = 30  # of the Student's t that weighs evidence, so that two broken laws count for more than one badly broken
 MOST_FAULTS = 3
 GRID, ZOOMS = 13, 7
-MOST_CELLS = 200_000
+MOST_CELLS = 1_000_000
 SAMPLE_ROWS = 2_000
 
-Fault = tuple[int, np.ndarray, np.ndarray, np.ndarray]  # a feature; rows; the evidence in each; the rows without it
+
+class Faults(NamedTuple):
+    """For each row, its likeliest fault of one kind."""
+
+    evidence: np.ndarray  # 0 where there is none
+    culprit: np.ndarray
+    undone: np.ndarray  # the row without it
 
 
 def blame(laws: Laws, normal: Normal, values: np.ndarray) -> np.ndarray:
@@ -53,23 +59,21 @@ class _Inquiry:
 
     def blame(self, values: np.ndarray) -> np.ndarray:
         """Undo the faults that break several laws, one at a time; then blame each feature for its own surprise."""
-        values, undone = values.copy(), np.zeros(values.shape)
+        values, charged = values.copy(), np.zeros(values.shape)
         surprises, rows = self._surprises(values), np.arange(len(values))
         for _ in range(MOST_FAULTS):
-            best, culprits, mended = np.zeros(len(rows)), np.zeros(len(rows), int), values[rows]
-            for find in (self._wrong_readings, self._reversed_mechanisms):
-                for j, where, evidence, corrected in find(values[rows], surprises[rows]):
-                    better = evidence > best[where]
-                    where = where[better]
-                    best[where], culprits[where], mended[where] = evidence[better], j, corrected[better]
-            rows, culprits, mended = rows[best > 0], culprits[best > 0], mended[best > 0]
+            reading = self._wrong_readings(values[rows], surprises[rows])
+            reversal = self._reversed_mechanisms(values[rows], surprises[rows])
+            is_reading, found = reading.evidence >= reversal.evidence, reading.evidence + reversal.evidence > 0
+            rows, culprits = rows[found], np.where(is_reading, reading.culprit, reversal.culprit)[found]
+            mended = np.where(is_reading[:, None], reading.undone, reversal.undone)[found]
             if not len(rows):
                 break
             values[rows], before = mended, surprises[rows]
             surprises[rows] = self._surprises(mended)
-            explained = np.sqrt(np.fmax(before**2 - surprises[rows] ** 2, 0).cumsum(axis=1)[:, -1])
-            undone[rows, culprits] = np.maximum(undone[rows, culprits], explained)
-        return np.maximum(surprises, undone)
+            explained = np.sqrt(_total(np.fmax(before**2 - surprises[rows] ** 2, 0)))
+            charged[rows, culprits] = np.maximum(charged[rows, culprits], explained)
+        return np.maximum(surprises, charged)
 
     def _surprises(self, values: np.ndarray) -> np.ndarray:
         return np.stack([self._surprise(j, values) for j in range(self.width)], axis=-1)
@@ -82,7 +86,7 @@ class _Inquiry:
         expected = law.expect(values)
         surprise = law.surprise(values[..., j], expected)
         if not law.exact:
-            surprise = surprise / self._doubt(law.causes, values)
+            surprise = _discounted(surprise, sum(self._outside(cause, values) for cause in law.causes))
         silent = np.isnan(expected[..., 0] if law.categorical else expected)
         if j in self.rarity:  # No law predicts a category that no normal row has.
             silent |= self._alone(j, values[..., j]) > np.maximum(surprise, self.rarity[j][0] - 1e-9)
@@ -94,12 +98,10 @@ class _Inquiry:
         offset = column - self.normal.centre[j]
         return np.minimum(np.fmax(np.fmax(offset / self.above[j], -offset / self.below[j]), 0.0), FAR)
 
-    def _doubt(self, causes: list[int], values: np.ndarray) -> np.ndarray:
-        """A fitted mechanism is a guess where its causes are out of range, and a wild one far out."""
-        low, high, scale = self.normal.low, self.normal.high, self.normal.scale
-        beyond = (np.fmax(np.fmax(low[j] - values[..., j], values[..., j] - high[j]), 0.0) / scale[j] for j in causes)
-        outside = np.minimum(sum(beyond, np.zeros(values.shape[:-1])), FAR)
-        return 1 + outside + outside * outside * outside
+    def _outside(self, j: int, values: np.ndarray) -> np.ndarray:
+        """How many standard deviations a feature is beyond the normal rows' range."""
+        beyond = np.fmax(self.normal.low[j] - values[..., j], values[..., j] - self.normal.high[j])
+        return np.minimum(np.fmax(beyond, 0.0) / self.normal.scale[j], FAR)
 
     def _rarity(self, j: int) -> np.ndarray:
         """The surprise of each category, with that of an unseen one at either end."""
@@ -108,31 +110,41 @@ class _Inquiry:
         no_commoner = np.sort(counts).cumsum()[np.sort(counts).searchsorted(counts, side="right") - 1]
         return np.where(counts > 0, np.abs(ndtri(no_commoner / max(counts.sum(), 1) / 2)), 2 * UNUSUAL)
 
-    def _wrong_readings(self, values: np.ndarray, surprises: np.ndarray) -> Iterator[Fault]:
+    def _wrong_readings(self, values: np.ndarray, surprises: np.ndarray) -> Faults:
+        best, culprit, value = np.zeros(len(values)), np.zeros(len(values), int), values[:, 0].copy()
+        evidence = _evidence(surprises)
         for j, effects in self.effects.items():
-            rows = np.flatnonzero((surprises[:, effects].max(axis=1) > UNUSUAL) & ~np.isnan(values[:, j]))
+            own, others = evidence[:, j], evidence[:, effects]
+            before, worst = own + _total(others), others.max(axis=1)
+            bar = np.maximum(np.maximum(own, worst + DOUBT), best)
+            rows = np.flatnonzero((before > bar) & (worst > _evidence(UNUSUAL)) & ~np.isnan(values[:, j]))
             if len(rows):
-                corrected, before = values[rows], _evidence(surprises[rows][:, [j, *effects]])
-                corrected[:, j], left = self._correct(j, corrected)
-                explained = (before - _evidence(left)).cumsum(axis=1)[:, -1]
-                rival = np.maximum(before[:, 0], before[:, 1:].max(axis=1) + DOUBT)
-                yield j, rows, explained * (explained > rival), corrected
+                corrected, left = self._correct(j, values[rows])
+                explained = before[rows] - _total(_evidence(left))
+                wins = explained > bar[rows]
+                best[rows[wins]], culprit[rows[wins]], value[rows[wins]] = explained[wins], j, corrected[wins]
+        undone = values.copy()
+        undone[np.arange(len(values)), culprit] = value
+        return Faults(best, culprit, undone)
 
-    def _reversed_mechanisms(self, values: np.ndarray, surprises: np.ndarray) -> Iterator[Fault]:
-        largest, culprits, corrected = surprises.max(axis=1), np.full(len(values), -1), values.copy()
+    def _reversed_mechanisms(self, values: np.ndarray, surprises: np.ndarray) -> Faults:
+        worst = surprises.max(axis=1)
+        largest, culprit, undone = worst.copy(), np.zeros(len(values), int), values.copy()
         for j, neighbours in self.reversals.neighbours.items():
-            rows = np.flatnonzero(surprises[:, [j, *neighbours]].max(axis=1) > UNUSUAL)
-            part = values[rows]
-            for causes, residuals, moves in self.reversals.residuals(j, part) if len(rows) else ():
-                surprise = np.abs(residuals) / self._doubt(causes, part)
-                found = surprise > largest[rows]
-                largest[rows[found]], culprits[rows[found]] = surprise[found], j
-                corrected[rows[found]] = part[found] - residuals[found, None] * moves
-        for j in np.unique(culprits[culprits >= 0]):
-            rows = np.flatnonzero(culprits == j)
-            before = _evidence(surprises[rows])
-            explained = (before - _evidence(self._surprises(corrected[rows]))).cumsum(axis=1)[:, -1]
-            yield j, rows, explained * (explained > before.max(axis=1)), corrected[rows]
+            rows = np.flatnonzero(surprises[:, [j, *neighbours]].max(axis=1) > np.maximum(UNUSUAL, worst / 2))
+            if len(rows):
+                part = values[rows]
+                taken, residuals, moves = self.reversals.residuals(j, part)
+                outside = sum(taken[:, [place]] * self._outside(k, part) for place, k in enumerate(neighbours))
+                choices = _discounted(np.abs(residuals), outside)
+                wins = np.flatnonzero(choices.max(axis=0) > largest[rows])
+                best = choices.argmax(axis=0)[wins]
+                largest[rows[wins]], culprit[rows[wins]] = choices[best, wins], j
+                undone[rows[wins]] = part[wins] - residuals[best, wins, None] * moves[best]
+        rows, explained = np.flatnonzero(largest > worst), np.zeros(len(values))
+        if len(rows):
+            explained[rows] = _total(_evidence(surprises[rows]) - _evidence(self._surprises(undone[rows])))
+        return Faults(explained * (explained > _evidence(worst)), culprit, undone)
 
     def _correct(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The value of one feature that least surprises its own law and its effects', and the surprises left."""
@@ -145,12 +157,22 @@ class _Inquiry:
             grid = low[:, None] + step[:, None] * np.arange(GRID)
             trials[..., j] = commonest if discrete else table.grid.snap(grid, j)
             left = np.stack([self._surprise(k, trials) for k in (j, *self.effects[j])], axis=-1)
-            best = (left**2).cumsum(axis=-1)[..., -1].argmin(axis=1)
+            best = _total(left**2).argmin(axis=1)
             middle = low + step * best
             low, high = np.maximum(middle - step, low), np.minimum(middle + step, high)
         return trials[rows, best, j], left[rows, best]
 
 
-def _evidence(surprise: np.ndarray) -> np.ndarray:
+def _discounted(surprise: np.ndarray, outside: np.ndarray | float) -> np.ndarray:
+    """A fitted mechanism is a guess where its causes are out of range, and a wild one far out."""
+    return surprise / (1 + outside + outside * outside * outside)
+
+
+def _total(parts: np.ndarray) -> np.ndarray:
+    """Unlike `sum`, this adds in one order whatever the shape of the batch."""
+    return parts.cumsum(axis=-1)[..., -1]
+
+
+def _evidence(surprise: np.ndarray | float) -> np.ndarray:
     """About the surprise squared, until that is large."""
     return FREEDOM * np.log1p(surprise**2 / FREEDOM)
