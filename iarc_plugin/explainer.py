@@ -14,11 +14,10 @@ from joblib import Parallel, delayed, effective_n_jobs
 from tqdm import tqdm
 
 from iarc_plugin.causal import CausalModel, blame, check_model, fit_laws
-from iarc_plugin.causal.laws import Laws
 from iarc_plugin.models import Goal, Scorer, goals_for, wrap
 from iarc_plugin.query import Aim, Answers, Query
 from iarc_plugin.result import Question, Result
-from iarc_plugin.tables import Constraints, Limits, Normal, Table, as_frame
+from iarc_plugin.tables import Constraints, Limits, Table, as_frame
 from iarc_plugin.verification import verified
 
 MOST_ANSWERS = 100
@@ -40,6 +39,8 @@ class Explainer:
     margin : how far inside the normal region answers lie: 0 is the threshold, 1 the median normal score.
     progress : whether work that takes more than two seconds shows a progress bar.
     """
+
+    uses_laws = False  # Whether `fit` fits `laws_`, which would be wasted on a method that never reads them.
 
     def __init__(
         self,
@@ -73,17 +74,13 @@ class Explainer:
         limits = Limits(table, self.constraints)
         check_model(self.causal_model, table)
         scorer = Scorer(model, table)
-        values, aims = table.sample.values, {}
-        if scorer.kind == "detector":
-            values = values[scorer.sample_outputs <= model.threshold]
-            if len(values) < 2:
-                raise ValueError(f"The detector finds {len(values)} training rows normal. Is its threshold right?")
-            aims = {goal: Aim(scorer, goal, self.margin) for goal, _ in goals_for(scorer, None, np.empty(0))}
+        normal = scorer.normal()
+        usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.seed_ = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
-        self.table_, self.limits_, self.scorer_, self.normal_ = table, limits, scorer, Normal(table, values)
+        self.table_, self.limits_, self.scorer_, self.normal_ = table, limits, scorer, normal
         self.roles_ = table.roles
-        self.laws_ = self._fit_laws()
-        self._aims: dict[Goal, Aim] = aims
+        self.laws_ = fit_laws(self.causal_model if self.uses_laws else CausalModel([]), self.normal_, self.seed_)
+        self._aims: dict[Goal, Aim] = {goal: Aim(scorer, goal, self.margin) for goal, _ in usual_goals}
         self.learn()
         return self
 
@@ -136,10 +133,6 @@ class Explainer:
     def propose(self, query: Query) -> Any:
         """A table of candidate answers, best first, for the one row of `query`. They are verified afterwards."""
         raise NotImplementedError
-
-    def _fit_laws(self) -> Laws:
-        """Methods that use laws override this; for the others, learning any would be wasted."""
-        return fit_laws(CausalModel([]), self.normal_, self.seed_)
 
     def _rows_at_once(self, query: Query) -> int:
         return 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws, fit_laws
+from iarc_plugin.causal import Laws
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.query import Answers, Query
 from iarc_plugin.search import diversity, reasons, stage1
@@ -44,6 +44,8 @@ class IARC(Explainer):
     1    area   45.0  consequence
     """
 
+    uses_laws = True
+
     def learn(self) -> None:
         table, values = self.table_, self.normal_.values
         self._used = self.scorer_.used_features()
@@ -54,9 +56,6 @@ class IARC(Explainer):
         ]
         self._held = (table.low == table.high) | serial
         self._neighbours = {aim: Neighbours(aim, self.limits_, self.normal_) for aim in self._aims.values()}
-
-    def _fit_laws(self) -> Laws:
-        return fit_laws(self.causal_model, self.normal_, self.seed_)
 
     def _rows_at_once(self, query: Query) -> int:
         width = len(self.table_.features)

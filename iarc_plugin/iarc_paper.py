@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from iarc_plugin.causal import Laws, fit_laws
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.query import Answers, Query
 from iarc_plugin.search.paper import Algorithm, Settings
@@ -19,6 +18,8 @@ class PaperIARC(Explainer):
     It takes the parameters of `Explainer`, and those of `Settings` by name: `PaperIARC(detector, lambda1=0)`.
     """
 
+    uses_laws = True
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         own = {name: options.pop(name) for name in list(options) if name in Settings.__dataclass_fields__}
         super().__init__(*arguments, **options)
@@ -26,9 +27,6 @@ class PaperIARC(Explainer):
 
     def learn(self) -> None:
         self._algorithm = Algorithm(self.settings, self.normal_, self.laws_, self.seed_)
-
-    def _fit_laws(self) -> Laws:
-        return fit_laws(self.causal_model, self.normal_, self.seed_)
 
     def _answer(self, query: Query) -> Answers:
         with np.errstate(all="ignore"):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from iarc_plugin.models.model import Kind, Model, Shortcut
-from iarc_plugin.tables import Rows, Table
+from iarc_plugin.tables import Normal, Rows, Table
 
 PROBE_ROWS = 32
 CELLS_A_CALL = 1_000_000
@@ -51,6 +51,15 @@ class Scorer:
                 return shortcut.predict(shortcut.encode(rows.changed_to(values, owner)) if shortcut.encode else values)
         return self.outputs(rows.changed_to(values, owner))
 
+    def normal(self) -> Normal:
+        """The training rows that a detector accepts; for any other model, all of them."""
+        values = self.table.sample.values
+        if self.kind == "detector":
+            values = values[self.sample_outputs <= self.model.threshold]
+            if len(values) < 2:
+                raise ValueError(f"The detector finds {len(values)} training rows normal. Is its threshold right?")
+        return Normal(self.table, values)
+
     def used_features(self) -> np.ndarray:
         """Which features the model was seen to respond to, on training rows with one cell replaced."""
         sample, width = self.table.sample, len(self.table.features)
@@ -72,7 +81,13 @@ class Scorer:
         try:
             self._call(row)
         except Exception as error:
-            return f"the model raised {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            texts = [
+                c.name
+                for c in self.table.columns
+                if c.dtype.kind == "M" != row.as_trained([c.name]).dtypes.iloc[0].kind
+            ]
+            advice = f" (the date in {texts[0]!r} is unclear; write it as year-month-day)" if texts else ""
+            return f"the model raised {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}{advice}"
         return "the model returned NaN"
 
     def _call(self, rows: Rows) -> np.ndarray:

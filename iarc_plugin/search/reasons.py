@@ -6,6 +6,7 @@ import numpy as np
 
 from iarc_plugin.causal import Laws
 from iarc_plugin.query import Answers
+from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.stage2 import Evolution
 from iarc_plugin.tables import Table
 
@@ -50,11 +51,7 @@ def obstacles(run: Evolution, neighbours: np.ndarray, used: np.ndarray) -> list[
 
 def laws_given_up(answers: Answers, laws: Laws, table: Table) -> dict[int, str]:
     """For rows answered without the learned laws, which of those their answers break."""
-    values, names = answers.values, [repr(column.name) for column in table.features]
-    breaches = {
-        f"the law of {names[law.effect]}": law.breach(values[:, law.effect], law.expect(values))
-        for law in laws.mechanisms
-    } | {repr(ordering.expression.text): ordering.breach(values) for ordering in laws.orderings}
+    breaches = dict(law_breaches(laws, table, answers.values))
     reasons = {}
     for row in np.unique(answers.owner).tolist():
         broken = [name for name, breach in breaches.items() if breach[answers.owner == row].any()]

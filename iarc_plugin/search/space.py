@@ -15,7 +15,9 @@ import numpy as np
 
 from iarc_plugin.causal import Law, Laws
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, Query
+from iarc_plugin.search import ties
 from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.breaches import law_breaches, ordering_breaches
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.rows import differs
 
@@ -64,7 +66,7 @@ class Space:
 
         self.broken = np.zeros(self.origin.shape, dtype=bool)
         self._links = [self._link(law) for law in laws.mechanisms]
-        self._pairs = list(self._ordered_pairs())
+        self._pairs = list(ties.ordered_pairs(self))
         self._steerable = not all(law.exact or law.categorical for law in laws.mechanisms)
         self.repaired = differs(self.before, self.origin)
 
@@ -93,13 +95,13 @@ class Space:
         np.minimum(np.maximum(values, self.low, out=values), self.high, out=values)
         np.copyto(values, self.rest, where=~touched)
         for group in self.limits.one_hot:
-            self._keep_one_hot(values, genes, group)
+            ties.keep_one_hot(self, values, genes, group)
         for lesser, greater, strict in self._pairs:
-            self._keep_order(values, touched, lesser, greater, strict)
+            ties.keep_order(self, values, touched, lesser, greater, strict)
         breach, shifts = np.zeros(genes.shape[:2]), np.zeros_like(genes)
         for link in self._links:
             breach += self._obey(link, values, genes, shifts)
-        for _, amount in self._other_breaches(values, touched):
+        for _, amount in (*ordering_breaches(self.laws, values), *self._limit_breaches(values, touched)):
             breach += amount
         changed = differs(self.origin, values) if self.has_gaps else self.origin != values
         cost = np.subtract(values, self._anchor, out=np.empty_like(values))
@@ -118,10 +120,9 @@ class Space:
 
     def obstacles(self, genes: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Each law and constraint by name, with how far each candidate is from keeping it."""
-        values, features = self.decode(genes).values, self.normal.table.features
-        for law in self.laws.mechanisms:
-            yield f"the law of {features[law.effect].name!r}", law.breach(values[..., law.effect], law.expect(values))
-        yield from self._other_breaches(values, self._allowed(genes) != 0)
+        values = self.decode(genes).values
+        yield from law_breaches(self.laws, self.normal.table, values)
+        yield from self._limit_breaches(values, self._allowed(genes) != 0)
 
     def _link(self, law: Law) -> _Link:
         effect, expected = self.origin[..., law.effect], law.expect(self.origin)
@@ -156,10 +157,10 @@ class Space:
             shifts[..., j] = shift
             effect = np.where(shift != 0, self.grid.snap(followed, j), current)
         effect = law.mend(effect, expected)
-        values[..., j] = np.where((effect == current) | np.isnan(effect), current, self._fitted(effect, j))
+        values[..., j] = np.where((effect == current) | np.isnan(effect), current, self.fitted(effect, j))
         return law.breach(values[..., j], expected)
 
-    def _fitted(self, values: np.ndarray, j: int | slice = slice(None)) -> np.ndarray:
+    def fitted(self, values: np.ndarray, j: int | slice = slice(None)) -> np.ndarray:
         return np.minimum(np.maximum(self.grid.snap(values, j), self.low[..., j]), self.high[..., j])
 
     def _allowed(self, genes: np.ndarray) -> np.ndarray:
@@ -172,40 +173,8 @@ class Space:
             genes *= np.argsort(-self.sizes(genes), kind="stable").argsort() < self.limits.max_changes
         return genes
 
-    def _keep_one_hot(self, values: np.ndarray, genes: np.ndarray, group: np.ndarray) -> None:
-        cells = values[..., group]
-        winner = np.nan_to_num(cells + genes[..., group] * cells).argmax(axis=-1)
-        hot = np.minimum(
-            np.maximum(winner[..., None] == np.arange(len(group)), self.low[..., group]), self.high[..., group]
-        )
-        values[..., group] = np.where(np.isnan(cells), cells, hot)
-
-    def _ordered_pairs(self) -> Iterator[tuple[int, int, bool]]:
-        """The rules such as `low <= high` between numbers that no law sets."""
-        effects = [law.effect for law in self.laws.mechanisms]
-        for rule in (*self.limits.rules, *self.laws.orderings):
-            plain = [j for j in rule.features if j not in effects and not self.normal.table.categorical[j]]
-            if rule.expression.order and len(plain) == 2:
-                ascending, strict = rule.expression.order
-                yield plain[not ascending], plain[ascending], strict
-
-    def _keep_order(self, values: np.ndarray, touched: np.ndarray, lesser: int, greater: int, strict: bool) -> None:
-        """A side that moves past the other pushes it along; if the other cannot give way, it stops there."""
-        pushed_up = touched[..., lesser] & ~touched[..., greater]
-        for j, other, way, where in (
-            (greater, lesser, 1, pushed_up),
-            (lesser, greater, -1, True),
-            (greater, lesser, 1, True),
-        ):
-            gap = max(self.grid.step[j], 1e-4 * self.normal.scale[j]) * strict
-            room = way * (values[..., j] - values[..., other])
-            moves = where & ((room <= 0) if strict else (room < 0)) & self.free[..., j]
-            values[..., j] = np.where(moves, self._fitted(values[..., other] + way * gap, j), values[..., j])
-
-    def _other_breaches(self, values: np.ndarray, touched: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    def _limit_breaches(self, values: np.ndarray, touched: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         yield from self.limits.joint_breaches(self.before, values)
-        for ordering in self.laws.orderings:
-            yield f"the learned rule {ordering.expression.text!r}", ordering.breach(values)
         if self.limits.max_changes < values.shape[-1]:
             kinds = self._kinds(values, touched)
             count = ((kinds == ACTION) | (kinds == REPAIR)).sum(axis=-1)

@@ -7,6 +7,7 @@ import numpy as np
 from iarc_plugin.causal import Law, Laws
 from iarc_plugin.query import Query
 from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.genetic import fittest, losses, pick
 from iarc_plugin.search.neighbours import Neighbours
 
@@ -44,9 +45,8 @@ def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: 
         candidates[..., law.effect] = law.mend(candidates[..., law.effect], law.expect(candidates))
         candidates = fitted(candidates)
 
-    breach = sum(law.breach(candidates[..., law.effect], law.expect(candidates)) for law in laws.mechanisms)
-    breach += sum(amount for _, amount in query.limits.joint_breaches(before, candidates))
-    breach += sum(ordering.breach(candidates) for ordering in laws.orderings)
+    breaches = [*query.limits.joint_breaches(before, candidates), *law_breaches(laws, normal.table, candidates)]
+    breach = sum(amount for _, amount in breaches)
     loss = losses(query.take(rows), candidates, np.ones(candidates.shape[:2], dtype=bool), quick)
     distance = np.where(cells, np.abs(candidates - np.clip(before, low, high)) / normal.scale, 0.0).sum(axis=-1)
     origin = values.copy()

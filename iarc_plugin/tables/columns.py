@@ -114,6 +114,14 @@ def is_single(dtype: Any) -> bool:
     return dtype.kind == "f" and dtype.itemsize <= 4
 
 
+def capacity(dtype: Any) -> tuple[bool, float, float]:
+    """Whether a dtype has single precision, and the least and the most that it holds."""
+    if dtype.kind not in "iu":
+        return is_single(dtype), -np.inf, np.inf
+    count = 2.0 ** (8 * dtype.itemsize)
+    return (False, 0.0, count - 1) if dtype.kind == "u" else (False, -count / 2, count / 2 - 1)
+
+
 def _decimals(numbers: np.ndarray) -> int | None:
     """The fewest decimals that spell every number."""
     numbers = numbers[np.isfinite(numbers)]

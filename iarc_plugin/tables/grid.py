@@ -12,6 +12,8 @@ import numpy as np
 class Grid:
     decimals: np.ndarray  # NaN for a column that is not rounded
     single: np.ndarray  # True for a float32 column
+    least: np.ndarray  # what an integer dtype holds
+    most: np.ndarray
 
     @cached_property
     def step(self) -> np.ndarray:
@@ -36,7 +38,7 @@ class Grid:
             step = np.maximum(self.step, np.abs(snapped) * np.finfo(np.float32).eps * self.single)
             return np.where(snapped < bound, self.snap(snapped + step), snapped)
 
-        return at_least(low), 0.0 - at_least(-high)
+        return at_least(np.maximum(low, self.least)), 0.0 - at_least(-np.minimum(high, self.most))
 
     @cached_property
     def _factor(self) -> np.ndarray:

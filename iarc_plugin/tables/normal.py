@@ -67,6 +67,6 @@ class Normal:
         if not len(values):
             values = np.array([low, high])
         if self.table.categorical[j]:
-            return values.min(), values.max(), np.bincount(values.astype(int)).argmax(), 1.0
+            return values.min(), values.max(), float(np.bincount(values.astype(int)).argmax()), 1.0
         spread = values.std() if values.max() > values.min() else (high - low) or 1.0
         return values.min(), values.max(), np.quantile(values, 0.5, method="lower"), spread

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,9 +53,9 @@ class Rows:
         return frame_of(self.cells, self.index if index is None else index)
 
     def as_trained(self, names: list[Hashable] | None = None) -> pd.DataFrame:
-        """The rows as a model knows them: the training table's columns, order and categorical dtypes."""
+        """The rows as a model knows them: the training table's columns, order, categories and dates."""
         trained = {column.name: column.dtype for column in self.table.columns}
-        cells = {name: _categories_as(trained[name], self.column(name)) for name in names or trained}
+        cells = {name: _cast(trained[name], self.column(name)) for name in names or trained}
         return frame_of(cells, pd.RangeIndex(len(self)))
 
 
@@ -69,7 +70,20 @@ def frame_of(cells: Mapping[Hashable, Any], index: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(columns, index=index)
 
 
-def _categories_as(dtype: Any, cells: Any) -> Any:
+def _dates(dtype: Any, cells: Any) -> Any:
+    """Dates that arrived as text; left as text unless each can be read in one way only."""
+    codes, texts = pd.factorize(np.asarray(cells, dtype=object))
+    read = partial(pd.to_datetime, texts, errors="coerce", utc=getattr(dtype, "tz", None) is not None)
+    with suppress(ValueError, TypeError):
+        dates, iso = read(format="mixed"), read(format="ISO8601").notna()
+        if (iso | (dates == read(format="mixed", dayfirst=True))).all():
+            return dates.astype(dtype).array.take(codes, allow_fill=True)
+    return cells
+
+
+def _cast(dtype: Any, cells: Any) -> Any:
+    if dtype.kind == "M" and cells.dtype.kind == "O":
+        return _dates(dtype, cells)
     if not isinstance(dtype, pd.CategoricalDtype) or cells.dtype is dtype:
         return cells
     labels = pd.Index(np.asarray(cells, dtype=object))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.tables.columns import Column, is_single
+from iarc_plugin.tables.columns import Column, capacity
 from iarc_plugin.tables.frames import as_frame, converter_to, find, spelling
 from iarc_plugin.tables.grid import Grid
 from iarc_plugin.tables.rows import Rows
@@ -52,7 +52,11 @@ class Table:
         return self.features.index(column)
 
     def grid_for(self, dtypes: Iterable[Any]) -> Grid:
-        return Grid(self._decimals, np.array([is_single(dtype) for dtype in dtypes]) & ~self.categorical)
+        capacities = [
+            (False, -np.inf, np.inf) if coded else capacity(dtype)
+            for dtype, coded in zip(dtypes, self.categorical, strict=True)
+        ]
+        return Grid(self._decimals, *map(np.array, zip(*capacities, strict=True)))
 
     def read(self, data: Any) -> Rows:
         """Match the user's rows to the training columns."""

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import OneClassSVM
 
-from iarc_plugin import IARC, Detector
+from iarc_plugin import IARC, Constraints, Detector
 from iarc_plugin.tables import table
 from tests.core.tables import above, best, fitted, kinds, people, readings, row
 
@@ -171,3 +171,19 @@ def test_a_long_table_is_sampled_but_keeps_its_whole_range():
     train, sizes = readings(3 * table.SAMPLE_ROWS), []
     explainer = fitted(Detector(lambda rows: sizes.append(len(rows)) or rows.speed, 60), train)
     assert max(sizes) < 1.01 * table.SAMPLE_ROWS and explainer.table_.high.tolist() == train.max().tolist()
+
+
+def test_dates_in_any_clear_spelling_reach_the_model_as_dates():
+    train = readings().assign(day=pd.date_range("2020-01-01", periods=600))
+    explainer = fitted(Detector(lambda rows: rows.speed + rows.day.dt.month, 62), train)
+    for day in (pd.Timestamp("2021-02-03"), "2021-02-03", "3 Feb 2021", "25/02/2021"):
+        assert 59.7 <= best(explainer.explain(row(speed=75.0, day=day))).speed <= 60
+    assert "'day' is unclear" in explainer.explain(row(speed=75.0, day="03/02/2021")).status["reason"][0]
+
+
+def test_a_wide_range_never_overflows_a_narrow_dtype():
+    limits = Constraints(ranges={"load": (0, 1000)}, immutable=["speed"])
+    explainer = fitted(above("speed - load", 0), readings().astype({"load": "int8"}), constraints=limits)
+    rows = pd.concat([row(speed=120.0), row(speed=140.0)], ignore_index=True).astype({"load": "int8"})
+    result = explainer.explain(rows)
+    assert result.status["status"].tolist() == ["found", "not_found"] and 120 <= best(result).load <= 127

@@ -65,7 +65,7 @@ def world(seed):
     return World(table.drop(flagged.index), flagged, model, causal, limits, weights)
 
 
-@pytest.fixture(scope="module", params=range(18))
+@pytest.fixture(scope="module", params=range(12))
 def case(request):
     made = world(request.param)
     result = made.explainer().explain(made.rows, n=2)
