@@ -23,7 +23,7 @@ OPTIONS: dict[str, dict[str, object]] = {
     "iarc, no laws": {"causal_model": CausalModel([])},
 }
 WIDTHS = 10
-SPOILED_ROWS = 10
+SPOILED_ROWS = 5
 
 
 def report(setting: Setting) -> Iterator[str]:

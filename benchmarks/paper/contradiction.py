@@ -14,18 +14,18 @@ FIGURES = ["rows", "valid", "usable", "contradiction", "failures as 0", "distanc
 
 
 def report(setting: Setting) -> Iterator[str]:
-    tables, claims = {}, []
+    claims = []
     for name, cell in setting.cells.items():
         few, many = cell.rows.head(setting.wachter_rows), cell.rows.head(setting.rows)
         with_wachter = setting.compare(cell, few, [*FAST, "wachter"], cell.causal_model)
         without = setting.compare(cell, many, FAST, cell.causal_model)
         table = pd.concat([without.table.assign(rows=len(many)), with_wachter.table.assign(rows=len(few)).tail(1)])
         # The paper takes a row that a method left unchanged for an answer, with no contradiction.
-        tables[name] = table.assign(**{"failures as 0": table["contradiction"].fillna(0) * table["valid"]})[FIGURES]
+        table["failures as 0"] = table["contradiction"].fillna(0) * table["valid"]
+        yield f"## Mean contradiction: {name}\n"
+        yield markdown(table[FIGURES])
         for rival, comparison in (("dice-genetic", without), ("dice-random", without), ("wachter", with_wachter)):
             claims.append({"table": name, "rival": rival} | _against(comparison.scores, rival))
-    yield "## Mean contradiction\n"
-    yield markdown(pd.concat(tables, names=["table"]))
     yield "## Contradiction against each rival, on the rows that both answered\n"
     yield markdown(pd.DataFrame(claims).set_index("table"))
 

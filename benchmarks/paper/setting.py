@@ -19,6 +19,7 @@ OURS = ["iarc", "iarc-paper", SCALED]
 PAPER_OPTIONS = {
     "dice-genetic": {"proximity_weight": 0.5, "diversity_weight": 1.0},
     "face": {"radius": 0.5, "confidence": 0.75, "density": 0.001},
+    "wachter": {"time_limit": 300},  # It always ends, but takes its time.
 }
 
 

@@ -24,7 +24,7 @@ from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
 
 ROWS_ALONE = 3
-SLOW_MS = 500  # Beside such a time a warm-up is lost in the noise, so one row is timed only once.
+SLOW_MS = 500  # Beside such a time a warm-up is lost in the noise, so no row is explained twice.
 
 T = TypeVar("T")
 
@@ -146,15 +146,22 @@ def _run(method: Any, options: dict[str, Any], setting: Setting, rows: Rows) -> 
         with threadpool_limits(1):
             ask, fit_ms = timed(set_up, method, options, setting)
             times["fit_ms"] = np.nan if is_built(method) else fit_ms
-            times["one_row_ms"] = _one_row_ms(ask, rows)
-            reply, ms = timed(ask, rows)
+            reply, ms, times["one_row_ms"] = _timed_reply(ask, rows)
         times["ms"] = ms / len(rows)
     except Exception as error:
         reply = Reply(no_answers(rows), dict.fromkeys(range(len(rows)), f"the method cannot run: {describe(error)}"))
     return reply, times
 
 
-def _one_row_ms(ask: Ask, rows: Rows) -> float:
+def _timed_reply(ask: Ask, rows: Rows) -> tuple[Reply, float, float]:
+    """The reply for all rows, its time, and that of one row alone."""
     alone = [rows.take(np.array([position])) for position in range(min(ROWS_ALONE, len(rows)))]
-    _, warm_up_ms = timed(ask, alone[0])
-    return warm_up_ms if warm_up_ms > SLOW_MS else float(np.mean([timed(ask, row)[1] for row in alone]))
+    first, first_ms = timed(ask, alone[0])
+    if first_ms <= SLOW_MS:
+        return *timed(ask, rows), float(np.mean([timed(ask, row)[1] for row in alone]))
+    if len(rows) == 1:
+        return first, first_ms, first_ms
+    rest, rest_ms = timed(ask, rows.take(np.arange(1, len(rows))))
+    answers = [part for part in (first.answers, rest.answers.set_axis(rest.answers.index + 1)) if len(part)]
+    reasons = first.reasons | {position + 1: reason for position, reason in rest.reasons.items()}
+    return Reply(pd.concat(answers or [first.answers]), reasons), first_ms + rest_ms, first_ms

@@ -104,6 +104,20 @@ def test_failures_are_counted_and_shown(boxes, strangers):
         assert cause in repr(comparison)
 
 
+def test_a_slow_method_explains_each_row_once(boxes, monkeypatch):
+    asked = []
+
+    def every_other(row):
+        asked.append(row)
+        return boxes.central if len(asked) % 2 else 1 / 0
+
+    monkeypatch.setattr("iarc_plugin.evaluation.run.SLOW_MS", -1)
+    comparison = run(boxes, [every_other])
+    assert len(asked) == len(boxes.rows)
+    assert comparison.scores["valid"].tolist() == [True, False, True, False]
+    assert comparison.failures["reason"].str.contains("ZeroDivisionError").tolist() == [True, True]
+
+
 def test_by_default_every_method_that_loads_runs(boxes, monkeypatch):
     offered = {"face": methods()["face"], "absent": Method("absent", "no_such_module:Explainer")}
     monkeypatch.setattr(plugins, "methods", lambda kind=None: offered)
