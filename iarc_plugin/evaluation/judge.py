@@ -13,7 +13,7 @@ from iarc_plugin.causal import CausalModel, check_model
 from iarc_plugin.evaluation.laws import ROUNDING, fit_checks
 from iarc_plugin.models import Goal, Scorer, goals_for, wrap
 from iarc_plugin.result import Result
-from iarc_plugin.tables import Constraints, Expression, Limits, Normal, Rows, Table, as_frame
+from iarc_plugin.tables import Constraints, Expression, Limits, Rows, Table, as_frame
 from iarc_plugin.tables.frames import spelling
 from iarc_plugin.tables.rows import differs
 
@@ -54,12 +54,7 @@ class Judge:
         self.limits, self.causal_model = Limits(table, constraints), check_model(causal_model, table)
         self.scorer, self.target = Scorer(model, table), target
         list(goals_for(self.scorer, target, self.scorer.sample_outputs[:1]))  # Raises for a bad target.
-        values = table.sample.values
-        if self.scorer.kind == "detector":
-            values = values[self.scorer.sample_outputs <= model.threshold]
-            if len(values) < 2:
-                raise ValueError(f"The detector finds {len(values)} training rows normal. Is its threshold right?")
-        self.normal = Normal(table, values)
+        self.normal = self.scorer.normal()
         self.checks = list(fit_checks(self.causal_model, table, self.normal.values))
 
     def score(self, rows: Any, answers: Any) -> pd.DataFrame:
