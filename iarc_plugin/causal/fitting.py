@@ -18,6 +18,7 @@ from iarc_plugin.causal.regression import straight_fit
 from iarc_plugin.tables import Expression, Normal, Table
 
 LEAST_ROWS = 10
+HARDLY_NORMAL = 0.1  # of the training rows that have a category
 MOST_RULED_OUT = 0.1  # of the normal rows, by all learned laws together: else a wide table would have no lawful row
 
 
@@ -52,12 +53,15 @@ def check_model(causal_model: Any, table: Table) -> CausalModel:
     )
 
 
-def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0) -> Laws:
-    """Fit a mechanism for each effect. With no model, or one with `learn=True`, the laws are first learned."""
+def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0, fixed: np.ndarray | None = None) -> Laws:
+    """Fit a mechanism for each effect. With no model, or one with `learn=True`, the laws are first learned.
+
+    `fixed` marks the features that may not change. Learning makes them causes rather than effects.
+    """
     model = check_model(causal_model, normal.table)
     rows = np.asfortranarray(np.random.default_rng(random_state).permutation(normal.values))
     if model.learn:
-        model = discover(model, rows, normal)
+        model = discover(model, rows, normal, fixed)
     notes: list[str] = []
     stated = model.stated()
     as_stated = _fit_all(stated, rows, normal, notes, {})
@@ -89,18 +93,32 @@ def _fit_one(
     if not causes:
         return None
     signs = dict(sorted((position[c], edge["sign"]) for c, edge in causes.items()))
+    discrete = table.categorical[effect] or table.binary[effect]
+    rows = _with_flagged_categories(rows, effect, table) if discrete else rows
     gaps = np.isnan(rows[:, [effect, *signs]]).any(axis=1)
     rows = rows[~gaps] if gaps.any() else rows
     if len(rows) < LEAST_ROWS:
         notes.append(f"{name!r} has no law: only {len(rows)} normal rows have it together with all its causes.")
         return None
     notes += _contradictions(effect, signs, rows, table)
-    kind = CategoricalLaw if table.categorical[effect] or table.binary[effect] else NumericLaw
+    kind = CategoricalLaw if discrete else NumericLaw
     learned = model.is_learned(name)
     share = (
         max(ORDINARY_SHARE, 1 - MOST_RULED_OUT / sum(map(model.is_learned, model.graph))) if learned else ORDINARY_SHARE
     )
     return kind.fit(effect, signs, learned, rows, normal, share)
+
+
+def _with_flagged_categories(rows: np.ndarray, effect: int, table: Table) -> np.ndarray:
+    """Normal rows cannot show where a category belongs if it is nearly always flagged, so all its rows take part."""
+    every = table.sample.values
+    bins = np.arange(table.high[effect] + 2)
+    kept, total = (np.histogram(part[:, effect], bins)[0] for part in (rows, every))
+    flagged = np.flatnonzero(kept < HARDLY_NORMAL * total)
+    if not len(flagged):
+        return rows
+    both = np.vstack([rows[~np.isin(rows[:, effect], flagged)], every[np.isin(every[:, effect], flagged)]])
+    return np.random.default_rng(0).permutation(np.where(np.isfinite(both), both, np.nan))
 
 
 def _doubts(law: FormulaLaw, normal: Normal) -> Iterator[str]:

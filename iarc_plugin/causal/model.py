@@ -144,8 +144,8 @@ class CausalModel:
                 raise ValueError(f"it is not marked as {FORMAT!r}")
             if (version := content.pop("version", None)) != VERSION:
                 raise ValueError(f"it has version {version!r}, and this release reads version {VERSION}")
-            formulas = dict(content.pop("formulas", ()))
-            return cls(formulas=formulas, **content)
+            arguments = {key: _with_tuples(part) for key, part in content.items()}
+            return cls(formulas=dict(arguments.pop("formulas", ())), **arguments)
         except (ValueError, TypeError, RecursionError) as error:
             raise ValueError(f"Cannot load the causal model: {error}") from error
 
@@ -209,6 +209,11 @@ def parameters_of(function: Callable[..., Any]) -> list[str]:
     """The names of the arguments that a function needs."""
     parameters = inspect.signature(function).parameters.values()
     return [p.name for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def _with_tuples(part: Any) -> Any:
+    """JSON has only lists, but a column's name may be a tuple."""
+    return tuple(map(_with_tuples, part)) if isinstance(part, list) else part
 
 
 def _named_in(formula: Formula) -> list[str]:

@@ -18,6 +18,7 @@ from iarc_plugin.causal.reversals import Reversals
 from iarc_plugin.tables import Normal
 
 UNUSUAL = 3.0  # standard deviations
+UNSEEN_SURPRISE = 6.0  # of a category that no normal row has
 DOUBT = 6.0  # The evidence that a wrong reading needs beyond any one broken mechanism.
 FREEDOM = 30  # of the Student's t that weighs evidence, so that two broken laws count for more than one badly broken
 MOST_FAULTS = 3
@@ -59,7 +60,7 @@ class _Inquiry:
 
     def blame(self, values: np.ndarray) -> np.ndarray:
         """Undo the faults that break several laws, one at a time; then blame each feature for its own surprise."""
-        values, charged = values.copy(), np.zeros(values.shape)
+        values, charged, clashing = values.copy(), np.zeros(values.shape), self._clashing(values)
         surprises, rows = self._surprises(values), np.arange(len(values))
         for _ in range(MOST_FAULTS):
             reading = self._wrong_readings(values[rows], surprises[rows])
@@ -73,7 +74,15 @@ class _Inquiry:
             surprises[rows] = self._surprises(mended)
             explained = np.sqrt(_total(np.fmax(before**2 - surprises[rows] ** 2, 0)))
             charged[rows, culprits] = np.maximum(charged[rows, culprits], explained)
-        return np.maximum(surprises, charged)
+        return np.hypot(np.maximum(surprises, charged), UNSEEN_SURPRISE * clashing)
+
+    def _clashing(self, values: np.ndarray) -> np.ndarray:
+        """The cells that leave a one-hot group without a category: those set if several are, and all if none is."""
+        clashing = np.zeros(values.shape, dtype=bool)
+        for group in self.normal.table.one_hot:
+            on, off = values[:, group] == 1, values[:, group] == 0
+            clashing[:, group] = (on & (on.sum(axis=1, keepdims=True) > 1)) | off.all(axis=1, keepdims=True)
+        return clashing
 
     def _surprises(self, values: np.ndarray) -> np.ndarray:
         return np.stack([self._surprise(j, values) for j in range(self.width)], axis=-1)
@@ -108,7 +117,7 @@ class _Inquiry:
         column = self.normal.values[:, j]
         counts = np.bincount(column[column >= 0].astype(int) + 1, minlength=int(self.normal.table.high[j]) + 3)
         no_commoner = np.sort(counts).cumsum()[np.sort(counts).searchsorted(counts, side="right") - 1]
-        return np.where(counts > 0, np.abs(ndtri(no_commoner / max(counts.sum(), 1) / 2)), 2 * UNUSUAL)
+        return np.where(counts > 0, np.abs(ndtri(no_commoner / max(counts.sum(), 1) / 2)), UNSEEN_SURPRISE)
 
     def _wrong_readings(self, values: np.ndarray, surprises: np.ndarray) -> Faults:
         best, culprit, value = np.zeros(len(values)), np.zeros(len(values), int), values[:, 0].copy()

@@ -7,13 +7,14 @@ from iarc_plugin.tables import Normal, Table
 
 
 class Fitted:
-    """Laws fitted to a table whose rows all count as normal, addressed by column names."""
+    """Laws fitted to a table whose rows count as normal unless `flagged`, addressed by column names."""
 
-    def __init__(self, train, model=None):
+    def __init__(self, train, model=None, flagged=None, fixed=()):
         self.train = pd.DataFrame(train)
         self.table = Table(self.train)
-        self.normal = Normal(self.table, self.table.sample.values)
-        self.laws = fit_laws(model, self.normal, 0)
+        values = self.table.sample.values
+        self.normal = Normal(self.table, values if flagged is None else values[~np.asarray(flagged)])
+        self.laws = fit_laws(model, self.normal, 0, np.array([name in fixed for name in self.train]))
         self.model = self.laws.model
 
     def law(self, effect):

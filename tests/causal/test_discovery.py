@@ -78,6 +78,29 @@ def test_independent_columns_yield_no_laws(fit, rows, seed):
     assert fit(dict(enumerate(columns))).model == CausalModel()
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_what_the_detector_selects_is_no_law_but_a_weak_dependency_is(fit, seed):
+    rng = np.random.default_rng(seed)
+    x, flag, a, b = rng.normal(size=1000), rng.random(1000) < 0.33, *rng.normal(size=(2, 1000))
+    train = {"x": x, "flag": flag, "a": a, "b": b, "weak": 0.4 * a + rng.normal(size=1000)}
+    model = fit(train, flagged=(x - 3 * flag > 0.5) | (a + b > 1.5)).model
+    assert list(map(set, model.graph.edges)) == [{"a", "weak"}]
+
+
+def test_a_fixed_column_is_a_cause_rather_than_an_effect(fit, rng):
+    a, b, x = rng.integers(0, 99, (3, 1500))
+    train = {"a": a, "b": b, "total": a + b, "x": x, "y": x + rng.uniform(-20, 20, 1500)}
+    free, held = fit(train).model, fit(train, fixed=["total", "a", "y"]).model
+    assert (free.formulas, held.formulas) == ({"total": "a + b"}, {"b": "total - a"})
+    assert ("x", "y") in free.graph.edges
+    assert set(held.graph.edges) == {("total", "b"), ("a", "b"), ("y", "x")}
+
+
+def test_a_fixed_column_stays_the_effect_of_a_stated_edge_or_a_one_way_identity(fit, orders):
+    assert list(fit(orders, fixed=["total", "postage"]).model.formulas) == ["total"]
+    assert fit(orders, CausalModel([("count", "price")], learn=True), fixed=["price"]).law("price").causes == [0]
+
+
 @pytest.mark.parametrize(("curved", "noise"), [(True, "normal"), (False, "uniform")])
 def test_directed_edges_are_recovered_where_data_can_tell(fit, curved, noise):
     right = most = 0

@@ -87,6 +87,16 @@ def test_no_married_17_year_old_but_a_rare_category_stays(fit, people, model):
     assert not any(fitted.breaks("status", age=np.arange(16, 80), status="other"))
 
 
+@pytest.mark.parametrize("model", [CausalModel([("age", "group")]), None])
+@pytest.mark.parametrize("oldest", [40, 65])
+def test_a_category_that_is_nearly_always_flagged_keeps_its_place(fit, rng, model, oldest):
+    age = rng.integers(1, 90, 500)
+    train = {"age": age, "group": np.select([age < 18, age < 65], ["child", "adult"], "senior")}
+    fitted = fit(train, model, flagged=age > oldest, fixed=["age"])
+    assert fitted.breaks("group", age=[10, 40, 80], group="senior") == [True, True, False]
+    assert fitted.breaks("group", age=[10, 40], group="adult") == [True, False]
+
+
 def test_a_category_may_depend_on_a_combination(fit, rng):
     a, b = rng.integers(0, 2, (2, 1000))
     fitted = fit({"a": a, "b": b, "odd": a ^ b}, CausalModel([("a", "odd"), ("b", "odd")]))

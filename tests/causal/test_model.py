@@ -88,6 +88,12 @@ def test_what_was_learned_prints_as_a_pattern_and_survives_a_file(fit, blocks, t
         np.testing.assert_array_equal(first.expect(values), second.expect(values))
 
 
+def test_tuple_names_survive_a_file():
+    a, b, c = ("x", 1), ("x", 2), ("y", (1, 2))
+    model = CausalModel([(a, b, 1), (b, c)], {c: "2"}, forbidden=[(c, a)], learned=[(a, b)], learned_formulas=[c])
+    assert CausalModel.from_json(model.to_json()) == model
+
+
 def test_numbered_columns_survive_a_file():
     model = CausalModel([(np.int64(0), np.int64(1), 1)], formulas={2: "`0` + `1`"})
     assert CausalModel.from_json(model.to_json()) == model

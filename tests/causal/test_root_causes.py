@@ -44,6 +44,23 @@ def test_categories_are_blamed_for_being_unseen_or_out_of_place(fit, people):
     assert fit(people, CausalModel([])).blame(rows)["status"].round().tolist() == [6, 0, 0]
 
 
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_a_one_hot_group_with_two_columns_set_or_none_is_blamed(fit, rng, dtype):
+    train = pd.get_dummies(rng.choice(list("abc"), 400), dtype=dtype).assign(x=rng.normal(size=400))
+    rows = pd.DataFrame([[1, 1, 0], [0, 0, 0], [0, 1, 0]], columns=list("abc")).astype(dtype).assign(x=2.0)
+    blamed = fit(train).blame(rows) > 3
+    assert [list(blamed.columns[row]) for row in blamed.to_numpy()] == [["a", "b"], ["a", "b", "c"], []]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mismatched_pair_outranks_ordinary_categories(fit, seed):
+    rng = np.random.default_rng(seed)
+    city, device, flag = rng.integers(0, [[6], [8], [2]], (3, 600))
+    train = pd.DataFrame({"city": city, "country": city // 2, "device": device, "flag": flag}).astype(str) + "x"
+    rows = train.assign(country=[f"{(k // 2 + 1) % 3}x" for k in city])
+    assert fit(train).blame(rows).idxmax(axis=1).isin(["city", "country"]).all()
+
+
 def test_blame_is_finite_and_does_not_depend_on_the_batch(fit, blocks, rng):
     fitted = fit(blocks)
     odd = rng.choice([np.nan, np.inf, -np.inf, 0, 1e300, 7], (40, 6))

@@ -15,11 +15,11 @@ from iarc_plugin.tables import Normal
 LEAST_ROWS = 20
 
 
-def discover(model: CausalModel, rows: np.ndarray, normal: Normal) -> CausalModel:
+def discover(model: CausalModel, rows: np.ndarray, normal: Normal, fixed: np.ndarray | None) -> CausalModel:
     """`model` with the laws added that the normal `rows`, in random order, obey."""
     if len(rows) < LEAST_ROWS:
         return model
-    known = Known(model, normal.table)
+    known = Known(model, normal.table, fixed)
     identities = find_identities(rows, normal, known)
     orderings = find_orderings(rows, normal, known)
     found = find_dependencies(rows, normal, known)

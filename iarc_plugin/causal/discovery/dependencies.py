@@ -39,19 +39,47 @@ def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tu
         return []
     groups = _related_groups({j: basis(ranks[:, j], discrete[j], levels) for j in bases})
     neighbours = _neighbours(bases, groups, discrete)
-    scores, straight = {}, {j for j in bases if not discrete[j]}
-    for j in (j for j in bases if j not in known.formulas and j not in known.one_hot):
+    scores = {}
+    for j in sorted(bases.keys() - known.formulas.keys() - known.one_hot - known.fixed):
         causes = [c for c in neighbours[j] if (c, j) not in known.forbidden] + list(known.graph.pred[j])
         if neighbours[j] and not (discrete[j] and table.high[j] >= MOST_LEVELS):
-            blocks = {c: bases[c] for c in causes if c in bases}
-            blocks |= {c: steps(blocks[c][:, 0], rows[:, j]) for c in blocks if discrete[j] and c in straight}
-            scores[j] = Score(bases[j], discrete[j], blocks, straight)
+            scores[j] = _score(j, [c for c in causes if c in bases], bases, rows, discrete)
     return [
-        (cause, effect, sign * (cause in straight))
+        (cause, effect, sign * (not discrete[cause]))
         for effect, causes in _best_causes(scores, known.graph).items()
         for cause, sign in scores[effect].signs(causes).items()
         if not known.graph.has_edge(cause, effect)
+        and not _is_selected(cause, effect, causes, scores[effect], normal, levels)
     ]
+
+
+def _score(
+    effect: int, causes: list[int], bases: dict[int, np.ndarray], rows: np.ndarray, discrete: np.ndarray
+) -> Score:
+    straight = {j for j in causes if not discrete[j]}
+    blocks = {
+        j: steps(bases[j][:, 0], rows[:, effect]) if discrete[effect] and j in straight else bases[j] for j in causes
+    }
+    return Score(bases[effect], discrete[effect], blocks, straight)
+
+
+def _is_selected(cause: int, effect: int, causes: frozenset[int], score: Score, normal: Normal, levels: int) -> bool:
+    """Whether an edge is the detector's doing: flagging a high `a + b` ties `a` to `b` in the rows that are left.
+
+    Keeping a share of the rows adds at most -log(share) nats a row. An edge that gains less must show in all rows
+    too, at half the usual strength, since the anomalies blur it.
+    """
+    table, every, others = normal.table, normal.table.sample.values, causes - {cause}
+    if score(others) - score(causes) >= score.rows * np.log(len(every) / len(normal.values)):
+        return False
+    members, discrete = [effect, *sorted(causes)], table.categorical | table.binary
+    rows = every[np.random.default_rng(0).permutation(len(every))[:ROWS, None], members]
+    rows = np.where(discrete[members], rows, rows.clip(normal.low[members], normal.high[members]))  # tames anomalies
+    bases = {k: basis(rows[:, k], discrete[j], levels) for k, j in enumerate(members)}
+    if not all(block.shape[1] for block in bases.values()):
+        return False
+    score, places = _score(0, list(bases)[1:], bases, rows, discrete[members]), frozenset(bases) - {0}
+    return score(places) - score.per_cause / 2 >= score(places - {members.index(cause)})
 
 
 def _most_related(ranks: np.ndarray, features: np.ndarray) -> list[int]:

@@ -39,7 +39,9 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
         while targets and judge.relations < MOST_RELATIONS:
             candidates = [candidate for terms in libraries for candidate in judge.search(terms, targets, known)]
             before = len(found)
-            for _, equation, formula in sorted(candidates, key=lambda candidate: candidate[0]):
+            # A column that may not change is the computed one only where no other reading is left.
+            candidates.sort(key=lambda candidate: (candidate[1].effect in known.fixed, candidate[0]))
+            for _, equation, formula in candidates:
                 if known.allows_formula(equation.effect, equation.causes):
                     known.add_formula(equation.effect, sorted(equation.causes), formula)
                     found[equation.effect] = equation.text

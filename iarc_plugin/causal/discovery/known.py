@@ -16,7 +16,7 @@ from iarc_plugin.tables import Table
 class Known:
     """The graph and the formulas so far, over the positions of the features."""
 
-    def __init__(self, model: CausalModel, table: Table) -> None:
+    def __init__(self, model: CausalModel, table: Table, fixed: np.ndarray | None) -> None:
         position = {column.name: j for j, column in enumerate(table.features)}
         self.graph = nx.DiGraph()
         self.graph.add_nodes_from(position.values())
@@ -26,6 +26,7 @@ class Known:
             position[name]: bind(formula, name, table, list(model.graph.pred[name]))
             for name, formula in model.formulas.items()
         }
+        self.fixed = set() if fixed is None else set(np.flatnonzero(fixed).tolist())
         self.one_hot = {int(j) for group in table.one_hot for j in group}
         # The numeric features that a formula can name, as it would write them.
         self.written = {
