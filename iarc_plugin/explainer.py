@@ -79,7 +79,8 @@ class Explainer:
         self.seed_ = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
         self.table_, self.limits_, self.scorer_, self.normal_ = table, limits, scorer, normal
         self.roles_ = table.roles
-        self.laws_ = fit_laws(self.causal_model if self.uses_laws else CausalModel([]), self.normal_, self.seed_)
+        causal_model = self.causal_model if self.uses_laws else CausalModel([])
+        self.laws_ = fit_laws(causal_model, normal, self.seed_, fixed=limits.immutable)
         self._aims: dict[Goal, Aim] = {goal: Aim(scorer, goal, self.margin) for goal, _ in usual_goals}
         self.learn()
         return self

@@ -92,7 +92,7 @@ class IARC(Explainer):
         origin = stage1.repaired(query, impossible, bounds, laws, near, quick)
         space = Space(query, origin, bounds.settled(impossible), laws, normal, quick)
         count = query.n + SPARES if thorough or query.n > 1 else 1
-        run = Evolution(space, near, [self.seed_, 0], thorough, keep=count if count > 1 else 0).run()
+        run = Evolution(space, near, [self.seed_, 0], thorough).run()
         chosen = run.best
         if count > 1:
             chosen = diversity.most_different(space, diversity.alternatives(run, near, self.seed_, query.n), count)

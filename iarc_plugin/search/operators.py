@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.search.genetic import cross
+from iarc_plugin.search.genetic import cross, fittest
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.solving import culprits
 from iarc_plugin.search.space import Space
-from iarc_plugin.search.stage1 import cause_that_fits
 
 NEIGHBOURS = 6
 SEEDED_NEIGHBOURS = 3
 BLEND_SIZES = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 55, 90, 150, 250, 400, 700, 1200, 2000])
 SMALL_STEP = 0.15  # in standard deviations
 DROPS, NUDGES, ADDITIONS, LOANS, CROSSES = 3, 7, 6, 4, 1
+TRIMS = 4
 IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
 
 
@@ -53,7 +54,7 @@ class Operators:
         whole = np.concatenate([self.headings, donors], axis=1)
         if not self.thorough:  # A gap is filled only where its own probe shows that it helps.
             whole *= ~self.space.gaps
-        return np.concatenate([seeds, whole, *self._culprits()], axis=1)
+        return np.concatenate([seeds, whole, *culprits(self.space)], axis=1)
 
     def learn(self, cost: np.ndarray, loss: np.ndarray) -> None:
         """From the seeds' outcome: each feature's best move, and how much loss it removes for its cost."""
@@ -118,37 +119,30 @@ class Operators:
         dropped = np.ceil(active.sum(axis=-1, keepdims=True) * np.array([[1.5 * step], [0.6 * step]]))
         return np.where(place < dropped, 0.0, genes)
 
-    def trimmed(self, genes: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
-        """One candidate with each of its `count` largest genes alone cut to each of `shares`."""
-        largest = np.argsort(-self.space.sizes(genes)[:, 0], kind="stable")[:, :count]
-        alone = largest[..., None] == np.arange(genes.shape[-1])
-        cuts = [np.where(self.space.switches, 0.0, genes * share) for share in shares]
-        return np.concatenate([np.where(alone, cut, genes) for cut in cuts], axis=1)
+    def trimmed(self, genes: np.ndarray, share: float) -> np.ndarray:
+        """One candidate with each of its largest genes alone cut to `share`, and each of its smallest dropped."""
+        sizes, features = self.space.sizes(genes)[:, 0], np.arange(genes.shape[-1])
+        largest = fittest(-sizes, TRIMS)[..., None] == features
+        smallest = fittest(np.where(sizes > 0, sizes, np.inf), 2 * TRIMS)[..., None] == features
+        return np.concatenate([np.where(largest, self.scaled(genes, share), genes), genes * ~smallest], axis=1)
 
-    def variants(self, genes: np.ndarray) -> np.ndarray:
+    def variants(self, genes: np.ndarray, count: int) -> np.ndarray:
         """Ways to go further than `genes`, for rows that have fewer distinct answers than were asked for."""
         donors = self.donors[:, : NEIGHBOURS + 4]
-        further = [np.where(genes != 0, self.scaled(genes, share), 0) for share in 1 + 0.03 * 1.6 ** np.arange(9)]
-        other_values = np.where((genes != 0) | self.space.repaired, donors, 0.0)
-        one_more = np.where(self._rank == np.arange(12)[:, None], self.moves, genes)
-        return np.concatenate([*further, other_values, one_more, donors], axis=1)
+        further = [
+            np.where(genes != 0, self.scaled(genes, share), 0)
+            for share in np.r_[1 + 0.03 * 1.6 ** np.arange(9), 1 + np.arange(1, count) / count]
+        ]
+        other_values = np.where((genes != 0) | self.space.unsettled, donors, 0.0)
+        halfway = self.scaled(other_values - genes, 0.5) + genes
+        return np.concatenate([*further, halfway, other_values], axis=1)
+
+    def padded(self, genes: np.ndarray) -> np.ndarray:
+        """One candidate with one more move that the model was seen to favour."""
+        return np.where((self._rank == np.arange(12)[:, None]) & (self._gains > 0), self.moves, genes)
 
     def scaled(self, genes: np.ndarray, share: np.ndarray | float) -> np.ndarray:
         return np.where(self.space.switches, genes, genes * share) if self.space.has_switches else genes * share
-
-    def _culprits(self) -> list[np.ndarray]:
-        """Mending one corrupted cause is a smaller change than dragging its effects along with it."""
-        space, seeds = self.space, []
-        for law in space.laws.mechanisms:
-            broken = space.broken[..., law.effect]
-            if law.categorical or not broken.any():
-                continue
-            for cause in law.causes:
-                value = cause_that_fits(law, cause, space.rest, space.normal.scale[cause])
-                gene = np.where(broken & ~space.switches[..., cause], value - space.start[..., cause], 0.0)
-                seeds.append(np.zeros(space.origin.shape))
-                seeds[-1][..., cause] = np.where(np.isfinite(gene), gene, 0.0)
-        return seeds
 
 
 def _slices(*counts: int) -> list[slice]:

@@ -18,15 +18,16 @@ def obstacles(run: Evolution, neighbours: np.ndarray, used: np.ndarray) -> list[
     space, limits = run.space, run.space.limits
     before, impossible = space.before[:, 0], space.normal.impossible(space.before[:, 0])
     broken = [(name, amount[:, 0] > 0) for name, amount in space.obstacles(run.closest.genes)]
+    effects = np.isin(np.arange(len(used)), [law.effect for law in space.laws.mechanisms])
     barred = {
         "{} is immutable and its value is impossible": limits.immutable & impossible,
-        "{} is immutable": limits.immutable & (used | ~used.any()),
+        "{} is immutable": limits.immutable & (used | effects | ~used.any()),
         "{} may only increase": limits.rising & (neighbours < before) & ~impossible,
         "{} may only decrease": limits.falling & (neighbours > before) & ~impossible,
-        "the range of {} is too tight": (neighbours < limits.low) | (neighbours > limits.high),
+        "{} must stay in its range": (neighbours < limits.low) | (neighbours > limits.high),
     }
     for j, codes in limits.categories.items():
-        barred["the range of {} is too tight"][:, j] = ~np.isin(neighbours[:, j], codes)
+        barred["{} must stay in its range"][:, j] = ~np.isin(neighbours[:, j], codes)
     outside = (before < limits.low) | (before > limits.high)
     stranded = outside & ~limits.immutable & (space.rest[:, 0] == before)
     barred = {"{} cannot reach its range, one way or at its precision": stranded} | barred
@@ -37,6 +38,9 @@ def obstacles(run: Evolution, neighbours: np.ndarray, used: np.ndarray) -> list[
     always += [f"a forbidden move of {names[j]}" for j, _, _ in limits.forbidden]
     always += [f"max_changes={limits.max_changes}"] * (limits.max_changes < len(names))
 
+    ignored = [name for name, role in space.normal.table.roles.items() if role == "ignored"][:MOST_NAMED]
+    otherwise = "the model accepted no candidate" + f" (the ignored columns {ignored} never change)" * bool(ignored)
+
     reasons = []
     for row in range(len(before)):
         features = [j for j in np.argsort(-distance[row], kind="stable") if blocked[:, row, j].any()]
@@ -45,7 +49,7 @@ def obstacles(run: Evolution, neighbours: np.ndarray, used: np.ndarray) -> list[
         unkept = [name for name, rows in broken if rows[row]]
         parts += [f"{name} could not be kept" for name in unkept[:MOST_NAMED]]
         parts += [f"{name} applies" for name in dict.fromkeys(always) if name not in unkept]
-        reasons.append("no answer within the search budget: " + ("; ".join(parts) or "the model accepted no candidate"))
+        reasons.append(f"no answer within the search budget: {'; '.join(parts) or otherwise}")
     return reasons
 
 

@@ -22,6 +22,7 @@ from iarc_plugin.tables import Normal
 from iarc_plugin.tables.rows import differs
 
 COST_A_CHANGE = 0.04  # in standard deviations; without it, answers touch every feature a little
+COST_A_SUSPECT = 3.0  # on top, in a row that breaks a formula: one typo is likelier than many cells being wrong
 COST_OF_MEDDLING = 0.3  # for steering an effect that its causes already move, which muddies the explanation
 
 
@@ -62,13 +63,21 @@ class Space:
         self.free |= self.gaps & (self.low == self.high)
         self.units = np.where(table.categorical, 0, self.limits.costs / normal.scale)
         self.fees = self.limits.costs * (COST_A_CHANGE + (self.gaps | table.categorical))
+        self._rates = self.units * np.where(self.gaps, 0.02, 1.0)  # No filling is much nearer to a gap than another.
         self._anchor = np.where(self.gaps, self.start, self.origin)
 
         self.broken = np.zeros(self.origin.shape, dtype=bool)
         self._links = [self._link(law) for law in laws.mechanisms]
         self._pairs = list(ties.ordered_pairs(self))
+        formulas = [law.effect for law in laws.mechanisms if law.exact]
+        self.fees += COST_A_SUSPECT * self.broken[..., formulas].any(axis=-1, keepdims=True)
         self._steerable = not all(law.exact or law.categorical for law in laws.mechanisms)
         self.repaired = differs(self.before, self.origin)
+        self.unsettled = differs(self.before, self.rest)  # cells that change even without a gene
+        limits, effects = self.limits, [law.effect for law in laws.mechanisms]
+        limited = limits.immutable | limits.rising | limits.falling | np.isfinite(limits.low) | np.isfinite(limits.high)
+        # Whether the user ties causes together, through a limit on their effect or through a rule.
+        self.pinned = bool(limited[effects].any() or limits.rules)
 
     def genes_of(self, rows: np.ndarray) -> np.ndarray:
         """The genes that come nearest to `rows`, which have no gaps."""
@@ -106,7 +115,7 @@ class Space:
         changed = differs(self.origin, values) if self.has_gaps else self.origin != values
         cost = np.subtract(values, self._anchor, out=np.empty_like(values))
         np.abs(cost, out=cost)
-        cost *= self.units
+        cost *= self._rates
         cost += self.fees
         cost[~changed] = 0.0
         if self._steerable:
@@ -139,8 +148,8 @@ class Space:
             inside = law.expect(self.origin.clip(self.normal.low, self.normal.high))
             self.broken[..., law.effect] &= np.abs(effect - law.expect(self.origin)) >= 0.5 * np.abs(effect - inside)
         if law.exact:
-            self.free[..., law.effect] &= self.gaps[..., law.effect] | np.isnan(law.expect(self.origin))
-        return _Link(law, expected)
+            self.free[..., law.effect] &= broken | self.gaps[..., law.effect] | np.isnan(law.expect(self.origin))
+        return _Link(law, np.full_like(expected, np.nan) if law.loose and not law.categorical else expected)
 
     def _obey(self, link: _Link, values: np.ndarray, genes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """Set one effect and its shift from its causes, and return by how much its law is still broken."""

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Law, Laws
+from iarc_plugin.causal import Laws
 from iarc_plugin.query import Query
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.genetic import fittest, losses, pick
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.solving import cause_that_fits
 
 CANDIDATES = 12
-SECANT_STEPS = 6
 
 
 def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: Neighbours, quick: bool) -> np.ndarray:
@@ -39,7 +39,7 @@ def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: 
         for cause in law.causes:
             if cells[..., cause].any() and not (law.categorical or normal.table.categorical[cause]):
                 broken = law.breach(candidates[..., law.effect], law.expect(candidates)) > 0
-                solved = cause_that_fits(law, cause, candidates, normal.scale[cause])
+                solved = cause_that_fits(law, cause, candidates, normal)
                 candidates[..., cause] = np.where(broken & ~cells[..., law.effect], solved, candidates[..., cause])
         candidates = fitted(candidates)
         candidates[..., law.effect] = law.mend(candidates[..., law.effect], law.expect(candidates))
@@ -52,16 +52,3 @@ def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: 
     origin = values.copy()
     origin[rows] = pick(candidates, fittest(1e6 * (loss.clip(min=0) + breach) + distance, 1))[:, 0]
     return origin
-
-
-def cause_that_fits(law: Law, cause: int, values: np.ndarray, scale: float) -> np.ndarray:
-    """The value of one cause under which the law predicts the effect that is there, by the secant method."""
-    trial = values.copy()
-    last, last_error = values[..., cause], law.expect(values) - values[..., law.effect]
-    guess = last + 0.01 * scale
-    for _ in range(SECANT_STEPS):
-        trial[..., cause] = guess
-        error = law.expect(trial) - values[..., law.effect]
-        step = error * (guess - last) / (error - last_error)
-        last, last_error, guess = guess, error, guess - np.where(np.isfinite(step), step, 0.0)
-    return guess

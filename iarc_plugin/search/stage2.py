@@ -9,16 +9,17 @@ import numpy as np
 from iarc_plugin.search.genetic import fittest, losses
 from iarc_plugin.search.neighbours import Neighbours
 from iarc_plugin.search.operators import Operators
+from iarc_plugin.search.solving import settled
 from iarc_plugin.search.space import Space
 
 GENERATIONS = 4
 THOROUGH_GENERATIONS = 16
+MOST_POLISHES = 6
 PARENTS = 5
 FIRST_STEP, LAST_STEP = 0.5, 0.1
 DOUBT = 0.8  # How much a candidate's fitness suffers for being far from the boundary, where it is only a guess.
 SLACK = 1.03  # A candidate dearer than this times the best answer is never scored.
 LADDER = np.array([1.0, 0.6, 0.3])[:, None]
-TRIMS = (0.0, 0.7)
 
 
 class Population(NamedTuple):
@@ -41,16 +42,15 @@ class Population(NamedTuple):
 class Evolution:
     """One run for all rows of a space. It keeps each row's cheapest valid candidate, whatever else it tries."""
 
-    def __init__(self, space: Space, near: Neighbours, seed: list[int], thorough: bool, keep: int = 0) -> None:
-        self.space, self.thorough, self.keep = space, thorough, keep
+    def __init__(self, space: Space, near: Neighbours, seed: list[int], thorough: bool) -> None:
+        self.space, self.thorough = space, thorough
         self.operators = Operators(space, near, np.random.default_rng(seed), thorough)
         nothing = np.full(space.origin.shape[:2], np.inf)
         self.best = Population(np.zeros(space.origin.shape), nothing, nothing)
-        self.runners_up: list[Population] = []  # each generation's `keep` cheapest valid candidates
 
     def run(self) -> Evolution:
         operators = self.operators
-        seeds = self.evaluate(operators.seeds(), first=True)
+        self.seeds = seeds = self.evaluate(operators.seeds(), first=True)
         operators.learn(seeds.cost, seeds.loss)
         start = seeds.take(np.zeros((len(seeds.cost), 1), dtype=int))
         reach = np.full(start.cost.shape, 0.7)  # the share of the best answer that might be spared
@@ -80,8 +80,7 @@ class Evolution:
             reach = np.where(loss[:, 2:3] <= 0, np.minimum(1.5 * reach, 0.7), 0.4 * reach)
             population = parents.joined(children)
 
-        ladder = operators.scaled(self.best.genes, 1 - reach[..., None] * np.linspace(0.15, 1.2, 6)[:, None])
-        self.evaluate(np.concatenate([ladder, operators.trimmed(self.best.genes, np.array(TRIMS), 4)], axis=1), 1.0)
+        self._polish(reach)
         self.closest = population.take(fittest(population.loss, 1))
         return self
 
@@ -89,6 +88,8 @@ class Evolution:
         self, genes: np.ndarray, slack: float | None = None, always: int = 0, first: bool = False
     ) -> Population:
         """Decode and score, in one model call, the candidates that could matter. The first `always` all do."""
+        if self.space.pinned or (self.thorough and self.space.laws.mechanisms):
+            genes = settled(self.space, genes)
         values, cost, breach = self.space.decode(genes)
         wanted = cost < self.best.cost * (slack or SLACK)
         wanted[:, :always] = True
@@ -96,17 +97,26 @@ class Evolution:
         wanted[:, 0] |= first
         loss = losses(self.space.query, values, wanted, self.space.quick)
         population = Population(genes, cost, np.where(breach > 0, loss.clip(min=0) + breach + 1e-6, loss))
-        valid_cost = population.valid_cost
-        cheapest = population.take(valid_cost.argmin(axis=1)[:, None])
+        cheapest = population.take(population.valid_cost.argmin(axis=1)[:, None])
         better = (cheapest.loss <= 0) & (cheapest.cost < self.best.cost)
         self.best = Population(
             np.where(better[..., None], cheapest.genes, self.best.genes),
             np.where(better, cheapest.cost, self.best.cost),
             np.where(better, cheapest.loss, self.best.loss),
         )
-        if self.keep:
-            self.runners_up.append(population.take(fittest(valid_cost, self.keep)))
         return population
+
+    def _polish(self, reach: np.ndarray) -> None:
+        """Shrink the best answer as a whole and gene by gene, and again for as long as that pays."""
+        paying = np.ones(reach.shape, dtype=bool)
+        for turn in range(MOST_POLISHES):
+            before = self.best
+            ladder = self.operators.scaled(before.genes, 1 - reach[..., None] * np.linspace(0.15, 1.2, 6)[:, None])
+            genes = np.concatenate([ladder, self.operators.trimmed(before.genes, (0.7, 0.4, 0.85)[turn % 3])], axis=1)
+            self.evaluate(genes * paying[..., None], slack=1.0)
+            paying &= self.best.cost < 0.97 * before.cost
+            if not paying.any():
+                break
 
     def _shrunk(self, reach: np.ndarray) -> np.ndarray:
         return self.operators.scaled(self.best.genes, 1 - reach[..., None] * LADDER)

@@ -33,6 +33,7 @@ class Column:
 
     @classmethod
     def infer(cls, name: Hashable, cells: pd.Series, categorical: bool, ignored: bool) -> Column:
+        cells = _dense(cells)
         dtype, present = cells.dtype, cells.dropna()
         if ignored or present.empty:
             return cls(name, "ignored", dtype)
@@ -49,6 +50,7 @@ class Column:
 
     def conform(self, cells: pd.Series) -> Any:
         """The cells as an array that can hold any training value: in their own dtype where that can."""
+        cells = _dense(cells)
         if self.role == "categorical":
             cells = self._conform_categories(cells)
         elif self.role != "ignored" and cells.dtype != self.dtype and cells.dtype.kind != "f":
@@ -120,6 +122,10 @@ def capacity(dtype: Any) -> tuple[bool, float, float]:
         return is_single(dtype), -np.inf, np.inf
     count = 2.0 ** (8 * dtype.itemsize)
     return (False, 0.0, count - 1) if dtype.kind == "u" else (False, -count / 2, count / 2 - 1)
+
+
+def _dense(cells: pd.Series) -> pd.Series:
+    return cells.sparse.to_dense() if isinstance(cells.dtype, pd.SparseDtype) else cells
 
 
 def _decimals(numbers: np.ndarray) -> int | None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import operator
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import Table
 
 MOST_CHARACTERS = 5_000
@@ -53,18 +54,21 @@ class Expression:
             raise ValueError(f"A formula or rule is a string of at most {MOST_CHARACTERS:,} characters")
         self.text = text
         self.names: list[str] = []
+        self.labels: list[tuple[str, str]] = []  # the categories that it names, each after its column
         self._quoted: dict[str, str] = {}
         try:
             tree = ast.parse(re.sub(r"`([^`]*)`", self._quote, text).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise ValueError(f"Cannot read {text!r}: {error}. Odd column names go in backticks.") from error
         self._evaluate = self._compile(tree, 0)
-        self._sides = None
+        self._comparisons = [
+            (self._compile(left, 0), _COMPARISONS[type(op)], self._compile(right, 0))
+            for left, op, right in _required_comparisons(tree)
+        ]
         self.order: tuple[bool, bool] | None = None  # for `a < b` and its kin: whether a is the lesser, and strictly
-        if isinstance(tree, ast.Compare) and len(tree.ops) == 1 and type(tree.ops[0]) not in (ast.Eq, ast.NotEq):
-            self._sides = self._compile(tree.left, 0), self._compile(tree.comparators[0], 0)
-            if isinstance(tree.left, ast.Name) and isinstance(tree.comparators[0], ast.Name) and len(self.names) == 2:
-                self.order = (isinstance(tree.ops[0], ast.Lt | ast.LtE), isinstance(tree.ops[0], ast.Lt | ast.Gt))
+        match tree:
+            case ast.Compare(ast.Name(), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as op], [ast.Name()]):
+                self.order = (isinstance(op, ast.Lt | ast.LtE), isinstance(op, ast.Lt | ast.Gt))
         self.is_condition = isinstance(tree, ast.Compare | ast.BoolOp) or isinstance(
             getattr(tree, "op", None), ast.Not | ast.Invert | ast.BitAnd | ast.BitOr
         )
@@ -79,13 +83,14 @@ class Expression:
         with np.errstate(all="ignore"):
             return self._evaluate({**_CONSTANTS, **cells})
 
-    def shortfall(self, cells: Cells) -> np.ndarray | float:
-        """How far apart the sides of an inequality are, from 0 to 1; 1 for any other condition."""
-        if self._sides is None:
-            return 1.0
+    def shortfall(self, cells: Cells) -> np.ndarray:
+        """For a condition that fails: how far apart the sides of its failing comparisons are, or else 1."""
+        cells, total = {**_CONSTANTS, **cells}, np.zeros(())
         with np.errstate(all="ignore"):
-            left, right = (side({**_CONSTANTS, **cells}) for side in self._sides)
-            return np.fmax(np.abs(left - right) / (np.abs(left) + np.abs(right)), 1e-9)
+            for left, test, right in self._comparisons:
+                a, b = left(cells), right(cells)
+                total = total + np.where(test(a, b), 0.0, np.fmax(np.abs(a - b) / (np.abs(a) + np.abs(b)), 1e-9))
+        return np.where(total > 0, total, 1.0)
 
     def on(self, table: Table) -> BoundExpression:
         return BoundExpression(self, table)
@@ -117,6 +122,7 @@ class Expression:
                 return apply(_as_number(lambda *truths: reduce(_OPERATORS[type(op)], truths)), *values)
             case ast.Compare(ast.Name(id=alias), [ast.Eq() | ast.NotEq() as op], [ast.Constant(value=str() as label)]):
                 column, equal = self._column(alias, as_number=False), isinstance(op, ast.Eq)
+                self.labels.append((self._quoted.get(alias, alias), label))
                 return lambda cells: 1.0 * ((column(cells) == label) == equal)
             case ast.Compare(left=left, ops=ops, comparators=rights) if all(type(op) in _COMPARISONS for op in ops):
                 tests = [_COMPARISONS[type(op)] for op in ops]
@@ -145,6 +151,12 @@ class BoundExpression:
         try:
             self.features = [table.position(name) for name in columns]
             self._columns = [(str(n), j, table.features[j]) for n, j in zip(columns, self.features, strict=True)]
+            for name, label in expression.labels:
+                categories = table.features[table.position(name)].categories
+                if (
+                    spelled := find(label, [] if categories is None else list(categories), f"{name!r} category")
+                ) != label:
+                    raise ValueError(f"The category {label!r} is spelled {spelled!r} in the table")
             self(table.sample.values[:20])
         except ValueError as error:
             raise ValueError(f"In {expression.text!r}: {error}") from error
@@ -161,6 +173,18 @@ class BoundExpression:
 
     def _cells(self, values: np.ndarray) -> Cells:
         return {name: column.decode(values[..., j]) for name, j, column in self._columns}
+
+
+def _required_comparisons(node: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr]]:
+    """The comparisons of numbers that must all hold for a condition to."""
+    match node:
+        case ast.BoolOp(ast.And(), parts):
+            for part in parts:
+                yield from _required_comparisons(part)
+        case ast.BinOp(left, ast.BitAnd(), right):
+            yield from _required_comparisons(ast.BoolOp(ast.And(), [left, right]))
+        case ast.Compare(left, ops, rights) if not isinstance(getattr(rights[0], "value", 0), str):
+            yield from zip([left, *rights], ops, rights, strict=False)
 
 
 def _as_number(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -28,7 +28,7 @@ def test_a_fixed_impossible_value_stays_and_is_named():
     ("limits", "named"),
     [
         ({"increase_only": ["speed"]}, "'speed' may only increase"),
-        ({"ranges": {"speed": (70, 80)}}, "range of 'speed'"),
+        ({"ranges": {"speed": (70, 80)}}, "'speed' must stay in its range"),
         ({"rules": ["speed > 70"]}, "speed > 70"),
         ({"ranges": {"load": (0, 10)}, "increase_only": ["load"]}, "'load' cannot reach its range"),
         ({"ranges": {"load": (0, 10)}, "max_changes": 1}, "max_changes=1"),
@@ -103,6 +103,7 @@ def test_constraints_for_one_call_add_to_the_explainers():
     [
         ({"immutable": ["agee"]}, "Did you mean 'age'"),
         ({"rules": ["agee > 1"]}, "agee"),
+        ({"rules": ["job == 'pilots'"]}, "Did you mean 'pilot'"),
         ({"rules": ["age + 1"]}, "not a condition"),
         ({"ranges": {"age": (9, 1)}}, "empty"),
         ({"ranges": {"job": ["astronaut"]}}, "astronaut"),

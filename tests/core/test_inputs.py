@@ -187,3 +187,8 @@ def test_a_wide_range_never_overflows_a_narrow_dtype():
     rows = pd.concat([row(speed=120.0), row(speed=140.0)], ignore_index=True).astype({"load": "int8"})
     result = explainer.explain(rows)
     assert result.status["status"].tolist() == ["found", "not_found"] and 120 <= best(result).load <= 127
+
+
+def test_sparse_columns_are_read():
+    train = pd.get_dummies(people()[["age", "job"]], sparse=True, dtype=int)
+    assert best(fitted(Detector(lambda rows: rows.age, 60), train).explain(train.head(1).assign(age=65))).age == 60

@@ -27,7 +27,11 @@ def test_pyod_detectors_accept_each_answer_alone(name):
     pytest.importorskip("pyod")
     module, detector = name.split(".")
     train = readings(300)
-    model = make_pipeline(StandardScaler(), getattr(import_module(f"pyod.models.{module}"), detector)()).fit(train)
+    options = {"CBLOF": {"alpha": 0.7, "beta": 1.1}}.get(detector, {})  # Its defaults may refuse.
+    final = getattr(import_module(f"pyod.models.{module}"), detector)(**options)
+    if "random_state" in final.get_params():
+        final.set_params(random_state=0)
+    model = make_pipeline(StandardScaler(), final).fit(train)
     rows = train.iloc[np.argsort(model[-1].decision_scores_)[-3:]]
     explainer = fitted(model, train)
     answers = explainer.explain(rows).counterfactuals

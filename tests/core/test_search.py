@@ -117,3 +117,48 @@ def test_the_papers_variant_brings_an_impossible_value_back_and_the_causal_loss_
     assert abs(lawful.heat - 2 * lawful.speed) < 10 < abs(lawless.heat - 2 * lawless.speed)
     stuck = PaperIARC(above("speed", 60), NO_LAWS, jitter=0).fit(readings()).explain(row(speed=1000.0))
     assert stuck.status["status"].tolist() == ["not_found"]
+
+
+def invoices():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"units": rng.integers(1, 20, 500), "price": rng.uniform(1, 50, 500).round(2)})
+    table["net"] = (table.units * table.price).round(2)
+    table["total"] = (1.2 * table.net).round(2)
+    return table, CausalModel(formulas={"net": "units * price", "total": "1.2 * net"})
+
+
+@pytest.mark.parametrize("column", ["units", "price", "net", "total"])
+def test_a_typo_in_a_formula_is_undone_and_nothing_else_changes(column):
+    train, laws = invoices()
+    rows = train.query("3 < units < 8 and 10 < price < 15")
+    detector = above("abs(net - units * price) + abs(total - 1.2 * net)", 1)
+    answers = fitted(detector, train, laws).explain(rows.assign(**{column: 10 * rows[column]})).counterfactuals
+    assert np.allclose(answers, rows, atol=0.011)
+
+
+def test_a_gap_is_filled_with_what_its_formula_implies():
+    train, laws = invoices()
+    detector = Detector(lambda rows: rows.price.isna(), 0.5)
+    answers = fitted(detector, train, laws).explain(train.head(10).assign(price=np.nan)).counterfactuals
+    assert np.allclose(answers, train.head(10))
+
+
+def test_causes_trade_off_under_a_fixed_effect():
+    train = readings().eval("both = speed + heat").round(1)
+    explainer = fitted(above("speed", 60), train, CausalModel(formulas={"both": "speed + heat"}))
+    rows = train.query("62 < speed < 68")
+    answers = explainer.explain(rows, constraints=Constraints(immutable=["both"])).counterfactuals
+    assert np.allclose(answers.speed + answers.heat, rows.both) and answers.speed.between(57, 60).all()
+
+
+@pytest.mark.parametrize("limits", [{"ranges": {"total": (700, 701)}}, {"rules": ["700 <= total <= 701"]}])
+def test_a_narrow_band_at_the_end_of_a_chain_is_hit(limits):
+    train, laws = invoices()
+    rows = train.query("total > 800")
+    result = fitted(above("total", 800), train, laws, constraints=Constraints(max_changes=1, **limits)).explain(rows)
+    assert len(result.counterfactuals) == len(rows) and result.counterfactuals.total.between(700, 701).all()
+
+
+def test_further_answers_are_not_padded_with_irrelevant_changes():
+    result = fitted(above("speed", 60)).explain(row(speed=75.0), n=5)
+    assert result.changes["feature"].tolist() == ["speed"] * 5
