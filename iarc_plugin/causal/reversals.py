@@ -6,6 +6,7 @@ feature on some of its neighbours, the faulty feature on its true causes leaves 
 
 from __future__ import annotations
 
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -31,12 +32,19 @@ class Reversals:
         self.mean, self.scale = sample.mean(axis=0), normal.scale
         self.sample = (sample - self.mean) / self.scale * ~normal.table.categorical
         self.causes = {law.effect: set(law.causes) for law in laws.mechanisms}
+        self._regressions = cache(self._regress)
 
-    def residuals(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def residuals(self, j: int, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A line for each other choice of causes, in three arrays.
 
-        Which neighbours it takes; each row's standardised residual; and how a residual of 1 moves each feature.
+        Which neighbours it takes; each chosen row's standardised residual; and how a residual of 1 moves each feature.
         """
+        near, (taken, weights, deviations, moves) = self.neighbours[j], self._regressions(j)
+        offsets = {k: (values[rows, k] - self.mean[k]) / self.scale[k] for k in (j, *near)}
+        predicted = sum(weights[:, [place]] * offsets[k] for place, k in enumerate(near))
+        return taken, np.nan_to_num((offsets[j] - predicted) / deviations), moves
+
+    def _regress(self, j: int) -> tuple[np.ndarray, ...]:
         near, own = self.neighbours[j], self.causes.get(j, set())
         taken = np.array(list(product((False, True), repeat=len(near))))
         taken = taken[(taken != [k in own for k in near]).any(axis=1)]
@@ -46,6 +54,4 @@ class Reversals:
         weights = np.linalg.solve(among, (covariance[1:, j] * taken)[..., None])[..., 0]
         moves = covariance[0] - weights @ covariance[1:]
         deviations = np.sqrt(np.maximum(moves[:, [j]], 1e-6))
-        offsets = {k: (values[:, k] - self.mean[k]) / self.scale[k] for k in (j, *near)}
-        predicted = sum(weights[:, [place]] * offsets[k] for place, k in enumerate(near))
-        return taken, np.nan_to_num((offsets[j] - predicted) / deviations), moves / deviations * self.scale
+        return taken, weights, deviations, moves / deviations * self.scale

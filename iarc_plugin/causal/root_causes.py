@@ -95,7 +95,7 @@ class _Inquiry:
         expected = law.expect(values)
         surprise = law.surprise(values[..., j], expected)
         if not law.exact:
-            surprise = _discounted(surprise, sum(self._outside(cause, values) for cause in law.causes))
+            surprise = _discounted(surprise, sum(self._outside(cause, values[..., cause]) for cause in law.causes))
         silent = np.isnan(expected[..., 0] if law.categorical else expected)
         if j in self.rarity:  # No law predicts a category that no normal row has.
             silent |= self._alone(j, values[..., j]) > np.maximum(surprise, self.rarity[j][0] - 1e-9)
@@ -107,9 +107,9 @@ class _Inquiry:
         offset = column - self.normal.centre[j]
         return np.minimum(np.fmax(np.fmax(offset / self.above[j], -offset / self.below[j]), 0.0), FAR)
 
-    def _outside(self, j: int, values: np.ndarray) -> np.ndarray:
+    def _outside(self, j: int, column: np.ndarray) -> np.ndarray:
         """How many standard deviations a feature is beyond the normal rows' range."""
-        beyond = np.fmax(self.normal.low[j] - values[..., j], values[..., j] - self.normal.high[j])
+        beyond = np.fmax(self.normal.low[j] - column, column - self.normal.high[j])
         return np.minimum(np.fmax(beyond, 0.0) / self.normal.scale[j], FAR)
 
     def _rarity(self, j: int) -> np.ndarray:
@@ -142,14 +142,15 @@ class _Inquiry:
         for j, neighbours in self.reversals.neighbours.items():
             rows = np.flatnonzero(surprises[:, [j, *neighbours]].max(axis=1) > np.maximum(UNUSUAL, worst / 2))
             if len(rows):
-                part = values[rows]
-                taken, residuals, moves = self.reversals.residuals(j, part)
-                outside = sum(taken[:, [place]] * self._outside(k, part) for place, k in enumerate(neighbours))
+                taken, residuals, moves = self.reversals.residuals(j, values, rows)
+                outside = sum(
+                    taken[:, [place]] * self._outside(k, values[rows, k]) for place, k in enumerate(neighbours)
+                )
                 choices = _discounted(np.abs(residuals), outside)
                 wins = np.flatnonzero(choices.max(axis=0) > largest[rows])
                 best = choices.argmax(axis=0)[wins]
                 largest[rows[wins]], culprit[rows[wins]] = choices[best, wins], j
-                undone[rows[wins]] = part[wins] - residuals[best, wins, None] * moves[best]
+                undone[rows[wins]] = values[rows[wins]] - residuals[best, wins, None] * moves[best]
         rows, explained = np.flatnonzero(largest > worst), np.zeros(len(values))
         if len(rows):
             explained[rows] = _total(_evidence(surprises[rows]) - _evidence(self._surprises(undone[rows])))
@@ -158,7 +159,9 @@ class _Inquiry:
     def _correct(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The value of one feature that least surprises its own law and its effects', and the surprises left."""
         table, rows, discrete = self.normal.table, np.arange(len(values)), j in self.rarity
-        low, high = np.full(len(values), self.normal.low[j]), np.full(len(values), self.normal.high[j])
+        # The true value may be one that the detector flags, so the training range is tried, but for entry errors.
+        low = np.full(len(values), max(table.low[j], self.normal.least_possible[j]))
+        high = np.full(len(values), min(table.high[j], self.normal.most_possible[j]))
         commonest = np.argsort(self.rarity[j][1:-1], kind="stable")[: 3 * GRID] if discrete else None
         trials = np.repeat(values[:, None], GRID if commonest is None else len(commonest), axis=1)
         for _ in range(1 if discrete else ZOOMS):

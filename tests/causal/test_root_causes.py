@@ -22,6 +22,14 @@ def test_a_wrong_reading_within_its_range_is_blamed_and_its_effects_are_cleared(
     assert (blamed > 3).to_numpy().tolist() == [[True, False, False], [False, True, False]]
 
 
+def test_a_wrong_reading_is_found_though_its_true_value_would_be_flagged(fit, rng):
+    x = rng.normal(size=2000)
+    train = pd.DataFrame({"x": x} | {name: x + rng.normal(0, 0.05, 2000) for name in "yz"})
+    train.loc[0, "x"] = 1e12
+    fitted = fit(train, CausalModel([("x", "y"), ("x", "z")]), flagged=train.x.abs() > 2)
+    assert (fitted.blame({"x": [0], "y": [2.6], "z": [2.6]}) > 3).to_numpy().tolist() == [[True, False, False]]
+
+
 @pytest.mark.parametrize("broken", ["height", "length", "area", "shape"])
 def test_the_broken_member_of_a_formula_is_blamed(fit, blocks, broken):
     formulas = {"area": "height * length", "shape": "length / height", "share": "ink / area"}
