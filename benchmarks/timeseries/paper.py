@@ -46,7 +46,8 @@ def hidden_markov(_: Path, cache: Path | None) -> Tables:
     methods = {
         **{f"ExtremalMask, {kind}": ExtremalMask(model, perturbation=kind) for kind in LEARNED},
         "ExtremalMask, deletion game": ExtremalMask(model, game="deletion"),
-        **{f"DynaMask, {kind}": DynaMask(model, perturbation=kind, areas=[0.35]) for kind in FIXED},
+        "DynaMask, defaults": DynaMask(model),
+        **{f"DynaMask, {kind}, area 0.35": DynaMask(model, perturbation=kind, areas=[0.35]) for kind in FIXED},
         "integrated gradients": "integrated-gradients",
         "occlusion": "occlusion",
     }

@@ -82,7 +82,7 @@ def compare_series(
             line, reasons = {}, dict.fromkeys(panel.labels, f"{type(error).__name__}: {error}")
         lines[name] = line | {"failures": len(reasons)}
         failures += [(name, label, reason) for label, reason in reasons.items()]
-    table = pd.DataFrame(list(lines.values()), pd.Index(list(lines), name="method"), columns)
+    table = pd.DataFrame(list(lines.values()), pd.Index(list(lines), name="method", tupleize_cols=False), columns)
     return SeriesComparison(table, pd.DataFrame(failures, columns=["method", "series", "reason"]), results)
 
 

@@ -167,3 +167,10 @@ def test_alibi(result, tmp_path):
     explainer.save(tmp_path)
     assert explainer.predictor is burst
     np.testing.assert_array_equal(MaskExplainer.load(tmp_path, burst).explain(X).saliency, result.saliency)
+
+
+def test_compare_takes_labelled_explainers_and_leaves_them_unfitted():
+    explainers = {(game, 5): ExtremalMask(burst, game=game, steps=5) for game in ("preservation", "deletion")}
+    table = compare_series(burst, X, X, explainers).table
+    assert table.index.tolist() == list(explainers) and not table["failures"].any()
+    assert all(explainer.units_ is None for explainer in explainers.values())
