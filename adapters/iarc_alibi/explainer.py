@@ -7,18 +7,17 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
-import dill
 import numpy as np
 import pandas as pd
 from alibi.api.defaults import DEFAULT_META_CF
-from alibi.api.interfaces import Explainer, Explanation, FitMixin
+from alibi.api.interfaces import Explanation, FitMixin
 from scipy.sparse import issparse
 
 from iarc_alibi.explanation import TableExplanation, explanation_data
 from iarc_alibi.layout import Layout
+from iarc_alibi.saving import VersionedExplainer
 from iarc_hosts.models import Fed
 from iarc_plugin import CausalModel, Constraints, Model, Target, methods
 from iarc_plugin.models import wrap
@@ -26,10 +25,8 @@ from iarc_plugin.tables import as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
 
-FORMAT_VERSION = 1
 
-
-class IARCExplainer(Explainer, FitMixin):
+class IARCExplainer(VersionedExplainer, FitMixin):
     """Counterfactuals by Alibi's conventions. After `fit`, `explainer_` is the fitted method.
 
     Parameters
@@ -66,7 +63,7 @@ class IARCExplainer(Explainer, FitMixin):
     ) -> None:
         if not (target_class == "other" or isinstance(target_class, Integral)):
             raise ValueError(f"target_class is 'other' or the position of a class, not {target_class!r}")
-        super().__init__(meta=deepcopy(DEFAULT_META_CF) | {"type": ["blackbox"], "format_version": FORMAT_VERSION})
+        super().__init__(meta=deepcopy(DEFAULT_META_CF) | {"type": ["blackbox"]})
         self.meta["params"].update(
             shape=shape,
             feature_names=None if feature_names is None else list(feature_names),
@@ -118,15 +115,7 @@ class IARCExplainer(Explainer, FitMixin):
         if self._training is not None:
             bare.options = self.options | {"random_state": self.explainer_.seed_}
             del bare.explainer_
-        Explainer.save(bare, path)
-
-    @classmethod
-    def load(cls, path: str | PathLike[str], predictor: Any) -> IARCExplainer:
-        """Read what `save` wrote. It is a pickle, so load only files that you trust."""
-        version = dill.loads(Path(path, "meta.dill").read_bytes()).get("format_version")
-        if version != FORMAT_VERSION:
-            raise ValueError(f"{path} has format version {version}; this IARCExplainer reads {FORMAT_VERSION}")
-        return super().load(path, predictor)
+        VersionedExplainer.save(bare, path)
 
     def _fit(self, predictor: Any, training: tuple[Any, list[Hashable], list[Hashable]]) -> None:
         train, categorical, ignore = training

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy, deepcopy
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
-import dill
-from alibi.api.interfaces import Explainer, Explanation, FitMixin, default_meta
+from alibi.api.interfaces import Explanation, FitMixin, default_meta
 
+from iarc_alibi.saving import VersionedExplainer
 from iarc_plugin.plugins import methods
 from iarc_plugin.tables.frames import find
 
-FORMAT_VERSION = 1
 
-
-class MaskExplainer(Explainer, FitMixin):
+class MaskExplainer(VersionedExplainer, FitMixin):
     """Saliency over (series, time, feature) for a torch model.
 
     `method` is a registered time-series method, and other keywords, such as `random_state` and `game`, go to it.
@@ -32,8 +28,7 @@ class MaskExplainer(Explainer, FitMixin):
     ) -> None:
         offered = methods("series")
         method = str(find(method, list(offered), "time-series method"))
-        about = {"type": ["whitebox"], "explanations": ["local"], "format_version": FORMAT_VERSION}
-        super().__init__(meta=default_meta() | about)
+        super().__init__(meta=default_meta() | {"type": ["whitebox"], "explanations": ["local"]})
         plain = {
             name: value if isinstance(value, str | int | float) else repr(value) for name, value in options.items()
         }
@@ -65,11 +60,3 @@ class MaskExplainer(Explainer, FitMixin):
 
     def reset_predictor(self, predictor: Any) -> None:
         self.predictor = predictor
-
-    @classmethod
-    def load(cls, path: str | PathLike[str], predictor: Any) -> MaskExplainer:
-        """Read what `save` wrote. It is a pickle, so load only files that you trust."""
-        version = dill.loads(Path(path, "meta.dill").read_bytes()).get("format_version")
-        if version != FORMAT_VERSION:
-            raise ValueError(f"{path} has format version {version}; this MaskExplainer reads {FORMAT_VERSION}")
-        return super().load(path, predictor)
