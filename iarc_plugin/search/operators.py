@@ -13,8 +13,8 @@ NEIGHBOURS = 6
 SEEDED_NEIGHBOURS = 3
 BLEND_SIZES = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 55, 90, 150, 250, 400, 700, 1200, 2000])
 SMALL_STEP = 0.15  # in standard deviations
-DROPS, NUDGES, ADDITIONS, LOANS, CROSSES = 3, 7, 6, 4, 1
-TRIMS = 4
+DROPS, NUDGES, ADDITIONS, LOANS, CROSSES = 3, 7, 6, 6, 1
+TRIMS, EXTENSIONS = 4, 3
 IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
 
 
@@ -65,6 +65,7 @@ class Operators:
         yields[:, self._try, self._feature] = np.fmax(gained / (cost[:, probes] - cost[:, :1]).clip(min=1e-3), -np.inf)
         best = yields.argmax(axis=1)[:, None]
         moves, gains, yields = (np.take_along_axis(table, best, axis=1) for table in (self._tries, gains, yields))
+        self._proven = np.where(gains > 0, moves, 0.0)
         # Where even the best move harms, its opposite may help.
         way = np.where((gains < 0) & ~self.space.switches, -1.0, 1.0)
         self.moves, self._gains, yields = way * moves, (way * gains).clip(min=0), way * yields
@@ -77,12 +78,16 @@ class Operators:
         """The best few moves together: in part, in full, and as far as the probes say will remove `loss`."""
         among = self._rank < BLEND_SIZES[: BLEND_SIZES.searchsorted(self.moves.shape[-1]) + 1, None]
         enough = np.fmin(1.1 * loss[..., None] / (self._gains * among).sum(axis=-1, keepdims=True), 10).clip(min=0)
-        return np.concatenate([self.scaled(self.moves * among, share) for share in (0.6, 1.0, enough)], axis=1)
+        blends = [self.scaled(self.moves * among, share) for share in (0.6, 1.0, enough)]
+        # The nearest row may be only just accepted, and a miss once effects keep their own residuals: go past it.
+        nearest, proven = self.donors[:, :1], self._proven
+        past = [self.scaled(nearest, 1.5), np.where(proven != 0, proven, nearest), nearest * (proven * nearest > 0)]
+        return np.concatenate([*blends, *past], axis=1)
 
     def children(self, parents: np.ndarray, step: float) -> np.ndarray:
         """Each trades one gene for the others at its parent's size; `step` is the share of that size at stake."""
         space, rng, count = self.space, self.rng, parents.shape[1]
-        drop, nudge, add, loan = _slices(DROPS, NUDGES, ADDITIONS, LOANS * (6 if self.thorough else 1))
+        drop, nudge, add, loan = _slices(DROPS, NUDGES, ADDITIONS, LOANS * (4 if self.thorough else 1))
         genes = parents[:, (rng.random(loan.stop) ** IMPATIENCE * count).astype(int)]
         sizes = np.abs(genes) * space.units
         size = sizes.sum(axis=-1, keepdims=True)
@@ -111,6 +116,12 @@ class Operators:
         mothers, fathers = parents[:, :CROSSES], parents[:, rng.integers(1, count, size=CROSSES)]
         halfway = np.where(space.switches, parents[:, :1], (parents[:, :1] + parents[:, 1:3]) / 2)
         return np.concatenate([children, halfway, cross(mothers, fathers, rng)], axis=1)
+
+    def extended(self, genes: np.ndarray) -> np.ndarray:
+        """One candidate with one more whole move: on a forest's steps, stretching its other genes may overshoot."""
+        odds = ((genes == 0) & (self._proven != 0)) * self.promise * self.rng.uniform(0.3, 1, genes.shape[-1])
+        chosen = fittest(-odds[:, 0], EXTENSIONS)[..., None] == np.arange(genes.shape[-1])
+        return np.where(chosen & (odds > 0), self._proven, genes)
 
     def pruned(self, genes: np.ndarray, step: float) -> np.ndarray:
         """One candidate without the least promising of its genes: a `step` share of them, and half that."""

@@ -72,7 +72,9 @@ class Evolution:
             bred = operators.scaled(parents.genes, np.fmin(share, 1.6).clip(min=0.5)[..., None])
             either_side = operators.scaled(bred[:, :1], 1 + step * np.array([[-0.3], [0.3]]))
             genes = [either_side, self._shrunk(reach), bred[:, :1], operators.children(bred, step)]
-            genes.append(operators.pruned(self.best.genes, step))
+            cheaper_misses = (population.loss > 0) & (population.cost < self.best.cost)
+            near_miss = population.take(fittest(np.where(cheaper_misses, population.loss, np.inf), 1))
+            genes += [operators.pruned(self.best.genes, step), operators.extended(near_miss.genes)]
             children = self.evaluate(np.concatenate(genes, axis=1), always=2)
             cost, loss = children.cost, children.loss
             local = (cost[:, 1:2] - cost[:, :1]) / (loss[:, :1] - loss[:, 1:2])
