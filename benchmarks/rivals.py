@@ -67,7 +67,8 @@ def ours(cell: Cell, meter: Meter, seed: int, name: str = "iarc", graph: bool = 
     return lambda rows: explainer.explain(rows).counterfactuals
 
 
-def nice(cell: Cell, meter: Meter, seed: int) -> Explain:
+def nice(cell: Cell, meter: Meter, seed: int, unit: str = "std") -> Explain:
+    """Standard deviations are the judge's own unit, which serves NICE better than its default, "minmax"."""
     from nice import NICE
 
     model = TwoClasses(meter, cell.train)
@@ -77,7 +78,7 @@ def nice(cell: Cell, meter: Meter, seed: int) -> Explain:
         cat_feat=[],
         optimization="proximity",
         justified_cf=False,
-        num_normalization="std",  # the judge's own unit, which serves NICE better than its default
+        num_normalization=unit,
     )
 
     def explain(rows: pd.DataFrame) -> np.ndarray:
@@ -122,6 +123,7 @@ CONTENDERS: dict[str, Callable[[Cell, Meter, int], Explain]] = {
     "iarc-no-graph": partial(ours, graph=False),
     "iarc-black-box": partial(ours, hidden=True),
     "nice": nice,
+    "nice-minmax": partial(nice, unit="minmax"),
     **{f"dice-{method}": partial(dice, method=method) for method in ("random", "genetic", "kdtree")},
 }
 

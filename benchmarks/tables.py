@@ -118,16 +118,18 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the data folder")
     parser.add_argument("--cells", nargs="+", default=[], help="tables, detectors or cells: wine lof page300/svm")
     parser.add_argument("--methods", nargs="+", default=list(CONTENDERS), choices=known)
-    parser.add_argument("--seed", type=int, default=0, help="of the samples, the forests and the methods")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="of the samples, the forests and the methods")
     parser.add_argument("--held-out", action="store_true", help="five tables that nothing is tuned on, instead")
     parser.add_argument("--csv", type=Path, help="where to save each cell's figures")
     arguments = parser.parse_args()
     with threadpool_limits(1):
-        chosen = cells(arguments.data, arguments.cells, arguments.seed, arguments.held_out)
-        results = run(chosen, arguments.methods, arguments.seed)
+        chosen = {seed: cells(arguments.data, arguments.cells, seed, arguments.held_out) for seed in arguments.seeds}
+        runs = {seed: run(chosen[seed], arguments.methods, seed) for seed in chosen}
+    results = pd.concat(runs, names=["seed"])
     if arguments.csv:
         results.to_csv(arguments.csv)
-    print(*map(markdown, (results, summary(results), targets(results))), sep="\n")
+    by_seed = {f"seed {seed}": targets(part)["measured"].to_numpy() for seed, part in runs.items() if len(runs) > 1}
+    print(*map(markdown, (results, summary(results), targets(results).assign(**by_seed))), sep="\n")
 
 
 if __name__ == "__main__":
