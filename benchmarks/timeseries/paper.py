@@ -103,8 +103,8 @@ def repeated_spikes(_: Path, __: Path | None) -> Tables:
         **{f"DynaMask, {kind}": DynaMask(model, perturbation=kind) for kind in FIXED},
         "ExtremalMask, defaults": ExtremalMask(model),
         **{
-            f"ExtremalMask, {kind}, 500 steps at 0.01": ExtremalMask(
-                model, perturbation=kind, steps=500, learning_rate=0.01
+            f"ExtremalMask, {kind}, as in the paper": ExtremalMask(
+                model, perturbation=kind, steps=500, learning_rate=0.01, start=0.5
             )
             for kind in LEARNED
         },

@@ -108,12 +108,13 @@ def descend(
     weights: Sequence[Tensor],
     steps: int,
     rate: float,
+    start: float = 0.5,
 ) -> Mask:
     """Minimise `objective(mask, progress)`, one loss a series, over the mask and the network's weights.
 
     This is Adam with a cosine-decayed rate, written out because `torch.optim` takes seconds to load its compiler.
     """
-    mask = torch.full_like(x, 0.5, requires_grad=True)
+    mask = torch.full_like(x, start, requires_grad=True)
     variables, rates = [mask, *weights], [rate] + [NETWORK_RATE] * len(weights)
     moments = [(torch.zeros_like(variable), torch.zeros_like(variable)) for variable in variables]
     history, pull = torch.zeros_like(x), torch.zeros_like(x)

@@ -215,4 +215,10 @@ def _scores(network: Network, windows: np.ndarray) -> np.ndarray:
     """The highest score of each window."""
     parts = np.array_split(windows, min(len(windows), 1 + windows[..., 0].size // STEPS_PER_BATCH))
     with torch.no_grad():
-        return torch.cat([network(network.tensor(part)).flatten(1).amax(1) for part in parts]).cpu().double().numpy()
+        scores = torch.cat([network(network.tensor(part)) for part in parts])
+    if scores.ndim > 2 and scores[0].numel() > windows.shape[1]:
+        raise ValueError(
+            f"The detector must return one score a window or a step, not {tuple(scores.shape[1:])} a window. "
+            "If that is a reconstruction, return its error."
+        )
+    return scores.flatten(1).amax(1).cpu().double().numpy()

@@ -247,7 +247,7 @@ def test_without_torch_the_extra_is_named():
 
 
 def test_a_learned_perturbation_stands_in_for_repeated_spikes():
-    x, slow = spikes.simulate(2), {"steps": 500, "learning_rate": 0.01}
+    x, slow = spikes.simulate(2), {"steps": 500, "learning_rate": 0.01, "start": 0.5}
     learned, zero = (
         ExtremalMask(spikes.last_height, perturbation=kind, **slow).explain(x).saliency[:, spikes.PEAKS, 0]
         for kind in ("bigru", "zero")
@@ -260,3 +260,10 @@ def test_cells_that_mattered_only_during_the_search_are_dropped():
     x = np.random.default_rng(0).normal(size=(4, 40, 3))
     saliency = ExtremalMask(lambda x: x[:, 15:30, 1].relu().sum(1)).explain(x).saliency
     assert saliency[x < 0].max() < 0.1
+
+
+def test_a_spike_just_over_a_threshold_is_kept_beside_a_taller_one():
+    x = np.random.default_rng(0).normal(size=(1, 30, 3))
+    x[0, 10:14, 1] = 5.5, 5.5, 5.5, 6.5
+    saliency = ExtremalMask(lambda x: (x[..., 1] - 3).relu().sum(1)).explain(x).saliency
+    assert np.argwhere(saliency[0] > 0.5).tolist() == [[step, 1] for step in range(10, 14)]

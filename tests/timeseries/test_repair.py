@@ -121,3 +121,8 @@ def test_page(explainer, tmp_path):
 def test_clear_errors(run, message):
     with pytest.raises(ValueError, match=message):
         run()
+
+
+def test_a_reconstruction_is_not_taken_for_a_score():
+    with pytest.raises(ValueError, match="one score a window or a step"):
+        WindowRepair(lambda x: 0.9 * x, 2500, LAWS).fit(TRAIN).explain(SURGE)
