@@ -26,6 +26,7 @@ SPARES = 4  # answers beyond those asked for, in case the model rejects some
 class Attempt(NamedTuple):
     laws: Laws
     thorough: bool  # a larger budget, the user's own model, and no tidying that the user did not ask for
+    lenient: bool = False  # breaking a learned law is dear, rather than forbidden
 
 
 class IARC(Explainer):
@@ -47,14 +48,9 @@ class IARC(Explainer):
     uses_laws = True
 
     def learn(self) -> None:
-        table, values = self.table_, self.normal_.values
-        self._used = self.scorer_.used_features()
-        # Neither a constant nor a serial number that the model ignores is worth offering as a change.
-        serial = [
-            column.role == "integer" and not used and len(np.unique(cells)) == len(cells)
-            for column, used, cells in zip(table.features, self._used, values.T, strict=True)
-        ]
-        self._held = (table.low == table.high) | serial
+        self._used = self.scorer_.used_features
+        # Neither a constant nor a serial number is worth offering as a change.
+        self._held = (self.table_.low == self.table_.high) | self.normal_.serial
         self._neighbours = {aim: Neighbours(aim, self.limits_, self.normal_) for aim in self._aims.values()}
 
     def _rows_at_once(self, query: Query) -> int:
@@ -67,7 +63,7 @@ class IARC(Explainer):
         laws = self.laws_
         attempts = [Attempt(laws, thorough=False), Attempt(laws, thorough=True)]
         if laws.orderings or any(law.learned for law in laws.mechanisms):
-            attempts.append(Attempt(laws.stated(), thorough=True))
+            attempts += [Attempt(laws, thorough=True, lenient=True), Attempt(laws.stated(), thorough=True)]
         parts, waiting = [], np.arange(len(query))
         for attempt in attempts:
             size = max(1, self._rows_at_once(query) // 4) if attempt.thorough else len(waiting)
@@ -83,14 +79,14 @@ class IARC(Explainer):
         return parts[0] if len(parts) == 1 else Answers.join(parts, len(self.table_.features))
 
     def _search(self, query: Query, near: Neighbours, attempt: Attempt, last: bool) -> Answers:
-        (laws, thorough), normal = attempt, self.normal_
+        (laws, thorough, lenient), normal = attempt, self.normal_
         quick = not thorough or self.scorer_.batch_dependent
         bounds = Bounds.of(
             query, normal, held=self._held & ~(thorough & self._used), believable=self._used & (not thorough)
         )
         impossible = normal.impossible(query.rows.values) & bounds.forced
         origin = stage1.repaired(query, impossible, bounds, laws, near, quick)
-        space = Space(query, origin, bounds.settled(impossible), laws, normal, quick)
+        space = Space(query, origin, bounds.settled(impossible), laws, normal, quick, lenient)
         count = query.n + SPARES if thorough or query.n > 1 else 1
         run = Evolution(space, near, [self.seed_, 0], thorough).run()
         chosen = run.best
@@ -102,8 +98,8 @@ class IARC(Explainer):
         values, valid = space.decode(chosen.genes).values, chosen.loss <= 0
         kinds = space.kinds(values, chosen.genes)
         answers = verified(Answers(valid.nonzero()[0], values[valid], kinds[valid], chosen.loss[valid]), query, normal)
-        notes = reasons.laws_given_up(answers, self.laws_, self.table_) if laws is not self.laws_ else {}
-        if last and len(notes) < len(query):
+        notes = reasons.laws_given_up(answers, self.laws_, self.table_) if lenient or laws is not self.laws_ else {}
+        if last and len(np.unique(answers.owner)) < len(query):
             blocked = reasons.obstacles(run, near.nearest(origin, 1)[:, 0], self._used)
             notes |= {row: blocked[row] for row in np.setdiff1d(np.arange(len(query)), answers.owner).tolist()}
         return replace(answers, reasons=notes)

@@ -169,8 +169,10 @@ class CausalModel:
             text = formula if isinstance(formula, str) else f"function({', '.join(map(str, self.graph.pred[effect]))})"
             (learned if self.is_learned(effect) else stated).append(f"{effect} = {text}")
         learned += self.orderings
-        for effect in (node for node in self.graph if node not in self.formulas):
+        for effect in self.graph:
             for lines, verb, mark in ((stated, "depends on", False), (learned, "goes with", True)):
+                if effect in self.formulas and self.is_learned(effect) == mark:
+                    continue  # The formula shows these causes.
                 edges = [(cause, edge) for cause, edge in self.graph.pred[effect].items() if edge["learned"] == mark]
                 if causes := [f"{cause}{('', ' (+)', ' (-)')[edge['sign']]}" for cause, edge in edges]:
                     lines.append(f"{effect} {verb} {', '.join(causes)}")
@@ -179,7 +181,7 @@ class CausalModel:
             "Learned from the data (patterns, not proven causes):": learned,
             "Forbidden:": [f"{cause} -> {effect}" for cause, effect in self.forbidden],
         }
-        parts = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
+        parts = ["\n  ".join([title, *map(_printable, lines)]) for title, lines in sections.items() if lines]
         return "\n".join([*parts, "The rest is learned by fit."] if self.learn else parts) or "No laws."
 
     def _arguments(self) -> dict[str, Any]:
@@ -209,6 +211,10 @@ def parameters_of(function: Callable[..., Any]) -> list[str]:
     """The names of the arguments that a function needs."""
     parameters = inspect.signature(function).parameters.values()
     return [p.name for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def _printable(line: str) -> str:
+    return line if line.isprintable() else repr(line)[1:-1]
 
 
 def _with_tuples(part: Any) -> Any:

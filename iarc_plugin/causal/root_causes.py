@@ -19,6 +19,7 @@ from iarc_plugin.tables import Normal
 
 UNUSUAL = 3.0  # standard deviations
 UNSEEN_SURPRISE = 6.0  # of a category that no normal row has
+MANY_SINGLES = 10
 DOUBT = 6.0  # The evidence that a wrong reading needs beyond any one broken mechanism.
 FREEDOM = 30  # of the Student's t that weighs evidence, so that two broken laws count for more than one badly broken
 MOST_FAULTS = 3
@@ -37,7 +38,10 @@ class Faults(NamedTuple):
 
 def blame(laws: Laws, normal: Normal, values: np.ndarray) -> np.ndarray:
     """How much each feature of each row is to blame, in standard deviations or about: under 3 is ordinary."""
-    inquiry = _Inquiry(laws, normal)
+    inquiry, idle = _Inquiry(laws, normal), normal.serial.copy()
+    for law in reversed(laws.mechanisms):
+        idle[law.causes] &= idle[law.effect]
+    values = np.where(idle, np.nan, values)  # A new id is always out of range, and explains nothing.
     with np.errstate(all="ignore"):
         parts = np.array_split(np.clip(values, -1e100, 1e100), 1 + values.size // MOST_CELLS)
         return np.concatenate([inquiry.blame(part) for part in parts])
@@ -117,7 +121,10 @@ class _Inquiry:
         column = self.normal.values[:, j]
         counts = np.bincount(column[column >= 0].astype(int) + 1, minlength=int(self.normal.table.high[j]) + 3)
         no_commoner = np.sort(counts).cumsum()[np.sort(counts).searchsorted(counts, side="right") - 1]
-        return np.where(counts > 0, np.abs(ndtri(no_commoner / max(counts.sum(), 1) / 2)), UNSEEN_SURPRISE)
+        rarity = np.abs(ndtri(no_commoner / max(counts.sum(), 1) / 2))
+        # Where many categories occur once, as customers do, a new one is no rarer than they are.
+        unseen = rarity[counts == 1][0] if (counts == 1).sum() >= MANY_SINGLES else UNSEEN_SURPRISE
+        return np.where(counts > 0, rarity, unseen)
 
     def _wrong_readings(self, values: np.ndarray, surprises: np.ndarray) -> Faults:
         best, culprit, value = np.zeros(len(values)), np.zeros(len(values), int), values[:, 0].copy()

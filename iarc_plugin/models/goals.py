@@ -94,7 +94,8 @@ def _interval(target: Any) -> Interval:
     except (TypeError, ValueError):
         raise ValueError(
             f"The model returns one number a row, so it needs target=(low, high), not {target!r}. "
-            "If the number is an anomaly score, use Detector(score=function, threshold=number)."
+            "If the number is an anomaly score, use Detector(score=function, threshold=number); "
+            "if it is a class or its probability, return one column of probabilities for each class."
         ) from None
     if low > high:
         raise ValueError(f"The target range is empty: from {low:g} to {high:g}")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from iarc_plugin.models.model import Kind, Model, Shortcut
 from iarc_plugin.tables import Normal, Rows, Table
@@ -20,8 +22,10 @@ class Scorer:
     def __init__(self, model: Model, table: Table) -> None:
         self.model, self.table = model, table
         self.shape: tuple[int, ...] | None = None  # of one row's output
-        self.batch_dependent = False
+        self.batch_dependent = self._logits = False
         self.sample_outputs = self._score_sample()
+        if self.shape and (self.sample_outputs < -1e-6).any():  # No probability is negative.
+            self._logits, self.sample_outputs = True, softmax(self.sample_outputs, axis=1)
         self.kind: Kind = model.kind or ("classifier" if self.shape else "regressor")
         count = self.shape[0] if self.shape else 2
         self.classes = list(range(count) if model.classes is None else model.classes)
@@ -58,8 +62,11 @@ class Scorer:
             values = values[self.sample_outputs <= self.model.threshold]
             if len(values) < 2:
                 raise ValueError(f"The detector finds {len(values)} training rows normal. Is its threshold right?")
-        return Normal(self.table, values)
+        columns = zip(self.table.features, values.T, strict=True)
+        distinct = np.array([column.role == "integer" and len(set(cells)) == len(cells) for column, cells in columns])
+        return Normal(self.table, values, serial=distinct & ~self.used_features if distinct.any() else None)
 
+    @cached_property
     def used_features(self) -> np.ndarray:
         """Which features the model was seen to respond to, on training rows with one cell replaced."""
         sample, width = self.table.sample, len(self.table.features)
@@ -97,10 +104,10 @@ class Scorer:
         output = np.asarray(output.detach().cpu() if hasattr(output, "detach") else output, dtype=float)
         if output.size == count:
             output = output.reshape(count)
-            return np.column_stack([1 - output, output]) if self.model.kind == "classifier" else output
-        if output.ndim != 2 or len(output) != count or self.model.kind in ("detector", "regressor"):
+            output = np.column_stack([1 - output, output]) if self.model.kind == "classifier" else output
+        elif output.ndim != 2 or len(output) != count or self.model.kind in ("detector", "regressor"):
             raise ValueError(f"The model must return one number a row, but gave shape {output.shape} for {count} rows")
-        return output
+        return softmax(output, axis=1) if self._logits else output
 
     def _isolating_errors(self, rows: Rows) -> np.ndarray:
         with suppress(Exception):

@@ -11,10 +11,10 @@ _FOLLOWS = {"raise": "rises to", "lower": "falls to"}
 
 
 def sentence(steps: list[Step]) -> str:
-    """Repairs, then actions, then what follows. Only a stated law is worded as cause and effect."""
+    """Repairs, actions, and what rests on those. Only a stated law is worded as cause and effect."""
 
-    def having(kind: int, learned: bool = False) -> list[Step]:
-        some = [step for step in steps if step.kind == kind and step.learned == learned]
+    def having(kind: int, learned: bool = False, late: bool = False) -> list[Step]:
+        some = [step for step in steps if (step.kind, step.learned, step.late) == (kind, learned, late)]
         return sorted(some, key=lambda step: -step.size) if len(some) > MOST_LISTED else some
 
     follow = [_follows(step, "then " * (i == 0)) for i, step in enumerate(having(CONSEQUENCE))]
@@ -24,6 +24,8 @@ def sentence(steps: list[Step]) -> str:
         ("{}", [_order(step) for step in having(ACTION)]),
         ("{}", follow),
         ("to match a learned pattern, {}", [_follows(step) for step in having(CONSEQUENCE, learned=True)]),
+        ("then {}", [_order(step) for step in having(REPAIR, late=True)]),
+        ("then {} (to fit a learned pattern)", [_order(step) for step in having(REPAIR, learned=True, late=True)]),
     ]
     return "; ".join(frame.format(listing(parts)) for frame, parts in clauses if parts) or "change nothing"
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from iarc_plugin.result import Result
 
 RARE = 0.02  # A category is rare below this share of the normal rows.
-STANDS_OUT = 2.5  # A smaller blame, in standard deviations, is too common to point at.
+STANDS_OUT = 2.6  # A smaller blame is within what 99% of the normal rows have.
 
 
 class Step(NamedTuple):
@@ -33,6 +33,7 @@ class Step(NamedTuple):
     because: str = ""
     learned: bool = False  # it rests on a law that was found in the data
     size: float = 0.0  # in standard deviations; a category or a gap counts as one
+    late: bool = False  # a repair whose new value rests on changes to its causes
 
 
 class Narrator:
@@ -138,7 +139,9 @@ class Narrator:
             verb, size = "raise" if after > before else "lower", abs(after - before) / gauge.scale
         kind = int(self.answers.kinds[answer, feature])
         texts = gauge.change(position, after)
-        return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size)
+        causes = self._law_of[feature].causes if feature in self._law_of else []
+        late = kind == REPAIR and bool(self.answers.kinds[answer, causes].any())
+        return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size, late)
 
     def _swap(self, off: Step, on: Step) -> Step:
         """`colour_red` off and `colour_blue` on is one change of colour."""

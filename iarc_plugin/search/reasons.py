@@ -45,7 +45,7 @@ def obstacles(run: Evolution, neighbours: np.ndarray, used: np.ndarray) -> list[
     for row in range(len(before)):
         features = [j for j in np.argsort(-distance[row], kind="stable") if blocked[:, row, j].any()]
         parts = [phrases[blocked[:, row, j].argmax()].format(names[j]) for j in features[:MOST_NAMED]]
-        parts += [f"{len(features) - MOST_NAMED} more columns are limited"] * (len(features) > MOST_NAMED)
+        parts += [f"limits on {len(features) - MOST_NAMED} more of the columns"] * (len(features) > MOST_NAMED)
         unkept = [name for name, rows in broken if rows[row]]
         parts += [f"{name} could not be kept" for name in unkept[:MOST_NAMED]]
         parts += [f"{name} applies" for name in dict.fromkeys(always) if name not in unkept]
@@ -54,10 +54,10 @@ def obstacles(run: Evolution, neighbours: np.ndarray, used: np.ndarray) -> list[
 
 
 def laws_given_up(answers: Answers, laws: Laws, table: Table) -> dict[int, str]:
-    """For rows answered without the learned laws, which of those their answers break."""
+    """For rows whose answers break learned laws, which ones."""
     breaches = dict(law_breaches(laws, table, answers.values))
     reasons = {}
     for row in np.unique(answers.owner).tolist():
-        broken = [name for name, breach in breaches.items() if breach[answers.owner == row].any()]
-        reasons[row] = "learned laws gave way to the constraints" + (f": {', '.join(broken)}" if broken else "")
+        if broken := [name for name, breach in breaches.items() if breach[answers.owner == row].any()]:
+            reasons[row] = f"learned laws gave way, as no answer was found that keeps them all: {', '.join(broken)}"
     return reasons

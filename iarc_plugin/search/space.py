@@ -24,6 +24,7 @@ from iarc_plugin.tables.rows import differs
 COST_A_CHANGE = 0.04  # in standard deviations; without it, answers touch every feature a little
 COST_A_SUSPECT = 3.0  # on top, in a row that breaks a formula: one typo is likelier than many cells being wrong
 COST_OF_MEDDLING = 0.3  # for steering an effect that its causes already move, which muddies the explanation
+COST_A_BROKEN_LAW = 10.0  # for a learned one, once no answer has kept them all
 
 
 class Decoded(NamedTuple):
@@ -44,9 +45,10 @@ class Space:
     """The candidates of a query's rows, starting from `origin`: the rows with their impossible values repaired."""
 
     def __init__(
-        self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal, quick: bool
+        self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal, quick: bool, lenient: bool
     ) -> None:
         self.quick = quick  # whether the model's shortcut may stand in for it
+        self.lenient = lenient  # whether a learned law may be broken, at a cost
         self.query, self.bounds, self.laws, self.normal = query, bounds, laws, normal
         self.limits, self.grid = query.limits, query.rows.grid
         self.before, self.origin = query.rows.values[:, None], origin[:, None]
@@ -107,11 +109,15 @@ class Space:
             ties.keep_one_hot(self, values, genes, group)
         for lesser, greater, strict in self._pairs:
             ties.keep_order(self, values, touched, lesser, greater, strict)
-        breach, shifts = np.zeros(genes.shape[:2]), np.zeros_like(genes)
-        for link in self._links:
-            breach += self._obey(link, values, genes, shifts)
-        for _, amount in (*ordering_breaches(self.laws, values), *self._limit_breaches(values, touched)):
-            breach += amount
+        (breach, excused), shifts = np.zeros((2, *genes.shape[:2])), np.zeros_like(genes)
+        breaches = [(link.law.learned, self._obey(link, values, genes, shifts)) for link in self._links]
+        breaches += [(True, amount) for _, amount in ordering_breaches(self.laws, values)]
+        breaches += [(False, amount) for _, amount in self._limit_breaches(values, touched)]
+        for learned, amount in breaches:
+            if learned and self.lenient:
+                excused += amount > 0
+            else:
+                breach += amount
         changed = differs(self.origin, values) if self.has_gaps else self.origin != values
         cost = np.subtract(values, self._anchor, out=np.empty_like(values))
         np.abs(cost, out=cost)
@@ -122,7 +128,7 @@ class Space:
             # The causal distance of eq. 8: holding an effect back is a change too, so it saves nothing.
             against = genes * shifts
             cost += (against != 0) * COST_OF_MEDDLING + (against < 0) * np.abs(genes) * (2 * self.units)
-        return Decoded(values, cost.sum(axis=-1), breach)
+        return Decoded(values, cost.sum(axis=-1) + COST_A_BROKEN_LAW * excused, breach)
 
     def kinds(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
         return self._kinds(values, self._allowed(genes) != 0)

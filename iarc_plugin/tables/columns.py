@@ -17,7 +17,12 @@ from iarc_plugin.tables.frames import spelling
 
 UNSEEN = -1.0  # The code of a category that the training table lacks.
 MOST_DECIMALS = 10
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|[A-Za-z]{3}.*\d{4}|\d{1,2}[- ][A-Za-z]{3}")
+MOSTLY_DISTINCT = 0.9  # Ids stay ids though a few rows are repeated.
+MOST_GAP_WORDS, LEAST_AMOUNTS = 3, 13
+_DATE = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|[A-Za-z]{3}.*\d{4}|\d{1,2}[- ][A-Za-z]{3}|^(19|20)\d\d(-\d\d|\d{4})$"
+)
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +40,15 @@ class Column:
     def infer(cls, name: Hashable, cells: pd.Series, categorical: bool, ignored: bool) -> Column:
         cells = _dense(cells)
         dtype, present = cells.dtype, cells.dropna()
-        if ignored or present.empty:
+        if ignored or present.empty or not types.is_hashable(present.iloc[0]):
             return cls(name, "ignored", dtype)
         if not categorical and not isinstance(dtype, pd.CategoricalDtype):
             content = types.infer_dtype(present)
             if content in ("integer", "floating", "mixed-integer-float", "decimal"):
                 decimals = _decimals(present.to_numpy(dtype=np.float32 if is_single(dtype) else float))
                 return cls(name, "integer" if decimals == 0 else "numeric", dtype, decimals)
+            if content == "string" or content.startswith("mixed"):
+                _refuse_numbers_as_text(name, present)
             if content.startswith(("date", "time", "period")) or (content == "string" and _is_label(present)):
                 return cls(name, "ignored", dtype)
         coded = pd.Categorical(present).remove_unused_categories()
@@ -84,7 +91,13 @@ class Column:
         return {label: float(code) for code, label in enumerate(self.categories)}
 
     @cached_property
+    def _is_boolean(self) -> bool:
+        return all(map(types.is_bool, self._codes))
+
+    @cached_property
     def _spellings(self) -> dict[str, Any]:
+        if self._is_boolean:
+            return _TRUTHS
         count = Counter(map(spelling, self._codes))
         return {spelling(label): label for label in self._codes if count[spelling(label)] == 1}
 
@@ -101,6 +114,8 @@ class Column:
         assert self.categories is not None
         strange = [label for label in cells.dropna().unique() if label not in self._codes]
         respelled = {old: self._spellings[spelling(old)] for old in strange if spelling(old) in self._spellings}
+        if self._is_boolean and (unread := [label for label in strange if label not in respelled]):
+            raise ValueError(f"Column {self.name!r} holds True and False in the training table, not {unread[0]!r}")
         was_category = isinstance(cells.dtype, pd.CategoricalDtype)
         if respelled:
             mended = pd.Series([respelled.get(cell, cell) for cell in cells], dtype=object)
@@ -141,9 +156,21 @@ def _decimals(numbers: np.ndarray) -> int | None:
     return None
 
 
+def _refuse_numbers_as_text(name: Hashable, cells: pd.Series) -> None:
+    """Many numbers, with decimals or beside a word for a gap: they may be amounts that were misread, or codes."""
+    labels = pd.Series(cells.head(10_000).unique(), dtype=object)
+    numbers = pd.to_numeric(labels, errors="coerce")
+    words, amounts = labels[numbers.isna()], numbers.dropna()
+    if len(words) <= MOST_GAP_WORDS and len(amounts) >= LEAST_AMOUNTS and (len(words) or (amounts % 1).any()):
+        raise ValueError(
+            f"Column {name!r} holds numbers, but also text such as {[*words, *labels][0]!r}. Convert it with "
+            "`pd.to_numeric(column, errors='coerce')`, or name it in `categorical` or `ignore`."
+        )
+
+
 def _is_label(strings: pd.Series) -> bool:
     """Whether strings name their rows (ids, dates) rather than sort them into categories."""
-    if len(strings) > 2 and strings.is_unique:
+    if len(strings) > 2 and strings.nunique() > MOSTLY_DISTINCT * len(strings):
         return True
     first = strings.head(20)
     if not all(_DATE.search(text) for text in first):

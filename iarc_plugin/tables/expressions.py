@@ -23,8 +23,7 @@ Evaluator = Callable[[Cells], Any]
 _OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.float_power},
     **{ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.USub: np.negative, ast.UAdd: np.positive},
-    **{ast.And: np.logical_and, ast.Or: np.logical_or, ast.Not: np.logical_not},
-    **{ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or, ast.Invert: np.logical_not},
+    **{ast.And: np.logical_and, ast.Or: np.logical_or, ast.Not: np.logical_not, ast.Invert: np.logical_not},
 }
 _COMPARISONS: dict[type, Callable[..., Any]] = {
     **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
@@ -40,6 +39,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], range]] = {  # each with the num
     "round": (lambda value, decimals=0.0: np.rint(value * 10**decimals) / 10**decimals, range(1, 3)),
 }
 _CONSTANTS = {"pi": np.pi, "e": np.e}
+_NOT_PYTHON = re.compile(r"""`([^`]*)`|"[^"]*"|'[^']*'|[&|]""")  # Strings are matched so as to be left alone.
 
 
 class Expression:
@@ -57,9 +57,10 @@ class Expression:
         self.labels: list[tuple[str, str]] = []  # the categories that it names, each after its column
         self._quoted: dict[str, str] = {}
         try:
-            tree = ast.parse(re.sub(r"`([^`]*)`", self._quote, text).strip(), mode="eval").body
+            tree = ast.parse(_NOT_PYTHON.sub(self._as_python, text).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise ValueError(f"Cannot read {text!r}: {error}. Odd column names go in backticks.") from error
+            advice = "Write == to compare." if re.search(r"[^=<>!]=[^=]", text) else "Odd column names go in backticks."
+            raise ValueError(f"Cannot read {text[:200]!r}: {getattr(error, 'msg', error)}. {advice}") from error
         self._evaluate = self._compile(tree, 0)
         self._comparisons = [
             (self._compile(left, 0), _COMPARISONS[type(op)], self._compile(right, 0))
@@ -69,9 +70,8 @@ class Expression:
         match tree:
             case ast.Compare(ast.Name(), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as op], [ast.Name()]):
                 self.order = (isinstance(op, ast.Lt | ast.LtE), isinstance(op, ast.Lt | ast.Gt))
-        self.is_condition = isinstance(tree, ast.Compare | ast.BoolOp) or isinstance(
-            getattr(tree, "op", None), ast.Not | ast.Invert | ast.BitAnd | ast.BitOr
-        )
+        is_negation = isinstance(getattr(tree, "op", None), ast.Not | ast.Invert)
+        self.is_condition = is_negation or isinstance(tree, ast.Compare | ast.BoolOp)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expression, (self.text,)
@@ -95,7 +95,10 @@ class Expression:
     def on(self, table: Table) -> BoundExpression:
         return BoundExpression(self, table)
 
-    def _quote(self, match: re.Match[str]) -> str:
+    def _as_python(self, match: re.Match[str]) -> str:
+        """As in pandas, backticks quote a name, and `&` and `|` bind like `and` and `or`."""
+        if match[1] is None:
+            return {"&": " and ", "|": " or "}.get(match[0], match[0])
         alias = f"_quoted_{len(self._quoted)}_"
         self._quoted[alias] = match[1]
         return f" {alias} "
@@ -116,8 +119,7 @@ class Expression:
             case ast.UnaryOp(op=op, operand=operand):
                 return apply(_as_number(_OPERATORS[type(op)]), operand)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-                function = _OPERATORS[type(op)]
-                return apply(_as_number(function) if isinstance(op, ast.BitAnd | ast.BitOr) else function, left, right)
+                return apply(_OPERATORS[type(op)], left, right)
             case ast.BoolOp(op=op, values=values):
                 return apply(_as_number(lambda *truths: reduce(_OPERATORS[type(op)], truths)), *values)
             case ast.Compare(ast.Name(id=alias), [ast.Eq() | ast.NotEq() as op], [ast.Constant(value=str() as label)]):
@@ -181,8 +183,6 @@ def _required_comparisons(node: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop,
         case ast.BoolOp(ast.And(), parts):
             for part in parts:
                 yield from _required_comparisons(part)
-        case ast.BinOp(left, ast.BitAnd(), right):
-            yield from _required_comparisons(ast.BoolOp(ast.And(), [left, right]))
         case ast.Compare(left, ops, rights) if not isinstance(getattr(rights[0], "value", 0), str):
             yield from zip([left, *rights], ops, rights, strict=False)
 

@@ -24,6 +24,8 @@ def as_frame(data: Any, columns: Sequence[Hashable] | None = None) -> pd.DataFra
         return pd.DataFrame(list(data))
     if nw.dependencies.is_into_dataframe(data):
         return pd.DataFrame({series.name: _as_series(series) for series in nw.from_native(data).iter_columns()})
+    if nw.dependencies.is_polars_lazyframe(data):
+        raise TypeError("Expected a table, got a LazyFrame. Call its `collect()` first.")
     array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
     if array.dtype.names:
         return pd.DataFrame(array)
@@ -66,8 +68,10 @@ def find(name: Hashable, among: Sequence[Hashable], what: str = "column") -> Has
 
 def _as_series(series: nw.Series) -> pd.Series:
     # Column by column, because Polars' own `to_pandas` needs pyarrow.
-    if series.dtype == nw.Enum:
-        return pd.Series(pd.Categorical(series.to_list(), series.cat.get_categories().to_list(), ordered=True))
+    if series.dtype.is_nested():
+        return pd.Series(series.to_list(), dtype=object)
+    if isinstance(series.dtype, nw.Enum):
+        return pd.Series(pd.Categorical(series.to_list(), series.dtype.categories, ordered=True))
     if series.null_count() and (series.dtype.is_integer() or series.dtype == nw.Boolean):
         return pd.Series(pd.array(series.to_list()))
     return pd.Series(series.to_numpy())

@@ -24,11 +24,13 @@ class Places(NamedTuple):
 class Normal:
     """The normal training rows, with each feature's centre, spread and range.
 
-    `scale` is the standard deviation; one change of category counts as one.
+    `scale` is the standard deviation; one change of category counts as one. `serial` marks distinct whole numbers to
+    which the model does not respond, such as ids.
     """
 
-    def __init__(self, table: Table, values: np.ndarray) -> None:
+    def __init__(self, table: Table, values: np.ndarray, serial: np.ndarray | None = None) -> None:
         self.table = table
+        self.serial = np.zeros(values.shape[1], dtype=bool) if serial is None else serial
         self.values = np.where(np.isfinite(values), values, np.nan)
         summaries = [self._summary(j) for j in range(values.shape[1])]
         self.low, self.high, self.centre, self.scale = np.array(summaries).T.copy()

@@ -189,3 +189,17 @@ def test_answers_without_a_graph_keep_the_identities(blocks):
     assert len(answers) == len(rows)
     for effect, formula in BLOCKS.items():
         np.testing.assert_allclose(answers[effect], answers.eval(formula), atol=0.00051)
+
+
+def test_neither_a_power_law_nor_a_tight_dependency_passes_for_an_identity(fit, rng):
+    count, price = rng.integers(1, 20, 1500), rng.uniform(5, 50, 1500).round(2)
+    weight = rng.normal(1 + count / 2, 0.2).round(2)
+    train = pd.DataFrame({"count": count, "price": price, "weight": weight})
+    train["postage"] = rng.normal(2 + 0.8 * weight, 0.2).round(2)
+    assert fit(train.eval("total = count * price + postage")).model.formulas == {"total": "postage + count * price"}
+
+
+def test_a_stated_formula_that_is_a_fifth_off_gets_a_note(fit, orders):
+    train = orders.assign(price=orders["postage"] + 5).eval("total = count * price")
+    assert not fit(train, CausalModel(formulas={"total": "count * price"})).laws.notes
+    assert "hardly fits" in fit(train, CausalModel(formulas={"total": "1.2 * count * price"})).laws.notes[0]

@@ -138,3 +138,8 @@ def test_the_picture_keeps_names_as_text_and_dashes_learned_edges():
     assert {"$x_$", "y", "z: 1 to 2", "+"} <= {text.get_text() for text in ax.texts}
     arrows = [text.arrow_patch for text in ax.texts if getattr(text, "arrow_patch", None)]
     assert sorted(arrow.get_linestyle() for arrow in arrows) == ["-", "-", "--"]
+
+
+def test_printing_shows_a_stated_edge_under_a_learned_formula_and_no_control_characters():
+    model = CausalModel([("a", "c", 1), ("x\n", "y")], {"c": "a * b"}, learned=[("b", "c")], learned_formulas=["c"])
+    assert str(model).splitlines()[:3] == ["Stated:", "  c depends on a (+)", "  y depends on x\\n"]

@@ -131,3 +131,17 @@ def test_expressions_compute():
     cells = {"unit price": np.array([2.0, 4.0]), "n": np.array([3.0, 0.0])}
     assert Expression("max(`unit price` * n, 1) + (0 < n <= 3)")(cells).tolist() == [7, 1]
     assert Expression("9 ** 9 ** 9 ** 9")(cells) == np.inf
+
+
+def test_only_the_learned_law_in_the_way_gives_way():
+    train = readings().eval("heat = 2 * speed").eval("twin = 3 * load")
+    explainer = fitted(above("heat", 120), train, None, constraints=Constraints(immutable=["load", "twin"]))
+    result = explainer.explain(row(speed=70.0, heat=140.0, twin=30))
+    assert best(result).heat == pytest.approx(2 * best(result).speed, abs=0.11)
+    assert "gave way" in result.status["reason"][0] and "heat" not in result.status["reason"][0]
+
+
+def test_and_and_or_signs_bind_as_in_pandas():
+    cells = {"a": np.array([4, 4, 1]), "b|c": np.array([10, 30, 10]), "d": np.array(["x&y", "z", "z"])}
+    assert Expression("a > 3 & `b|c` < 20")(cells).tolist() == [1, 0, 0]
+    assert Expression("d == 'x&y' | a < 2")(cells).tolist() == [1, 0, 1]

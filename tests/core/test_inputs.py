@@ -192,3 +192,35 @@ def test_a_wide_range_never_overflows_a_narrow_dtype():
 def test_sparse_columns_are_read():
     train = pd.get_dummies(people()[["age", "job"]], sparse=True, dtype=int)
     assert best(fitted(Detector(lambda rows: rows.age, 60), train).explain(train.head(1).assign(age=65))).age == 60
+
+
+@pytest.mark.parametrize("text", ["yes", "Y", "1", " TRUE"])
+def test_a_boolean_written_as_text_is_the_boolean(text):
+    train = people()
+    explainer = fitted(Detector(lambda rows: rows["married"].eq(True), 0.5), train)
+    assert not best(explainer.explain(train.head(1).assign(married=text))).married
+    with pytest.raises(ValueError, match=r"'married' holds True and False .* not 'maybe'"):
+        explainer.explain(train.head(1).assign(married="maybe"))
+
+
+def test_what_names_a_row_or_cannot_be_a_category_is_ignored():
+    train = people(200)
+    labels = {"day": train["seen"].dt.strftime("%Y%m%d"), "month": train["seen"].dt.strftime("%Y-%m")}
+    train = train.assign(**labels, tags=[["a"]] * 200, code=train["branch"].astype(str)).iloc[[0, *range(200)]]
+    roles = table.Table(train).roles
+    assert [roles[name] for name in ("id", "day", "month", "tags", "code")] == ["ignored"] * 4 + ["categorical"]
+
+
+@pytest.mark.parametrize("spoil", [lambda cells: cells.astype(str), lambda cells: ["n/a", *cells[1:]]])
+def test_training_numbers_as_text_are_refused_unless_declared_codes(spoil):
+    train = readings().assign(heat=lambda rows: spoil(rows["heat"]))
+    with pytest.raises(ValueError, match="'heat' holds numbers, but also text"):
+        fitted(above("speed", 60), train)
+    assert fitted(above("speed", 60), train, categorical=["heat"]).roles_["heat"] == "categorical"
+
+
+def test_a_new_id_or_customer_is_not_to_blame():
+    customers = np.random.default_rng(0).integers(400, size=600)
+    train = readings().assign(id=range(600), customer=[f"c{number}" for number in customers])
+    blame = fitted(above("speed", 70), train).root_causes(row(speed=85.0, id=5000, customer="new")).iloc[0]
+    assert blame[blame > 3].index.tolist() == ["speed"]

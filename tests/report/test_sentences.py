@@ -144,3 +144,8 @@ def test_different_numbers_never_read_alike_or_in_the_wrong_order():
         shown = [float(text.replace(",", "")) for text in words.pair(low, high)]
         assert shown[0] < shown[1]
         assert shown == pytest.approx([low, high], rel=0.006, abs=0)
+
+
+def test_a_repair_that_rests_on_an_action_comes_after_it(one):
+    result = one({"density": 1.01}, {"sugar": 5.0, "density": (0.993, "repair")}, causal=STATED)
+    assert result.sentences.item() == "lower sugar from 10 to 5; then correct density from 1.01 to 0.993"

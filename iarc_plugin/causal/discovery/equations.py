@@ -157,7 +157,8 @@ class Terms:
             text, has_constant = sum_text(constant, weights, texts), constant != 0
         length = sum(len(self.members[term]) + 0.5 * (term >= len(self.features)) for term in terms)
         length += 0.5 * (sum(int(abs(weight) != 1) + (weight % 1 > 0) / 2 for weight in weights) + has_constant)
-        return Equation(self.features[target], causes, text, length, all(map(is_round, weights)))
+        is_curve_fit = self.uses[terms].sum(axis=0).max() > 2  # Enough functions of one column fit anything.
+        return Equation(self.features[target], causes, text, length, all(map(is_round, weights)) and not is_curve_fit)
 
 
 def _compounds(rows: np.ndarray, written: dict[int, str]) -> Iterator[tuple[str, set[int], np.ndarray]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.stats import rankdata
 
-from iarc_plugin.causal.discovery.equations import Equation, Kind, Terms
+from iarc_plugin.causal.discovery.equations import Equation, Terms
 from iarc_plugin.causal.discovery.known import Known, shuffled
 from iarc_plugin.causal.discovery.selection import standardised
 from iarc_plugin.causal.formulas import GROSS
@@ -31,13 +31,16 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     judge = _Judge(rows[:CHECK_ROWS], normal)
     found: dict[int, str] = {}
     can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
-    stages: list[list[Kind]] = [["sum", "product"], ["mixed"] if can_mix else []]
-    for kinds in stages:
-        libraries = [Terms(rows[:SEARCH_ROWS], written, kind) for kind in kinds]
+    plain = [Terms(rows[:SEARCH_ROWS], written, "sum"), Terms(rows[:SEARCH_ROWS], written, "product")]
+    mixed = [Terms(rows[:SEARCH_ROWS], written, "mixed")] if can_mix else []
+    for libraries, rivals in ((plain, mixed), (mixed, [])):
         # Identities that share columns hide each other, so the search is repeated around those found.
         targets = [j for j in written if j not in known.formulas]
         while targets and judge.relations < MOST_RELATIONS:
             candidates = [candidate for terms in libraries for candidate in judge.search(terms, targets, known)]
+            # A product may only resemble a sum with a product in it, such as `postage + count * price`.
+            effects = sorted({equation.effect for _, equation, _ in candidates})
+            candidates += [candidate for terms in rivals for candidate in judge.search(terms, effects, known)]
             before = len(found)
             # A column that may not change is the computed one only where no other reading is left.
             candidates.sort(key=lambda candidate: (candidate[1].effect in known.fixed, candidate[0]))
@@ -86,7 +89,8 @@ class _Judge:
         spreads = np.quantile(np.abs(effect - np.median(effect)), SHARES)
         spreads = np.where(spreads > 0, spreads, 0.01 * spreads[-1])
         noise = np.abs((self.jittered[:, j] - formula(self.jittered))[present] - (effect - expected))
-        is_rounding = equation.is_round and errors[-1] <= 3 * np.quantile(np.nan_to_num(noise), SHARES[-1])
+        leeway = 3 if equation.length == len(causes) > 1 else 1.5  # Fitted numbers can mimic a tight dependency.
+        is_rounding = equation.is_round and errors[-1] <= leeway * np.quantile(np.nan_to_num(noise), SHARES[-1])
         is_short = equation.is_round or equation.length <= 6.5 or errors[-1] <= 1e-4 * spreads[-1]
         is_plain = equation.length <= len(causes) + 1
         limit = NEAR_EXACT if not is_rounding else ROUNDED if is_plain else ROUNDED / 5
