@@ -133,7 +133,7 @@ class Explainer:
 
     def propose(self, query: Query) -> Any:
         """A table of candidate answers, best first, for the one row of `query`. They are verified afterwards."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} has no `propose`")
 
     def _rows_at_once(self, query: Query) -> int:
         return 1

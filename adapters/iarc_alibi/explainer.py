@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
@@ -15,7 +16,7 @@ from alibi.api.defaults import DEFAULT_META_CF
 from alibi.api.interfaces import Explanation, FitMixin
 from scipy.sparse import issparse
 
-from iarc_alibi.explanation import TableExplanation, explanation_data
+from iarc_alibi.explanation import explanation_data, explanation_of
 from iarc_alibi.layout import Layout
 from iarc_alibi.saving import VersionedExplainer
 from iarc_hosts.models import Fed
@@ -24,6 +25,13 @@ from iarc_plugin.models import wrap
 from iarc_plugin.tables import as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
+
+# How `Counterfactual` and `CounterfactualProto` descend. A method without these settings ignores them.
+GRADIENT_SETTINGS = {
+    *("max_iter", "max_iterations", "early_stop", "lam_init", "max_lam_steps", "learning_rate_init", "eps", "init"),
+    *("decay", "debug", "sess", "write_dir", "kappa", "beta", "gamma", "theta", "c_init", "c_steps", "clip"),
+    *("update_num_grad", "use_kdtree"),
+}
 
 
 class IARCExplainer(VersionedExplainer, FitMixin):
@@ -63,6 +71,8 @@ class IARCExplainer(VersionedExplainer, FitMixin):
     ) -> None:
         if not (target_class == "other" or isinstance(target_class, Integral)):
             raise ValueError(f"target_class is 'other' or the position of a class, not {target_class!r}")
+        if not all(isinstance(j, Integral) for j in (*(category_map or ()), *(cat_vars or ()))):
+            raise ValueError("The keys of category_map and cat_vars are positions, as in Alibi, not names")
         super().__init__(meta=deepcopy(DEFAULT_META_CF) | {"type": ["blackbox"]})
         self.meta["params"].update(
             shape=shape,
@@ -94,10 +104,9 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         """
         result = self._fitted().explain(self._rows(X), n, self._target() if target is None else target, constraints)
         answers = self._layout.array(result.answer_rows) if self._arrays else result.answer_rows.as_trained()
-        kind = Explanation if self._arrays and answers.dtype != object else TableExplanation
-        explanation = kind(deepcopy(self.meta), explanation_data(self.explainer_, result, answers))
-        explanation.result = result
-        return explanation
+        whole = len(set(result.positions)) == len(result.rows) and not np.isnan(result.answers.values).any()
+        plain = self._arrays and answers.dtype != object and (whole or not len(answers))
+        return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), plain)
 
     def root_causes(self, X: Any) -> pd.DataFrame:
         """How much each feature of each row is to blame."""
@@ -137,7 +146,10 @@ class IARCExplainer(VersionedExplainer, FitMixin):
             raise ValueError(f"shape is {params['shape']}, but X has {layout.width} columns")
         constraints = self._constraints(layout, categorical + ignore, as_frame(train))
         method = methods("table")[params["method"]].load()
-        explainer = method(model, causal_model=self.causal_model, constraints=constraints, **self.options)
+        known = inspect.signature(method).parameters
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
+        options = {k: v for k, v in self.options.items() if takes_any or k in known or k not in GRADIENT_SETTINGS}
+        explainer = method(model, causal_model=self.causal_model, constraints=constraints, **options)
         self.explainer_ = explainer.fit(train, categorical=categorical, ignore=ignore)
         self._training, self._layout, self._arrays = training, layout, arrays
 
@@ -152,7 +164,10 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         for name in ranges.keys() & own.ranges.keys():  # Both must hold.
             ends = np.array([ranges[name], own.ranges[name]], dtype=float)
             ranges[name] = np.fmax(*ends[:, 0]), np.fmin(*ends[:, 1])
-        return replace(own, ranges={**own.ranges, **ranges}, one_hot=[*own.one_hot, *layout.groups])
+        # A change of category costs one deviation, also where it is spelled as a change to two columns.
+        costs = {name: max(train[name].std(), 0.01) / 2 for group in layout.groups for name in group}
+        one_hot = [*own.one_hot, *layout.groups]
+        return replace(own, ranges={**own.ranges, **ranges}, one_hot=one_hot, costs={**costs, **own.costs})
 
     def _fitted(self) -> Any:
         if self._training is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,19 @@ from iarc_hosts.models import predictions
 from iarc_plugin import Explainer, Result
 
 
-class TableExplanation(Explanation):
+class RichExplanation(Explanation):
     """Alibi's `Explanation`, whose JSON can also hold DataFrames, dates and gaps."""
 
     def to_json(self) -> str:
-        return json.dumps({"meta": self.meta, "data": self.data}, default=_plain)
+        text = json.dumps({"meta": self.meta, "data": self.data}, default=_plain)
+        return json.dumps(json.loads(text, parse_constant=lambda _: None))  # JSON has no NaN.
+
+
+def explanation_of(result: Any, meta: dict[str, Any], data: dict[str, Any], plain: bool) -> Explanation:
+    """Alibi's own class where the data are `plain` numbers, which its JSON can hold."""
+    explanation = (Explanation if plain else RichExplanation)(deepcopy(meta), data)
+    explanation.result = result
+    return explanation
 
 
 def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict[str, Any]:

@@ -37,8 +37,11 @@ class Field:
                 raise ValueError(f"Columns {self.start} to {self.stop - 1} are not one-hot codes of {self.name!r}")
             codes = np.where(cells.any(axis=1), cells.argmax(axis=1), -1)
         else:
-            if not (np.isin(cells, range(len(self.labels))) | np.isnan(cells)).all():
-                raise ValueError(f"Column {self.name!r} must hold category codes from 0 to {len(self.labels) - 1}")
+            if (unknown := ~np.isin(cells, range(len(self.labels))) & ~np.isnan(cells)).any():
+                raise ValueError(
+                    f"Column {self.name!r} must hold category codes from 0 to {len(self.labels) - 1}, "
+                    f"but row {unknown.argmax()} has {cells[unknown][0]:g}"
+                )
             codes = np.nan_to_num(cells[:, 0], nan=-1).astype(int)
         return pd.Categorical.from_codes(codes, self.labels, ordered=not self.one_hot)
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from copy import copy, deepcopy
+from copy import copy
 from typing import Any
 
 from alibi.api.interfaces import Explanation, FitMixin, default_meta
 
+from iarc_alibi.explanation import explanation_of
 from iarc_alibi.saving import VersionedExplainer
 from iarc_plugin.plugins import methods
 from iarc_plugin.tables.frames import find
@@ -54,9 +55,8 @@ class MaskExplainer(VersionedExplainer, FitMixin):
         """`attributions` is a list of one array, as in Alibi's `IntegratedGradients`; `result` is the full result."""
         result = self.explainer.explain(X, target=target, lengths=lengths, feature_names=self.feature_names)
         arrays = {"saliency": result.saliency, "attributions": [result.saliency], "target": target}
-        explanation = Explanation(deepcopy(self.meta), result.to_dict() | arrays)
-        explanation.result = result
-        return explanation
+        plain = (result.status["status"] == "found").all()
+        return explanation_of(result, self.meta, result.to_dict() | arrays, plain)
 
     def reset_predictor(self, predictor: Any) -> None:
         self.predictor = predictor

@@ -118,7 +118,7 @@ class Comparison:
             return int(next(iter(self.entries.values())).scores["flagged"].argmax())
         found = [position for position, label in enumerate(self.rows.index) if label == row]
         if len(found) != 1:
-            raise KeyError(f"{len(found)} rows have the label {row!r}" + "; pass `position=`" * bool(found))
+            raise KeyError(f"{len(found)} rows have the label {row!r}; for the n-th row, pass `position=`")
         return found[0]
 
     def _stacked(self, frames: list[pd.DataFrame]) -> pd.DataFrame:

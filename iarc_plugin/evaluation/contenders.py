@@ -67,6 +67,8 @@ def set_up(method: Any, options: dict[str, Any], setting: Setting) -> Ask:
     if _is_dice(method):
         method, options = partial(_ask_dice, method), _dice_goal(setting.judge) | options
     elif _is_alibi(method):
+        if "target" in inspect.signature(method.explain).parameters:
+            options = {"target": setting.judge.target} | options
         method = partial(_ask_alibi, method)
     return partial(_ask_each, partial(method, **options), setting)
 

@@ -101,7 +101,10 @@ def _is_for_series(methods: Any, rows: Any) -> bool:
     kinds = {_registered(name).kind for name in given if isinstance(name, str)}
     if len(kinds) > 1:
         raise ValueError("Methods for tables and for time series cannot be compared with each other")
-    return "series" in kinds if kinds else getattr(rows, "ndim", 2) == 3
+    if kinds or any(hasattr(method, "needs_gradients") for method in given):
+        return "table" not in kinds
+    parts = list(rows.values()) if isinstance(rows, Mapping) else rows if isinstance(rows, list | tuple) else []
+    return getattr(rows, "ndim", 2) == 3 or any(len(getattr(part, "shape", ())) == 2 for part in parts[:1])
 
 
 def _registered(name: str) -> Method:

@@ -6,7 +6,7 @@ import pytest
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from iarc_plugin import IARC, CausalModel, Constraints, Detector
+from iarc_plugin import IARC, CausalModel, Constraints, Detector, compare
 
 interfaces = pytest.importorskip("alibi.api.interfaces")
 
@@ -54,7 +54,7 @@ def test_a_row_without_an_answer_cannot_pass_for_one():
     found = explainer.explain(rows)
     assert found.status.tolist() == ["not_found", "already_normal", "found"]
     assert np.isnan(found.cf["X"]).all(axis=1).tolist() == [True, True, False]
-    assert json.loads(found.to_json())["data"]["success"] == [False, False, True]
+    assert json.loads(found.to_json(), parse_constant=pytest.fail)["data"]["success"] == [False, False, True]
     alone = explainer.explain(rows[0])
     assert (alone.cf, alone.success, alone.reason) == (None, False, found.reason[0])
 
@@ -164,3 +164,32 @@ def test_the_side_by_side_example_runs(request):
     table = runpy.run_path(request.config.rootpath / "examples" / "alibi_side_by_side.py")["table"]
     assert table["class"].tolist() == [1, 0, 0]
     assert abs(table.loc["IARC", "s1 off its law by"]) < 1.5
+
+
+def test_the_settings_of_alibis_descent_are_ignored_and_others_refused():
+    found = IARCExplainer(FOREST, max_iter=500, lam_init=0.1).fit(X).explain(FLAGGED)
+    np.testing.assert_array_equal(found.cf["X"], IARCExplainer(FOREST).fit(X).explain(FLAGGED).cf["X"])
+    with pytest.raises(TypeError, match="margn"):
+        IARCExplainer(FOREST, margn=0.1).fit(X)
+
+
+def test_a_change_of_category_costs_the_same_however_its_columns_are_named():
+    train = np.column_stack([X[:, 0], np.eye(3)[CODES]])
+    detector = Detector(lambda x: x[:, 0] + 5 * x[:, 1], 14)
+    for names in (["a", "job"], ["a", *JOBS]):
+        explainer = IARCExplainer(detector, feature_names=names, cat_vars={1: 3}, ohe=True, causal_model=[]).fit(train)
+        assert explainer.explain([[13.0, 1, 0, 0], [9.5, 1, 0, 0]]).cf["X"][:, 1].tolist() == [0, 1]
+
+
+def test_compare_gives_a_built_explainer_the_target():
+    regressor = LinearRegression().fit(X, TOTAL)
+    methods = {"built": IARCExplainer(regressor).fit(X)}
+    assert compare(regressor, X, LOW[:2], methods, target=(20, None)).table["valid"].item() == 1
+
+
+def test_log_probabilities_give_the_answers_of_probabilities():
+    logs, chances = (
+        IARCExplainer(f).fit(X).explain(LOW[:3]) for f in (CLASSIFIER.predict_log_proba, CLASSIFIER.predict_proba)
+    )
+    np.testing.assert_array_equal(logs.cf["X"], chances.cf["X"])
+    np.testing.assert_allclose(logs.cf["proba"], chances.cf["proba"])

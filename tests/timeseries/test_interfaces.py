@@ -174,3 +174,8 @@ def test_compare_takes_labelled_explainers_and_leaves_them_unfitted():
     table = compare_series(burst, X, X, explainers).table
     assert table.index.tolist() == list(explainers) and not table["failures"].any()
     assert all(explainer.units_ is None for explainer in explainers.values())
+
+
+def test_compare_knows_series_and_their_explainers_without_a_name():
+    assert list(compare(burst, None, FRAMES[0], {"mine": ExtremalMask(burst)}).table.index) == ["mine"]
+    assert "dynamask" in compare(burst, None, FRAMES).table.index
