@@ -104,7 +104,7 @@ def repeated_spikes(_: Path, __: Path | None) -> Tables:
         "ExtremalMask, defaults": ExtremalMask(model),
         **{
             f"ExtremalMask, {kind}, as in the paper": ExtremalMask(
-                model, perturbation=kind, steps=500, learning_rate=0.01, start=0.5
+                model, perturbation=kind, steps=500, learning_rate=0.01
             )
             for kind in LEARNED
         },

@@ -16,6 +16,7 @@ LOSSES = ("squared", "cross-entropy")
 NETWORK_RATE = 0.02
 MOMENTUM, MEMORY = 0.7, 0.95  # Adam's betas, short because a whole run is a few dozen steps.
 TIE_BREAK = 1e-5
+NEARLY_WHOLE = 0.95
 
 
 def mean(values: Tensor) -> Tensor:
@@ -49,6 +50,13 @@ class Game:
     def kept(self, mask: Tensor) -> Tensor:
         return mask if self.name == "preservation" else 1 - mask
 
+    def first_mask(self, x: Tensor) -> Tensor:
+        """The paper starts at a half, but half of a spike may lie under a threshold, where it has no gradient."""
+        if self.name == "deletion":
+            return torch.full_like(x, 1 - NEARLY_WHOLE)
+        half, whole = (self._influence(share * x) for share in (0.5, NEARLY_WHOLE))
+        return torch.where((whole > 0.1) & (half < 0.02 * whole), NEARLY_WHOLE, 0.5)
+
     def error(self, perturbed: Tensor) -> Tensor:
         return self._distance(self.model(perturbed)) / self.scale
 
@@ -67,6 +75,12 @@ class Game:
         direction = torch.where(steepest == 0, way, slope / steepest)
         enough = error.detach()[:, None, None] / (direction * way).abs().sum((1, 2), keepdim=True).clamp(min=1e-6)
         return (perturbed * direction * torch.maximum(steepest, enough)).sum((1, 2))
+
+    def _influence(self, point: Tensor) -> Tensor:
+        """Each cell's share in the error's slope, relative to the largest."""
+        (slope,) = torch.autograd.grad(self.error(point.requires_grad_()).sum(), point)
+        influence = (slope * point.detach()).abs()
+        return (influence / influence.amax((1, 2), keepdim=True)).nan_to_num()
 
     def _distance(self, output: Tensor) -> Tensor:
         if self.loss == "squared":
@@ -108,13 +122,13 @@ def descend(
     weights: Sequence[Tensor],
     steps: int,
     rate: float,
-    start: float = 0.5,
+    start: Tensor | float = 0.5,
 ) -> Mask:
     """Minimise `objective(mask, progress)`, one loss a series, over the mask and the network's weights.
 
     This is Adam with a cosine-decayed rate, written out because `torch.optim` takes seconds to load its compiler.
     """
-    mask = torch.full_like(x, start, requires_grad=True)
+    mask = (torch.zeros_like(x) + start).requires_grad_()
     variables, rates = [mask, *weights], [rate] + [NETWORK_RATE] * len(weights)
     moments = [(torch.zeros_like(variable), torch.zeros_like(variable)) for variable in variables]
     history, pull = torch.zeros_like(x), torch.zeros_like(x)

@@ -24,7 +24,6 @@ class ExtremalMask(SeriesExplainer):
 
     `perturbation` is "bigru", "gru", "zero", or a module from standardised (1, time, feature) to the same shape,
     of which each series trains a copy. `mask_penalty` and `perturbation_penalty` are the paper's two lambdas.
-    `start` is the share of each cell that the model sees at first: half of a spike may lie under a threshold.
     `sharpness` pushes undecided cells towards 0 or 1 without changing their order; 1 leaves the mask as learned.
     """
 
@@ -40,7 +39,6 @@ class ExtremalMask(SeriesExplainer):
         perturbation_penalty: float = 1.0,
         steps: int = 25,
         learning_rate: float = 0.3,
-        start: float = 0.95,
         sharpness: float = 6.0,
         baseline: Any = None,
         batch_size: int | None = None,
@@ -53,7 +51,6 @@ class ExtremalMask(SeriesExplainer):
         self.perturbation_penalty = perturbation_penalty
         self.steps = steps
         self.learning_rate = learning_rate
-        self.start = start
         self.sharpness = sharpness
 
     def _check_settings(self) -> None:
@@ -65,8 +62,6 @@ class ExtremalMask(SeriesExplainer):
         require_at_least(0, mask_penalty=self.mask_penalty, perturbation_penalty=self.perturbation_penalty)
         require_at_least(1e-9, learning_rate=self.learning_rate)
         require_at_least(1, steps=self.steps, sharpness=self.sharpness)
-        if not 0 <= self.start <= 1:
-            raise ValueError(f"start lies from 0 to 1, not at {self.start!r}")
 
     def _saliency(self, batch: Batch) -> tuple[Tensor, list[str]]:
         x, blank = batch.x, torch.zeros_like(batch.x)
@@ -80,8 +75,7 @@ class ExtremalMask(SeriesExplainer):
             return ERROR_WEIGHT * error + penalty
 
         weights = [weight for weight in network.parameters() if weight.requires_grad]
-        start = self.start if self.game == "preservation" else 1 - self.start
-        mask = descend(objective, x, weights, self.steps, self.learning_rate, start)
+        mask = descend(objective, x, weights, self.steps, self.learning_rate, game.first_mask(x))
         return mask.saliency(self.sharpness), mask.states(game)
 
 

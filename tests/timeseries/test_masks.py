@@ -247,7 +247,7 @@ def test_without_torch_the_extra_is_named():
 
 
 def test_a_learned_perturbation_stands_in_for_repeated_spikes():
-    x, slow = spikes.simulate(2), {"steps": 500, "learning_rate": 0.01, "start": 0.5}
+    x, slow = spikes.simulate(2), {"steps": 500, "learning_rate": 0.01}
     learned, zero = (
         ExtremalMask(spikes.last_height, perturbation=kind, **slow).explain(x).saliency[:, spikes.PEAKS, 0]
         for kind in ("bigru", "zero")
