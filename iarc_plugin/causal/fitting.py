@@ -124,8 +124,9 @@ def _with_flagged_categories(rows: np.ndarray, effect: int, table: Table) -> np.
 def _doubts(law: FormulaLaw, normal: Normal) -> Iterator[str]:
     name = normal.table.features[law.effect].name
     effect, expected = normal.values[:, law.effect], law.expect(normal.values)
-    often_off = np.mean(np.abs(effect - expected) > 0.1 * law.scale) > 0.25 and law.tolerance > 0.3 * law.scale
-    if law.tolerance > law.scale or often_off:
+    above, below = effect > expected + 0.1 * law.scale, effect < expected - 0.1 * law.scale
+    is_biased = abs(above.mean() - below.mean()) > 0.25 and law.tolerance > 0.3 * law.scale  # Noise errs both ways.
+    if law.tolerance > law.scale or is_biased:
         yield f"The formula of {name!r} hardly fits: normal rows are off by up to {law.tolerance:.3g}."
     if broken := np.count_nonzero(law.breach(effect, expected)):
         yield f"{broken:,} of the normal rows break the formula of {name!r} grossly; they do not widen its tolerance."

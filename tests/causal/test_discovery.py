@@ -199,7 +199,8 @@ def test_neither_a_power_law_nor_a_tight_dependency_passes_for_an_identity(fit, 
     assert fit(train.eval("total = count * price + postage")).model.formulas == {"total": "postage + count * price"}
 
 
-def test_a_stated_formula_that_is_a_fifth_off_gets_a_note(fit, orders):
+def test_a_stated_formula_that_is_a_fifth_off_gets_a_note_and_a_noisy_one_none(fit, orders, rng):
     train = orders.assign(price=orders["postage"] + 5).eval("total = count * price")
+    train["total"] += rng.normal(0, 15, len(train))
     assert not fit(train, CausalModel(formulas={"total": "count * price"})).laws.notes
     assert "hardly fits" in fit(train, CausalModel(formulas={"total": "1.2 * count * price"})).laws.notes[0]
