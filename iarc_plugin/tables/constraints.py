@@ -47,6 +47,10 @@ class Constraints:
             object.__setattr__(self, name, listed(getattr(self, name)))
         for name in ("ranges", "costs", "forbidden_moves"):
             object.__setattr__(self, name, dict(getattr(self, name) or {}))
+        object.__setattr__(self, "forbidden_moves", {name: list(moves) for name, moves in self.forbidden_moves.items()})
+        for name, moves in self.forbidden_moves.items():
+            if not all(isinstance(move, tuple | list) and len(move) == 2 for move in moves):
+                raise ValueError(f"The forbidden moves of {name!r} are a list of (from, to) pairs, not {moves!r}")
         if self.max_changes is not None and not (isinstance(self.max_changes, Integral) and self.max_changes >= 1):
             raise ValueError(f"max_changes must be a whole number of 1 or more, not {self.max_changes!r}")
         for column, cost in self.costs.items():

@@ -72,8 +72,6 @@ class Limits:
             j = table.position(name)
             if not table.categorical[j]:
                 raise ValueError(f"Column {name!r} is not categorical, so it has no moves to forbid")
-            if not all(isinstance(move, tuple | list) and len(move) == 2 for move in moves):
-                raise ValueError(f"The forbidden moves of {name!r} are a list of (from, to) pairs, not {moves!r}")
             self.forbidden += [(j, self._code(j, old), self._code(j, new)) for old, new in moves]
         self.costs[self._positions(given.costs)] = list(given.costs.values())
         self.max_changes = min(self.max_changes, given.max_changes or self.max_changes)

@@ -145,3 +145,12 @@ def test_and_and_or_signs_bind_as_in_pandas():
     cells = {"a": np.array([4, 4, 1]), "b|c": np.array([10, 30, 10]), "d": np.array(["x&y", "z", "z"])}
     assert Expression("a > 3 & `b|c` < 20")(cells).tolist() == [1, 0, 0]
     assert Expression("d == 'x&y' | a < 2")(cells).tolist() == [1, 0, 1]
+
+
+def test_forbidden_moves_are_pairs_from_any_iterable():
+    train = people()
+    limits = Constraints(forbidden_moves={"job": (("pilot", job) for job in ("clerk", "driver", "manager"))})
+    explainer = fitted(Detector(lambda rows: rows.job == "pilot", 0.5), train, constraints=limits)
+    assert explainer.explain(train[train.job == "pilot"].head(1)).status["status"].item() == "not_found"
+    with pytest.raises(ValueError, match=r"a list of \(from, to\) pairs"):
+        Constraints(forbidden_moves={"job": ("pilot", "clerk")})
