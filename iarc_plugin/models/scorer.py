@@ -62,8 +62,12 @@ class Scorer:
             values = values[self.sample_outputs <= self.model.threshold]
             if len(values) < 2:
                 raise ValueError(f"The detector finds {len(values)} training rows normal. Is its threshold right?")
-        columns = zip(self.table.features, values.T, strict=True)
-        distinct = np.array([column.role == "integer" and len(set(cells)) == len(cells) for column, cells in columns])
+        distinct = np.array(
+            [
+                column.role == "integer" and len(np.unique(cells)) == len(cells)
+                for column, cells in zip(self.table.features, values.T, strict=True)
+            ]
+        )
         return Normal(self.table, values, serial=distinct & ~self.used_features if distinct.any() else None)
 
     @cached_property

@@ -224,3 +224,8 @@ def test_a_new_id_or_customer_is_not_to_blame():
     train = readings().assign(id=range(600), customer=[f"c{number}" for number in customers])
     blame = fitted(above("speed", 70), train).root_causes(row(speed=85.0, id=5000, customer="new")).iloc[0]
     assert blame[blame > 3].index.tolist() == ["speed"]
+
+
+def test_a_column_of_mostly_gaps_is_no_serial_number():
+    train = readings().assign(rare=[1.0, 2.0, 3.0] + [np.nan] * 597)
+    assert fitted(above("speed", 90), train).root_causes(row(rare=50.0))["rare"].item() > 3
