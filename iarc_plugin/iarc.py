@@ -99,7 +99,7 @@ class IARC(Explainer):
         kinds = space.kinds(values, chosen.genes)
         answers = verified(Answers(valid.nonzero()[0], values[valid], kinds[valid], chosen.loss[valid]), query, normal)
         notes = reasons.laws_given_up(answers, self.laws_, self.table_) if lenient or laws is not self.laws_ else {}
-        if last and len(np.unique(answers.owner)) < len(query):
+        if last and (unanswered := np.setdiff1d(np.arange(len(query)), answers.owner).tolist()):
             blocked = reasons.obstacles(run, near.nearest(origin, 1)[:, 0], self._used)
-            notes |= {row: blocked[row] for row in np.setdiff1d(np.arange(len(query)), answers.owner).tolist()}
+            notes |= {row: blocked[row] for row in unanswered}
         return replace(answers, reasons=notes)
