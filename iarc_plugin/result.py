@@ -22,7 +22,7 @@ from iarc_plugin.tables import Normal, Rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["Question", "Result"]
+__all__ = ["Question", "Result", "findings_of"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,3 +155,8 @@ class Result:
                 f"Pick one of the {len(positions):,} {which} by its label, or with position= one of {choices}"
             )
         return int(position)
+
+
+def findings_of(result: Result) -> Result:
+    """The arrays behind a result, for the adapters and for `compare`."""
+    return result

@@ -31,6 +31,11 @@ class Rows:
     def grid(self) -> Grid:
         return self.table.grid_for(self.column(column.name).dtype for column in self.table.features)
 
+    @property
+    def troubles(self) -> dict[int, str]:
+        """By position, why a row cannot be read. So far `Table.read` raises instead."""
+        return {}
+
     def column(self, name: Hashable) -> Any:
         return self.cells[self.labels[name]]
 
