@@ -1,0 +1,123 @@
+"""The generated inputs behind the saved files. The files depend on them, so add new ones but change none."""
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin import IARC, CausalModel, Constraints, Detector
+
+ROWS = 60
+STEP = np.arange(ROWS)  # Arithmetic in place of random numbers gives the same rows with every numpy.
+WOODS = ["ash", "oak", "elm"]
+
+BOARDS = pd.DataFrame(
+    {
+        "width": 10 + (STEP * 7 % 23) / 2,
+        "height": 2 + STEP * 5 % 7,
+        "wood": pd.Categorical.from_codes(STEP % 3, WOODS),
+        "grade": STEP // 2 % 4,
+        "tag": [f"board {step}" for step in STEP],
+    }
+).eval("area = width * height")
+BOARDS["weight"] = (BOARDS["area"] / 2 + np.sin(STEP)).round(1)
+
+# One row that can be mended, one that is normal and has a gap, and one that its fixed height keeps abnormal.
+ASKED = BOARDS.iloc[:3].set_axis(["wide", "fine", "tall"])
+ASKED = ASKED.assign(width=[30.0, 12, 12], height=[4, 3, 40], area=[120.0, 36, 480], weight=[60.0, np.nan, 240])
+BOARD_LAWS = CausalModel([("area", "weight", 1)], formulas={"area": "width * height"})
+BOARD_LIMITS = Constraints(
+    immutable=["height"],
+    ranges={"width": (10, 19.5), "wood": ["ash", "oak"]},
+    increase_only=["grade"],
+    decrease_only=["weight"],
+    max_changes=2,
+    rules=["height <= width"],
+    costs={"wood": 3.0},
+    forbidden_moves={"wood": [("ash", "oak")]},
+)
+BOARD_DETECTOR = Detector(lambda rows: rows["width"] + rows["height"], threshold=26)
+
+EVERY_KIND_OF_LAW = CausalModel(
+    [("area", "weight", 1), ("damp", "strength", -1), (("depot", 1), 7), ("größe", "price")],
+    formulas={"area": "width * height", "total": "price + tax"},
+    learn=True,
+    forbidden=[("weight", "width")],
+    orderings=["height <= width"],
+    learned=[("größe", "price"), ("price", "total"), ("tax", "total")],
+    learned_formulas=["total"],
+)
+
+CODED = np.column_stack([STEP % 3, BOARDS["width"], BOARDS["height"]]).astype("float32")
+ONE_HOT = np.column_stack([np.eye(3)[STEP % 3], BOARDS["width"], BOARDS["height"]])
+
+
+def chances(array):
+    """A classifier of both arrays, whose last two columns are the width and the height."""
+    large = 1 / (1 + np.exp(20 - array[:, -2] - array[:, -1]))
+    return np.column_stack([1 - large, large])
+
+
+# For each saved `IARCExplainer`: its predictor, its arguments, its training rows, and the arguments of `fit`.
+TABULAR = {
+    "coded": (
+        chances,
+        {
+            "shape": (1, 3),
+            "feature_names": ["wood", "width", "height"],
+            "category_map": {0: WOODS},
+            "feature_range": (np.array([0, 10, 2]), np.array([2, 20, 6])),
+            "target_class": 1,
+            "target_proba": 0.8,
+            "random_state": 3,
+            "max_iter": 500,
+        },
+        CODED,
+        {},
+    ),
+    "one-hot": (chances, {"cat_vars": {0: 3}, "ohe": True, "method": "iarc-paper"}, ONE_HOT, {}),
+    "frame": (
+        BOARD_DETECTOR,
+        {"causal_model": BOARD_LAWS, "constraints": BOARD_LIMITS, "margin": 0.25},
+        BOARDS,
+        {"categorical": ["grade"], "ignore": ["tag"]},
+    ),
+}
+
+SENSORS = ["volts", "amps"]
+SERIES = (np.sin(np.arange(96) * 1.7).reshape(4, 12, 2) * [3, 1] + [230, 5]).round(2)
+MASKS = {
+    "extremal-mask": {
+        "random_state": 3,
+        "game": "deletion",
+        "perturbation": "gru",
+        "baseline": {"volts": 229, "amps": 4},
+    },
+    "dynamask": {"perturbation": "moving-average", "areas": (0.1, 0.2), "window": 3, "batch_size": 2},
+    "integrated-gradients": {"steps": 8},
+    "occlusion": {"window": 2},
+}
+
+
+def burst(series):
+    """A model that reads only the amps of steps 4 to 6."""
+    return series[:, 4:7, 1]
+
+
+def table_result():
+    explainer = IARC(BOARD_DETECTOR, BOARD_LAWS, Constraints(immutable=["height"]))
+    return explainer.fit(BOARDS, ignore=["tag"]).explain(ASKED, n=2)
+
+
+def saliency_result():
+    from iarc_plugin.timeseries import Occlusion
+
+    window = pd.DataFrame(SERIES[0], pd.date_range("2024-05-01", periods=12, freq="min"), SENSORS)
+    return Occlusion(burst).fit(SERIES, feature_names=SENSORS).explain(window)
+
+
+def repair_result():
+    from iarc_plugin.timeseries import WindowRepair
+
+    windows = SERIES[:2].copy()
+    windows[0, 5, 1] = 15
+    repair = WindowRepair(lambda x: (x[..., 1] - 5).abs().amax(1), threshold=2, causal_model=CausalModel([]))
+    return repair.fit(SERIES, feature_names=SENSORS).explain(windows)

@@ -1,0 +1,54 @@
+"""A folder that an earlier release saved gives the explainer that the same arguments and rows give today."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.formats import cases
+
+pytest.importorskip("alibi")
+
+import iarc_alibi
+from iarc_alibi import IARCExplainer
+
+SAVED = Path(__file__).parent / "version-1"
+
+
+@pytest.mark.parametrize("name", cases.TABULAR)
+def test_a_tabular_explainer_opens_whole(name):
+    predictor, arguments, train, fit_arguments = cases.TABULAR[name]
+    loaded = IARCExplainer.load(SAVED / name, predictor)
+    fresh = IARCExplainer(predictor, **arguments).fit(train, **fit_arguments)
+    assert (loaded.causal_model, loaded.constraints) == (fresh.causal_model, fresh.constraints)
+    assert dict(loaded.explainer_.roles_) == dict(fresh.explainer_.roles_)
+    rows = cases.ASKED[:1] if name == "frame" else train[:2]
+    found, expected = loaded.explain(rows), fresh.explain(rows)
+    assert np.all(found.success)
+    np.testing.assert_array_equal(found.cf["X"], expected.cf["X"])
+
+
+def test_an_unfitted_explainer_opens_and_can_be_fitted():
+    loaded = IARCExplainer.load(SAVED / "unfitted", cases.chances)
+    with pytest.raises(ValueError, match="not fitted"):
+        loaded.explain(cases.CODED[:1])
+    assert loaded.fit(cases.CODED).explain(cases.CODED[:1]).cf["class"] == 1
+
+
+@pytest.mark.parametrize("method", cases.MASKS)
+def test_a_mask_explainer_opens_whole(method):
+    pytest.importorskip("captum")
+    loaded = iarc_alibi.MaskExplainer.load(SAVED / method, cases.burst)
+    fresh = iarc_alibi.MaskExplainer(cases.burst, method, cases.SENSORS, **cases.MASKS[method]).fit(cases.SERIES)
+    other = cases.SERIES[:1] + 2  # Its own baseline and spread are not those of the training series.
+    found = loaded.explain(other)
+    assert (found.status, found.feature_names) == (["found"], cases.SENSORS)
+    assert loaded.meta["params"] == fresh.meta["params"]
+    np.testing.assert_allclose(found.saliency, fresh.explain(other).saliency, atol=1e-6)
+
+
+def test_a_mask_explainer_keeps_the_users_own_perturbation():
+    torch = pytest.importorskip("torch")
+    loaded = iarc_alibi.MaskExplainer.load(SAVED / "own-perturbation", cases.burst)
+    assert isinstance(loaded.explainer.perturbation, torch.nn.Linear)
+    assert loaded.explain(cases.SERIES[:1]).saliency[0, 4:7, 1].min() > 0.5
