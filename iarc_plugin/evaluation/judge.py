@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from iarc_plugin.causal import CausalModel, check_model
 from iarc_plugin.evaluation.laws import ROUNDING, fit_checks
-from iarc_plugin.models import Goal, Scorer, goals_for, wrap
+from iarc_plugin.models import Detector, Goal, Scorer, goals_for, wrap
 from iarc_plugin.result import Result
 from iarc_plugin.tables import Constraints, Expression, Limits, Rows, Table, as_frame
 from iarc_plugin.tables.frames import spelling
@@ -98,7 +98,7 @@ class Judge:
     def score_rows(self, rows: Rows, answers: Rows, owner: np.ndarray) -> pd.DataFrame:
         """As `score`, for the answers of the rows at `owner`."""
         before = rows.values[owner]
-        after = np.where(np.abs(answers.values - before) <= self._rounding(before), before, answers.values)
+        after = self.without_rounding(before, answers.values)
         valid, usable = np.zeros((2, len(rows)), bool)
         distance, changed, contradiction, nearest = np.full((4, len(rows)), np.nan)
         outputs = self.scorer.outputs(answers)
@@ -111,7 +111,7 @@ class Judge:
             for position in owner[found]:
                 faults[position] += (fault,)
         usable[owner] = [valid[position] and not faults[position] for position in owner]
-        distance[owner] = [self._distances(old[None], new[None]).item() for old, new in zip(before, after, strict=True)]
+        distance[owner] = self.paired_distances(before, after)
         changed[owner], contradiction[owner] = differs(before, after).sum(axis=1), self._contradiction(before, after)
         columns = {
             "flagged": self.flags(rows),
@@ -124,6 +124,18 @@ class Judge:
             "faults": pd.Series(faults, dtype=object).to_numpy(),
         }
         return pd.DataFrame(columns, index=rows.index)
+
+    def without_rounding(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """`after`, with each cell put back that only a trip through float32 has moved."""
+        with np.errstate(invalid="ignore"):
+            stays = np.abs(after - before) <= self._rounding(before)
+        return np.where(stays, before, after)
+
+    def paired_distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The L1 distance, in standard deviations, from each row to its own line of `others`."""
+        return np.array(
+            [self._distances(row[None], other[None]).item() for row, other in zip(rows, others, strict=True)]
+        )
 
     def _rounding(self, values: np.ndarray) -> np.ndarray:
         """How far a trip through float32 may move each value, short of a move that matters."""
@@ -162,9 +174,9 @@ class Judge:
             return (self.normal.filled(values) / self.normal.scale)[:, ~categorical]
 
         def labels(values: np.ndarray) -> np.ndarray:
-            return np.where(np.isnan(values), -2, values * categorical)[:, told]
+            return np.where(np.isfinite(values), np.where(categorical, values, 0), -2)[:, told]
 
-        told = categorical | np.isnan(rows).any(axis=0) | np.isnan(others).any(axis=0)
+        told = categorical | ~np.isfinite(rows).all(axis=0) | ~np.isfinite(others).all(axis=0)
         distances = cdist(numbers(rows), numbers(others), "cityblock")
         return distances + told.sum() * cdist(labels(rows), labels(others), "hamming") if told.any() else distances
 
@@ -185,6 +197,11 @@ class Judge:
             first, second = moves[:, self.table.position(cause)], moves[:, self.table.position(effect)]
             total += np.where(sign * first * second < 0, (np.abs(first) + np.abs(second)) / 2, 0)
         return total
+
+
+def judge_without_model(normal: Any, **options: Any) -> Judge:
+    """A judge for the figures that need no model. It takes every row of the table for normal."""
+    return Judge(Detector(lambda batch: np.zeros(len(batch)), threshold=0), normal, **options)
 
 
 def figures(scores: pd.DataFrame) -> pd.Series:

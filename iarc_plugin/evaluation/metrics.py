@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from iarc_plugin.causal import CausalModel
-from iarc_plugin.evaluation.judge import Judge, figures
-from iarc_plugin.models import Detector
+from iarc_plugin.evaluation.judge import Judge, figures, judge_without_model
 
 
 def evaluate(
@@ -40,5 +38,4 @@ def contradiction(normal: Any, rows: Any, answers: Any, causal_model: CausalMode
 
 
 def _scores(normal: Any, rows: Any, answers: Any, **options: Any) -> pd.DataFrame:
-    accepts_all = Detector(lambda batch: np.zeros(len(batch)), threshold=0)
-    return Judge(accepts_all, normal, **options).score(rows, answers)
+    return judge_without_model(normal, **options).score(rows, answers)
