@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import warnings
 from collections.abc import Hashable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,8 @@ from iarc_plugin.models import Goal, Scorer, goals_for, wrap
 from iarc_plugin.query import Aim, Answers, Query
 from iarc_plugin.result import Question, Result
 from iarc_plugin.tables import Constraints, Limits, Table, as_frame
-from iarc_plugin.verification import verified
+from iarc_plugin.tables.frames import find
+from iarc_plugin.verification import Submit
 
 MOST_ANSWERS = 100
 MOST_ROWS = 10_000_000
@@ -27,7 +30,7 @@ E = TypeVar("E", bound="Explainer")
 
 
 class Explainer:
-    """The base of every tabular method. A new one implements `propose`, and `learn` if it needs to.
+    """The base of every tabular method. A new one implements `propose` or `propose_batch`, and maybe `learn`.
 
     Parameters
     ----------
@@ -37,6 +40,7 @@ class Explainer:
     random_state : the seed. A row's answers depend on it and on the row alone.
     n_jobs : joblib workers that share the rows.
     margin : how far inside the normal region answers lie: 0 is the threshold, 1 the median normal score.
+        Left out, it is 0.
     progress : whether work that takes more than two seconds shows a progress bar.
     """
 
@@ -49,7 +53,7 @@ class Explainer:
         constraints: Constraints | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = 1,
-        margin: float = 0.0,
+        margin: float | None = 0.0,
         progress: bool = True,
     ) -> None:
         self.detector = detector
@@ -60,28 +64,44 @@ class Explainer:
         self.margin = margin
         self.progress = progress
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments by name, as in scikit-learn. The detector is fitted, so its own are left out."""
+        constructors = [inspect.signature(base) for base in type(self).__mro__ if issubclass(base, Explainer)]
+        arguments = [argument for constructor in constructors for argument in constructor.parameters.values()]
+        named = [a.name for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
+        return {name: getattr(self, name) for name in named if hasattr(self, name)}
+
+    def set_params(self: E, **params: Any) -> E:
+        """Change constructor arguments by name, as in scikit-learn, and return the explainer."""
+        known = list(self.get_params())
+        for name, value in params.items():
+            setattr(self, str(find(name, known, "parameter")), value)
+        return self
+
+    def __sklearn_clone__(self: E) -> E:
+        """An unfitted explainer of the same fitted detector, which scikit-learn's own `clone` would reset."""
+        return type(self)(**self.get_params())
+
     def fit(self: E, train: Any, categorical: Iterable[Hashable] = (), ignore: Iterable[Hashable] = ()) -> E:
         """Learn from the training table, whose anomalous rows the detector itself sets aside.
 
         `categorical` names numeric columns that are codes; `ignore` names columns to pass to the model untouched.
         """
-        if not 0 <= self.margin <= 1:
-            raise ValueError(f"margin lies from 0 to 1, not at {self.margin!r}")
-        if not (self.random_state is None or (isinstance(self.random_state, Integral) and self.random_state >= 0)):
-            raise ValueError(f"random_state is a whole number of 0 or more, or None, not {self.random_state!r}")
+        _check_settings(self.margin, self.random_state)
         model = wrap(self.detector)
         table = Table(train, categorical, ignore)
         limits = Limits(table, self.constraints)
         check_model(self.causal_model, table)
         scorer = Scorer(model, table)
         normal = scorer.normal()
-        usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.seed_ = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
         self.table_, self.limits_, self.scorer_, self.normal_ = table, limits, scorer, normal
         self.roles_ = table.roles
         causal_model = self.causal_model if self.uses_laws else CausalModel([])
         self.laws_ = fit_laws(causal_model, normal, self.seed_, fixed=limits.immutable)
-        self._aims: dict[Goal, Aim] = {goal: Aim(scorer, goal, self.margin) for goal, _ in usual_goals}
+        usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
+        self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
+        self._aims = {aim.goal: aim for aim in self.usual_aims_}
         self.learn()
         return self
 
@@ -90,13 +110,29 @@ class Explainer:
         """The laws in force, learned ones included."""
         return self.laws_.model
 
-    def explain(self, rows: Any, n: int = 1, target: Any = None, constraints: Constraints | None = None) -> Result:
+    def explain(
+        self,
+        rows: Any,
+        n: int = 1,
+        target: Any = None,
+        constraints: Constraints | None = None,
+        *,
+        margin: float | None = None,
+        random_state: int | None = None,
+    ) -> Result:
         """Up to `n` verified answers for each row.
 
         `target` is a class or a `Target` for a classifier, and `(low, high)` for a regressor.
         `constraints` hold for this call, beside the explainer's own.
+        `margin` and `random_state` replace the explainer's own for this call.
         """
         self._check_fitted()
+        margin = self.margin if margin is None else margin
+        _check_settings(margin, random_state)
+        if random_state is not None:
+            reseeded = copy(self)
+            reseeded.seed_ = int(random_state)
+            return reseeded.explain(rows, n, target, constraints, margin=margin)
         if not (isinstance(n, Integral) and 1 <= n <= MOST_ANSWERS):
             raise ValueError(f"n is a whole number from 1 to {MOST_ANSWERS}, not {n!r}")
         list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
@@ -109,7 +145,7 @@ class Explainer:
         tasks = []
         for goal, positions in goals_for(self.scorer_, target, outputs):
             scores[positions], loss[positions] = goal.score(outputs[positions]), goal.loss(outputs[positions])
-            query = Query(read, outputs, self._aims.get(goal) or Aim(self.scorer_, goal, self.margin), limits, n)
+            query = Query(read, outputs, self._aim(goal, margin), limits, n)
             tasks.append((query, positions))
         empty = np.isnan(read.values).all(axis=1)
         loss[empty] = np.nan
@@ -135,40 +171,54 @@ class Explainer:
         """A table of candidate answers, best first, for the one row of `query`. They are verified afterwards."""
         raise NotImplementedError(f"{type(self).__name__} has no `propose`")
 
-    def _rows_at_once(self, query: Query) -> int:
-        return 1
+    def propose_batch(self, query: Query, submit: Submit) -> None:
+        """Answer all the rows of `query`, of which there are at most `rows_at_once(query)`.
 
-    def _answer(self, query: Query) -> Answers:
-        """Verified answers for at most `_rows_at_once` rows."""
-        proposal = self.propose(query)
-        values = np.empty((0, len(self.table_.features)))
-        if proposal is not None and len(proposal):
-            row, frame = query.frame, as_frame(proposal, self.table_.names)
-            frame = frame.assign(**{str(c): row[c].iloc[0] for c in row if c not in frame})
-            values, before = self.table_.read(frame).values, query.rows.values
-            # A trip through float32 is not a change, and neither is a category that does not exist.
-            stays = np.isclose(values, before, rtol=2e-7, atol=0) | (self.table_.categorical & ~(values >= 0))
-            values = np.where(stays, before, query.rows.grid.snap(values))
-        return verified(Answers.proposed(query, np.zeros(len(values), int), values), query, self.normal_)
-
-    def _answer_part(self, query: Query, positions: np.ndarray) -> tuple[int, Answers]:
-        try:
+        Pass candidates to `submit`, as often as you like. It verifies them, keeps those that pass, and returns the
+        positions of the rows that still have no answer. What it has kept survives an exception or Ctrl-C.
+        By default, this asks `propose` about each row.
+        """
+        if hasattr(self, "_answer"):
             answers = self._answer(query)
+            submit.answers = answers.take(answers.rank < query.n)
+            return
+        for position in range(len(query)):
+            proposal = self.propose(query.take(np.array([position])))
+            if proposal is not None and len(proposal):
+                submit(as_frame(proposal, self.table_.names).set_axis([position] * len(proposal)))
+
+    def rows_at_once(self, query: Query) -> int:
+        """The most rows of `query` that one call of `propose_batch` should get."""
+        return self._rows_at_once(query) if hasattr(self, "_rows_at_once") else 1
+
+    def _aim(self, goal: Goal, margin: float | None) -> Aim:
+        """The usual aim is kept from `fit`, with what it has worked out about the training rows."""
+        aim = Aim(self.scorer_, goal, margin)
+        return next((usual for usual in self.usual_aims_ if usual == aim), aim)
+
+    def _answer_chunk(self, query: Query, positions: np.ndarray) -> _Chunk:
+        submit, interrupted = Submit(query, self.normal_), False
+        try:
+            self.propose_batch(query, submit)
+        except KeyboardInterrupt:
+            interrupted = True
         except Exception as error:
-            if len(query) > 1:  # Find the rows at fault, so that the others keep their answers.
+            if len(query) == 1:
+                submit(reasons=dict.fromkeys(submit.waiting.tolist(), _failed(error)))
+            else:  # Find the rows at fault, so that the others get their answers.
                 halves = np.array_split(np.arange(len(query)), 2)
-                parts = [self._answer_part(query.take(half), half)[1] for half in halves]
-            else:
-                parts = [replace(Answers.join([], len(self.table_.features)), reasons={0: _failed(error)})]
-            answers = Answers.join(parts, len(self.table_.features))
-        return len(query), answers.placed_at(positions)
+                return _Chunk.join([self._answer_chunk(query.take(half), positions[half]) for half in halves])
+        lacking = "interrupted" if interrupted else "the method found no answer"
+        reasons = dict.fromkeys(submit.waiting.tolist(), lacking)
+        reasons = submit.answers.reasons | reasons if interrupted else reasons | submit.answers.reasons
+        return _Chunk(len(query), replace(submit.answers, reasons=reasons).placed_at(positions), interrupted)
 
     def _answer_all(self, tasks: list[tuple[Query, np.ndarray]]) -> Answers:
         total, workers = sum(len(positions) for _, positions in tasks), effective_n_jobs(self.n_jobs)
 
         def chunks() -> Iterator[tuple[Query, np.ndarray]]:
             for query, positions in tasks:
-                size = max(1, min(self._rows_at_once(query), -(-total // workers)))
+                size = max(1, min(self.rows_at_once(query), -(-total // workers)))
                 for start in range(0, len(positions), size):
                     yield query.take(positions[start : start + size]), positions[start : start + size]
 
@@ -176,20 +226,41 @@ class Explainer:
         parts = []
         with tqdm(total=total, unit="row", delay=2, leave=False, disable=not self.progress or total < 2) as bar:
             try:
-                for count, answers in parallel(delayed(self._answer_part)(*chunk) for chunk in chunks()):
-                    parts.append((count, answers))
-                    bar.update(count)
+                for chunk in parallel(delayed(self._answer_chunk)(*chunk) for chunk in chunks()):
+                    parts.append(chunk.answers)
+                    bar.update(chunk.count)
+                    if chunk.interrupted:
+                        raise KeyboardInterrupt
             except KeyboardInterrupt:
-                warnings.warn("Interrupted; the result holds the answers that were finished", stacklevel=3)
-        answers = Answers.join([part for _, part in parts], len(self.table_.features))
-        lacking = "the method found no answer" if sum(count for count, _ in parts) == total else "interrupted"
+                warnings.warn("Interrupted; the result holds the answers that were found so far", stacklevel=3)
+        answers = Answers.join(parts, len(self.table_.features))
         answered = set(answers.owner.tolist())
-        unanswered = {p: lacking for _, positions in tasks for p in positions.tolist() if p not in answered}
+        unanswered = {p: "interrupted" for _, positions in tasks for p in positions.tolist() if p not in answered}
         return replace(answers, reasons=unanswered | answers.reasons)
 
     def _check_fitted(self) -> None:
-        if not hasattr(self, "_aims"):
+        if not hasattr(self, "usual_aims_"):
             raise ValueError(f"This {type(self).__name__} is not fitted yet. Call `fit(train)` first.")
+
+
+class _Chunk(NamedTuple):
+    """What came of `count` rows."""
+
+    count: int  # type: ignore[assignment]
+    answers: Answers
+    interrupted: bool
+
+    @classmethod
+    def join(cls, chunks: list[_Chunk]) -> _Chunk:
+        counts, answers, interrupted = zip(*chunks, strict=True)
+        return cls(sum(counts), Answers.join(list(answers), answers[0].values.shape[1]), any(interrupted))
+
+
+def _check_settings(margin: float | None, random_state: int | None) -> None:
+    if not (margin is None or 0 <= margin <= 1):
+        raise ValueError(f"margin lies from 0 to 1, not at {margin!r}")
+    if not (random_state is None or (isinstance(random_state, Integral) and random_state >= 0)):
+        raise ValueError(f"random_state is a whole number of 0 or more, or None, not {random_state!r}")
 
 
 def _failed(error: Exception) -> str:

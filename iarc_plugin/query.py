@@ -21,13 +21,13 @@ _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on th
 _RESOLUTION = 2.0**22  # Losses are rounded, so that such last bits cannot steer a search either.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Aim:
     """A goal, seen against the training rows that meet it."""
 
     scorer: Scorer
     goal: Goal
-    margin: float
+    margin: float | None  # None: the user gave none
 
     @cached_property
     def _sample_loss(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class Aim:
         """0 at the threshold (moved by the margin), about -1 at the median accepted row, and huge for NaN."""
         loss = self.goal.loss(outputs) / (self._depth or 1.0)
         if self._depth:
-            loss += self.margin
+            loss += self.margin or 0.0
             loss += _CLEARANCE * (loss != 0)
         return np.ceil(np.fmax(np.fmin(loss, 1e15), -1e15) * _RESOLUTION) / _RESOLUTION
 
