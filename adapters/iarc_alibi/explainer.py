@@ -16,6 +16,7 @@ from alibi.api.defaults import DEFAULT_META_CF
 from alibi.api.interfaces import Explanation, FitMixin
 from scipy.sparse import issparse
 
+from iarc_alibi import version1
 from iarc_alibi.explanation import explanation_data, explanation_of
 from iarc_alibi.layout import Layout
 from iarc_alibi.saving import VersionedExplainer
@@ -125,6 +126,12 @@ class IARCExplainer(VersionedExplainer, FitMixin):
             bare.options = self.options | {"random_state": self.explainer_.seed_}
             del bare.explainer_
         VersionedExplainer.save(bare, path)
+
+    def _rebuild(self, saved: Any, predictor: Any) -> None:
+        arguments, training = version1.tabular_settings(saved)
+        IARCExplainer.__init__(self, predictor, **arguments)
+        if training is not None:
+            self._fit(predictor, training)
 
     def _fit(self, predictor: Any, training: tuple[Any, list[Hashable], list[Hashable]]) -> None:
         train, categorical, ignore = training

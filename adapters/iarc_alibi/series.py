@@ -8,6 +8,7 @@ from typing import Any
 
 from alibi.api.interfaces import Explanation, FitMixin, default_meta
 
+from iarc_alibi import version1
 from iarc_alibi.explanation import explanation_of
 from iarc_alibi.saving import VersionedExplainer
 from iarc_plugin.plugins import methods
@@ -60,3 +61,19 @@ class MaskExplainer(VersionedExplainer, FitMixin):
 
     def reset_predictor(self, predictor: Any) -> None:
         self.predictor = predictor
+
+    def _rebuild(self, saved: Any, predictor: Any) -> None:
+        arguments, units = version1.series_settings(saved)
+        method = saved.explainer
+        MaskExplainer.__init__(self, predictor, **arguments)
+        if not isinstance(method, version1.Attributes):  # A plugin's method may have learned more than the units.
+            self.explainer, self.predictor = method, predictor
+        if units is not None:
+            with_units(self.explainer, *units)
+
+
+def with_units(explainer: Any, baseline: Any, spread: Any, features: Any) -> None:
+    """Give a method what `fit` had taken from the training series, which are not saved."""
+    from iarc_plugin.timeseries.explainer import Units
+
+    explainer.units_ = Units(baseline, spread, features)

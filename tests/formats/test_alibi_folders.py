@@ -9,8 +9,11 @@ from tests.formats import cases
 
 pytest.importorskip("alibi")
 
+import dill
+from alibi.saving import load_explainer
+
 import iarc_alibi
-from iarc_alibi import IARCExplainer
+from iarc_alibi import IARCExplainer, version1
 
 SAVED = Path(__file__).parent / "version-1"
 
@@ -52,3 +55,29 @@ def test_a_mask_explainer_keeps_the_users_own_perturbation():
     loaded = iarc_alibi.MaskExplainer.load(SAVED / "own-perturbation", cases.burst)
     assert isinstance(loaded.explainer.perturbation, torch.nn.Linear)
     assert loaded.explain(cases.SERIES[:1]).saliency[0, 4:7, 1].min() > 0.5
+
+
+@pytest.mark.parametrize("name", [*cases.TABULAR, *cases.MASKS])
+def test_reading_a_folder_needs_none_of_our_classes(name, monkeypatch):
+    asked, find_class = [], dill.Unpickler.find_class
+    monkeypatch.setattr(dill.Unpickler, "find_class", lambda *where: asked.append(where[1]) or find_class(*where))
+    assert version1.read(SAVED / name).meta["format_version"] == 1
+    assert asked and not [module for module in asked if module.startswith("iarc")]
+
+
+def test_alibis_own_loader_opens_a_folder():
+    loaded = load_explainer(SAVED / "coded", cases.chances)
+    assert isinstance(loaded, IARCExplainer) and loaded.explain(cases.CODED[:1]).success
+
+
+def test_the_other_explainers_folder_is_named_as_such():
+    with pytest.raises(ValueError, match="saved by MaskExplainer"):
+        IARCExplainer.load(SAVED / "occlusion", cases.chances)
+
+
+def test_every_kind_of_law_survives_saving(tmp_path):
+    laws = cases.EVERY_KIND_OF_LAW.add(formulas={"half": lambda width, height: width * height / 2})
+    IARCExplainer(cases.chances, causal_model=laws).save(tmp_path)
+    loaded = IARCExplainer.load(tmp_path, cases.chances).causal_model
+    assert loaded.formulas["half"](3, 4) == 6
+    assert loaded.remove(effects=["half"]) == laws.remove(effects=["half"])
