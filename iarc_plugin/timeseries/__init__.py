@@ -1,17 +1,32 @@
 """Which sensor, at which moment, drove a prediction or an alarm."""
 
-try:
-    import torch  # noqa: F401
-except ImportError as error:
-    raise ImportError(f"The time-series methods need torch ({error}); install iarc-plugin[timeseries]") from error
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from iarc_plugin.timeseries import metrics
-from iarc_plugin.timeseries.attributions import IntegratedGradients, Occlusion
-from iarc_plugin.timeseries.comparison import SeriesComparison, compare_series
-from iarc_plugin.timeseries.explainer import Batch, SeriesExplainer
-from iarc_plugin.timeseries.masks import DynaMask, ExtremalMask
-from iarc_plugin.timeseries.repair import WindowRepair
-from iarc_plugin.timeseries.result import RepairResult, SeriesResult
+if TYPE_CHECKING:
+    from iarc_plugin.timeseries import metrics
+    from iarc_plugin.timeseries.attributions import IntegratedGradients, Occlusion
+    from iarc_plugin.timeseries.comparison import SeriesComparison, compare_series
+    from iarc_plugin.timeseries.explainer import Batch, SeriesExplainer
+    from iarc_plugin.timeseries.masks import DynaMask, ExtremalMask
+    from iarc_plugin.timeseries.repair import WindowRepair
+    from iarc_plugin.timeseries.result import RepairResult, SeriesResult
+
+# Each name loads on first use, because only the masks need torch.
+_HOMES = {
+    "Batch": "explainer",
+    "DynaMask": "masks",
+    "ExtremalMask": "masks",
+    "IntegratedGradients": "attributions",
+    "Occlusion": "attributions",
+    "RepairResult": "result",
+    "SeriesComparison": "comparison",
+    "SeriesExplainer": "explainer",
+    "SeriesResult": "result",
+    "WindowRepair": "repair",
+    "compare_series": "comparison",
+    "metrics": "metrics",
+}
 
 __all__ = [
     "Batch",
@@ -27,3 +42,17 @@ __all__ = [
     "compare_series",
     "metrics",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        home = import_module(f"{__name__}.{_HOMES[name]}")
+    except ImportError as error:
+        raise ImportError(f"{name} needs torch and Captum ({error}); install iarc-plugin[timeseries]") from error
+    return home if name == _HOMES[name] else getattr(home, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from typing import Any
 import narwhals
 import numpy as np
 import pandas as pd
-import torch
 
 from iarc_plugin.tables.columns import is_single
 
@@ -19,7 +19,7 @@ STEPS_PER_BATCH = 8192
 
 @dataclass(frozen=True)
 class Panel:
-    """Several series of the same features. Each array in `values` is (time, feature); their lengths may differ."""
+    """Several series of the same features. Each array in `values` is (time, feature); NaN is a gap."""
 
     values: list[np.ndarray]
     times: list[pd.Index]
@@ -58,7 +58,7 @@ def read(x: Any, lengths: Sequence[int] | None = None, features: Sequence[Hashab
         frames = _trimmed(frames, [int(length) for length in lengths])
     names = frames[0].columns if features is None else pd.Index(features)
     frames = [_selected(frame, names, label) for label, frame in zip(labels, frames, strict=True)]
-    values = [_finite(frame, label) for label, frame in zip(labels, frames, strict=True)]
+    values = [_numbers(frame, label) for label, frame in zip(labels, frames, strict=True)]
     dtype = np.dtype("float32" if all(is_single(kind) for frame in frames for kind in frame.dtypes) else "float64")
     times = [frame.index for frame in frames]
     return Panel(values, times, pd.Index(labels, tupleize_cols=False), frames[0].columns, dtype)
@@ -70,7 +70,8 @@ def stacked(arrays: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
 
 
 def _native(x: Any) -> Any:
-    if isinstance(x, torch.Tensor):
+    torch = sys.modules.get("torch")  # Whoever has a tensor has imported it.
+    if torch and isinstance(x, torch.Tensor):
         return x.detach().cpu().to(torch.promote_types(x.dtype, torch.float32)).numpy()
     if isinstance(x, pd.Series):
         return x.to_frame()
@@ -134,12 +135,12 @@ def _trimmed(frames: list[pd.DataFrame], lengths: list[int]) -> list[pd.DataFram
     return [frame.iloc[:length] for frame, length in zip(frames, lengths, strict=True)]
 
 
-def _finite(frame: pd.DataFrame, label: Hashable) -> np.ndarray:
+def _numbers(frame: pd.DataFrame, label: Hashable) -> np.ndarray:
     values = frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
-    if not np.isfinite(values).all():
-        step, feature = np.argwhere(~np.isfinite(values))[0]
+    if np.isinf(values).any():
+        step, feature = np.argwhere(np.isinf(values))[0]
         raise ValueError(
-            f"Series {label!r} has a NaN or infinite value in feature {frame.columns.tolist()[feature]!r} at time "
-            f"{frame.index[step]}. Fill gaps as you do for the model; if they are padding, pass lengths="
+            f"Series {label!r} has an infinite value in feature {frame.columns.tolist()[feature]!r} at time "
+            f"{frame.index[step]}. If the reading is missing, write NaN; if it is padding, pass lengths="
         )
     return values

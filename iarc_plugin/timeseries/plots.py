@@ -15,9 +15,14 @@ _TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def heat_map(
-    figure: Figure, series: pd.DataFrame, saliency: np.ndarray, title: str, repaired: np.ndarray | None = None
+    figure: Figure,
+    series: pd.DataFrame,
+    saliency: np.ndarray,
+    title: str,
+    repaired: np.ndarray | None = None,
+    label: str = "repaired",
 ) -> Figure:
-    """One strip for each of the most salient features."""
+    """One strip for each of the most salient features. `label` names the second curve, `repaired`."""
     totals = np.nan_to_num(saliency).sum(axis=0)
     shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_FEATURES])
     figure.set_size_inches(9, 1.4 + 0.62 * len(shown))
@@ -26,7 +31,7 @@ def heat_map(
         ax.plot(series.iloc[:, feature].to_numpy(), color=INK, linewidth=1, label="observed")
         if repaired is not None:
             changed = repaired[:, feature] != series.iloc[:, feature].to_numpy()
-            ax.plot(np.where(changed, repaired[:, feature], np.nan), ".-", color=REPAIRED, ms=4, label="repaired")
+            ax.plot(np.where(changed, repaired[:, feature], np.nan), ".-", color=REPAIRED, ms=4, label=label)
         extent = (-0.5, len(series) - 0.5, *ax.get_ylim())
         colours = {"cmap": "Oranges", "vmin": 0, "vmax": 1.8}  # Short of the darkest shade, so the curve stays legible.
         image = ax.imshow(saliency[None, :, feature], aspect="auto", extent=extent, **colours)

@@ -15,6 +15,8 @@ import pandas as pd
 from iarc_plugin.causal import Laws
 from iarc_plugin.query import KINDS, UNCHANGED
 from iarc_plugin.report.page import Section, write_page
+from iarc_plugin.status import FOUND
+from iarc_plugin.tables.plain import plain
 from iarc_plugin.timeseries.panel import Panel, stacked
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ class SeriesResult:
         """This result as parts of an HTML page: every status, then the first explained series in full."""
         from matplotlib.figure import Figure
 
-        found = np.flatnonzero(self.status["status"] == "found")
+        found = np.flatnonzero(self.status["status"] == FOUND)
         text = self._headline() + f" The first {MOST_PLOTS} are drawn." * (len(found) > MOST_PLOTS)
         sections = [Section(f"Time series: {self.method}", text, table=self._overview())]
         for position in found[:MOST_PLOTS]:
@@ -86,10 +88,10 @@ class SeriesResult:
         """Plain lists, numbers and strings; a gap is None."""
         return {
             "method": self.method,
-            "series": _plain(self.panel.labels),
-            "feature_names": _plain(self.panel.features),
-            "timestamps": [_plain(times) for times in self.timestamps],
-            **{str(name): _plain(column) for name, column in self.status.items()},
+            "series": plain(self.panel.labels),
+            "feature_names": plain(self.panel.features),
+            "timestamps": [plain(times) for times in self.timestamps],
+            **{str(name): plain(column) for name, column in self.status.items()},
             "saliency": _listed(self.saliency),
         }
 
@@ -100,7 +102,7 @@ class SeriesResult:
         return f"{self._headline()}\n{self._overview().to_string(max_rows=20, max_colwidth=100)}"
 
     def _headline(self) -> str:
-        return f"{self.method} explained {(self.status['status'] == 'found').sum()} of {len(self.panel)} series."
+        return f"{self.method} explained {(self.status['status'] == FOUND).sum()} of {len(self.panel)} series."
 
     def _overview(self) -> pd.DataFrame:
         def leading(totals: pd.Series) -> str:
@@ -111,12 +113,14 @@ class SeriesResult:
     def _details(self, series: Hashable) -> pd.DataFrame:
         return self.top(series)
 
-    def _draw(self, figure: Figure, position: int, repaired: np.ndarray | None = None) -> Figure:
+    def _draw(
+        self, figure: Figure, position: int, repaired: np.ndarray | None = None, label: str = "repaired"
+    ) -> Figure:
         from iarc_plugin.timeseries.plots import heat_map
 
-        label, status = self.panel.labels[position], self.status.iloc[position]
-        title = f"{self.method}, series {label}" + f" ({status['reason']})" * bool(status["reason"])
-        return heat_map(figure, self.panel.frame(position), self.saliency[position], title, repaired)
+        series, status = self.panel.labels[position], self.status.iloc[position]
+        title = f"{self.method}, series {series}" + f" ({status['reason']})" * bool(status["reason"])
+        return heat_map(figure, self.panel.frame(position), self.saliency[position], title, repaired, label)
 
     def _position(self, series: Hashable) -> int:
         labels = self.panel.labels.tolist()
@@ -182,20 +186,11 @@ class RepairResult(SeriesResult):
         means = {f"mean {side}": (side, "mean") for side in ("before", "after")}
         return groups.agg(cells=("time", "size"), first=("time", "first"), last=("time", "last"), **means).reset_index()
 
-    def _draw(self, figure: Figure, position: int, repaired: np.ndarray | None = None) -> Figure:
+    def _draw(
+        self, figure: Figure, position: int, repaired: np.ndarray | None = None, label: str = "repaired"
+    ) -> Figure:
         return super()._draw(figure, position, self.repaired[position])
 
 
 def _listed(cells: Cells) -> list[Any]:
-    return [None if np.isnan(series).any() else series.tolist() for series in cells]
-
-
-def _plain(labels: pd.Index | pd.Series) -> list[Any]:
-    def plain(label: Any) -> Any:
-        if isinstance(label, float):
-            return label if np.isfinite(label) else None
-        return (
-            label if isinstance(label, str | int) else label.isoformat() if hasattr(label, "isoformat") else str(label)
-        )
-
-    return [plain(label) for label in labels.tolist()]
+    return [None if np.isnan(series).all() else plain(series) for series in cells]
