@@ -23,6 +23,8 @@ from iarc_alibi.saving import VersionedExplainer
 from iarc_hosts.models import Fed
 from iarc_plugin import CausalModel, Constraints, Model, Target, methods
 from iarc_plugin.models import wrap
+from iarc_plugin.result import findings_of
+from iarc_plugin.status import FOUND
 from iarc_plugin.tables import as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
@@ -104,10 +106,11 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         `target` is `(low, high)` for a regressor; a class or a `Target` overrides `target_class`.
         """
         result = self._fitted().explain(self._rows(X), n, self._target() if target is None else target, constraints)
-        answers = self._layout.array(result.answer_rows) if self._arrays else result.answer_rows.as_trained()
-        whole = len(set(result.positions)) == len(result.rows) and not np.isnan(result.answers.values).any()
-        plain = self._arrays and answers.dtype != object and (whole or not len(answers))
-        return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), plain)
+        rows = findings_of(result).answer_rows
+        answers = self._layout.array(rows) if self._arrays else rows.as_trained()
+        no_gaps = (result.status["status"] == FOUND).all() and not np.isnan(rows.values).any()
+        only_numbers = self._arrays and answers.dtype != object and (no_gaps or not len(answers))
+        return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), only_numbers)
 
     def root_causes(self, X: Any) -> pd.DataFrame:
         """How much each feature of each row is to blame."""

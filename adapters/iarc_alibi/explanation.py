@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from alibi.api.interfaces import Explanation
-from alibi.saving import NumpyEncoder
 
 from iarc_hosts.models import predictions
 from iarc_plugin import Explainer, Result
+from iarc_plugin.result import findings_of
+from iarc_plugin.tables.plain import plain
 
 
 class RichExplanation(Explanation):
     """Alibi's `Explanation`, whose JSON can also hold DataFrames, dates and gaps."""
 
     def to_json(self) -> str:
-        text = json.dumps({"meta": self.meta, "data": self.data}, default=_plain)
-        return json.dumps(json.loads(text, parse_constant=lambda _: None))  # JSON has no NaN.
+        """The metadata and the data as strict JSON, in which a gap is null."""
+        return json.dumps(plain({"meta": self.meta, "data": self.data}))
 
 
-def explanation_of(result: Any, meta: dict[str, Any], data: dict[str, Any], plain: bool) -> Explanation:
-    """Alibi's own class where the data are `plain` numbers, which its JSON can hold."""
-    explanation = (Explanation if plain else RichExplanation)(deepcopy(meta), data)
+def explanation_of(result: Any, meta: dict[str, Any], data: dict[str, Any], only_numbers: bool) -> Explanation:
+    """Alibi's own class where the data are `only_numbers`, which its JSON can hold."""
+    explanation = (Explanation if only_numbers else RichExplanation)(deepcopy(meta), data)
     explanation.result = result
     return explanation
 
@@ -35,10 +36,11 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
 
     For one row the values have the shapes of `Counterfactual`'s; for several, each has one entry a row.
     """
-    scorer, owner, count = explainer.scorer_, result.positions, len(result.rows)
+    scorer, owner, count = explainer.scorer_, result.positions, len(result.status)
+    rows, scores = findings_of(result).rows, result.scores.to_numpy()
     before, after = predictions(scorer, result)
-    moves = np.abs(result.answers.values - result.rows.values[owner])
-    distances = np.nansum(np.where(result.rows.table.categorical, moves > 0, moves), axis=1)
+    moves = np.abs(findings_of(result).answers.values - rows.values[owner])
+    distances = np.nansum(np.where(rows.table.categorical, moves > 0, moves), axis=1)
     classifies = scorer.kind != "regressor"
     classes = after.argmax(axis=1) if classifies else after
     lines = answers.iloc if isinstance(answers, pd.DataFrame) else answers
@@ -53,7 +55,7 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
                 "index": len(found[position]),
                 "class": classes[i].item(),
                 "proba": after[i : i + 1],
-                "loss": float(result.answers.scores[i]),
+                "loss": float(scores[i]),
             }
         )
     success = np.bincount(owner, minlength=count) > 0
@@ -67,10 +69,10 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
     if count == 1:
         return {"cf": next(iter(found[0]), None), "all": found, **{k: v.tolist()[0] for k, v in each_row.items()}}
     best = np.where(success, np.searchsorted(owner, np.arange(count)), -1)
-    columns = {"X": answers, "distance": distances, "class": classes, "proba": after, "loss": result.answers.scores}
+    columns = {"X": answers, "distance": distances, "class": classes, "proba": after, "loss": scores}
     cf: dict[str, Any] = {"lambda": None, "index": 0, **{k: _lined_up(column, best) for k, column in columns.items()}}
     if isinstance(answers, pd.DataFrame):
-        cf["X"].index = result.rows.index
+        cf["X"].index = rows.index
     return {"cf": cf if success.any() else None, "all": found, **each_row}
 
 
@@ -79,12 +81,3 @@ def _lined_up(lines: Any, best: np.ndarray) -> Any:
     if isinstance(lines, pd.DataFrame):
         return lines.reset_index(drop=True).reindex(best)
     return pd.api.extensions.take(lines, best, axis=0, allow_fill=True)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, pd.DataFrame):
-        return value.astype(object).to_numpy()
-    try:
-        return NumpyEncoder().default(value)
-    except TypeError:
-        return value.item() if isinstance(value, np.bool_) else None if pd.isna(value) else str(value)

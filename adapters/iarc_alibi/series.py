@@ -12,6 +12,7 @@ from iarc_alibi import version1
 from iarc_alibi.explanation import explanation_of
 from iarc_alibi.saving import VersionedExplainer
 from iarc_plugin.plugins import methods
+from iarc_plugin.status import FOUND
 from iarc_plugin.tables.frames import find
 
 
@@ -56,8 +57,7 @@ class MaskExplainer(VersionedExplainer, FitMixin):
         """`attributions` is a list of one array, as in Alibi's `IntegratedGradients`; `result` is the full result."""
         result = self.explainer.explain(X, target=target, lengths=lengths, feature_names=self.feature_names)
         arrays = {"saliency": result.saliency, "attributions": [result.saliency], "target": target}
-        plain = (result.status["status"] == "found").all()
-        return explanation_of(result, self.meta, result.to_dict() | arrays, plain)
+        return explanation_of(result, self.meta, result.to_dict() | arrays, (result.status["status"] == FOUND).all())
 
     def reset_predictor(self, predictor: Any) -> None:
         self.predictor = predictor

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
-from iarc_plugin.result import Result
+from iarc_plugin.result import Result, findings_of
+from iarc_plugin.tables.plain import plain
 
 
 @dataclass
@@ -25,11 +26,11 @@ class Batch:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        return self.result.rows.frame().assign(**{self.outcome_name: self.row_outcomes})
+        return findings_of(self.result).rows.frame().assign(**{self.outcome_name: self.row_outcomes})
 
     @cached_property
     def answers(self) -> pd.DataFrame:
-        frame = self.result.answer_rows.frame(pd.Index(self.result.answers.rank))
+        frame = self.result.counterfactuals.droplevel("row").rename_axis(None)
         return frame.assign(**{self.outcome_name: self.answer_outcomes})
 
 
@@ -70,12 +71,12 @@ class Examples(CounterfactualExamples):
         return None if self.final_cfs_df is None else self.final_cfs_df.copy()
 
     def to_json(self, serialization_version: str) -> str:
-        plain = copy(self)
-        plain.test_instance_df = _plain(self.test_instance_df)
-        plain.final_cfs_df_sparse = None if self.final_cfs_df is None else _plain(self.final_cfs_df)
+        exact = copy(self)
+        exact.test_instance_df = _plain_cells(self.test_instance_df)
+        exact.final_cfs_df_sparse = None if self.final_cfs_df is None else _plain_cells(self.final_cfs_df)
         if isinstance(self.desired_class, bool | float):  # DiCE's schema takes only text and integers.
-            plain.desired_class = int(self.desired_class) if self.desired_class % 1 == 0 else str(self.desired_class)
-        return CounterfactualExamples.to_json(plain, serialization_version)
+            exact.desired_class = int(self.desired_class) if self.desired_class % 1 == 0 else str(self.desired_class)
+        return CounterfactualExamples.to_json(exact, serialization_version)
 
     def _visualize_internal(self, *args: Any, **kwargs: Any) -> None:
         if self.final_cfs_df is None:  # DiCE's `visualize` methods print.
@@ -92,16 +93,9 @@ class Examples(CounterfactualExamples):
 
 def changed(row: pd.DataFrame, answers: pd.DataFrame) -> np.ndarray:
     """Which cells of `answers` differ from the row's; a gap equals a gap."""
-    return _plain(answers).to_numpy() != _plain(row[answers.columns]).to_numpy()
+    return _plain_cells(answers).to_numpy() != _plain_cells(row[answers.columns]).to_numpy()
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
+def _plain_cells(frame: pd.DataFrame) -> pd.DataFrame:
     """Cells that JSON can hold exactly; DiCE would turn every number into a float, and drop dates."""
-    cells = [[_plain_cell(cell) for cell in line] for line in frame.astype(object).to_numpy()]
-    return pd.DataFrame(cells, frame.index, frame.columns, dtype=object)
-
-
-def _plain_cell(cell: Any) -> Any:
-    if pd.isna(cell):
-        return None
-    return cell if isinstance(cell, str | int | float | np.number | np.bool_) else str(cell)
+    return pd.DataFrame(plain(frame), frame.index, frame.columns, dtype=object)

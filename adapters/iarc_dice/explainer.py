@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from copy import copy
 from numbers import Integral
 from typing import Any
 
@@ -87,10 +86,10 @@ class DiceIARC(ExplainerBase):
             *(query_instances, total_CFs, desired_class, desired_range, permitted_range, free),
             *(stopping_threshold, posthoc_sparsity_param, posthoc_sparsity_algorithm),
         )
-        explainer = self._explainer_for(stopping_threshold, random_seed)
         target = desired_range if desired_range is not None else self._target(desired_class, stopping_threshold)
         constraints = self._constraints(free, permitted_range, feature_weights)
-        result = explainer.explain(self._rows(query_instances), total_CFs, target, constraints)
+        rows, margin = self._rows(query_instances), self._margin(stopping_threshold)
+        result = self.explainer.explain(rows, total_CFs, target, constraints, margin=margin, random_state=random_seed)
         explanations = CounterfactualExplanations(self._examples(result, target))
         explanations.result = result
         return explanations
@@ -142,14 +141,10 @@ class DiceIARC(ExplainerBase):
                 raise ValueError(f"Feature {name} not present in training data!")
         return query
 
-    def _explainer_for(self, stopping_threshold: float, seed: int | None) -> Explainer:
-        explainer = copy(self.explainer)
-        explainer.seed_ = explainer.seed_ if seed is None else seed
-        # A detector has no probabilities, so a stricter threshold asks for answers further inside.
+    def _margin(self, stopping_threshold: float) -> float | None:
+        """A detector has no probabilities, so a stricter threshold asks for answers further inside."""
         margin = abs(2 * stopping_threshold - 1)
-        if explainer.scorer_.kind == "detector" and margin > explainer.margin:
-            explainer.margin, explainer._aims = margin, {}
-        return explainer
+        return margin if self.explainer.scorer_.kind == "detector" and margin > (self.explainer.margin or 0) else None
 
     def _target(self, desired_class: Any, stopping_threshold: float) -> Target:
         classes = self.explainer.scorer_.classes
