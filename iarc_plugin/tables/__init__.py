@@ -8,6 +8,7 @@ from iarc_plugin.tables.grid import Grid
 from iarc_plugin.tables.limits import Limits
 from iarc_plugin.tables.normal import Normal
 from iarc_plugin.tables.rows import Rows
+from iarc_plugin.tables.schema import Schema
 from iarc_plugin.tables.table import Table
 
-__all__ = ["Column", "Constraints", "Expression", "Grid", "Limits", "Normal", "Rows", "Table", "as_frame"]
+__all__ = ["Column", "Constraints", "Expression", "Grid", "Limits", "Normal", "Rows", "Schema", "Table", "as_frame"]

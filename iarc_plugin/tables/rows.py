@@ -6,19 +6,18 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from iarc_plugin.tables.grid import Grid
-    from iarc_plugin.tables.table import Table
+from iarc_plugin.tables.grid import Grid
+from iarc_plugin.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    table: Table
+    table: Schema
     cells: dict[Hashable, Any]  # the input's columns, under its labels and in its order
     labels: dict[Hashable, Hashable]  # each training column's label in the input
     values: np.ndarray  # (row, feature)

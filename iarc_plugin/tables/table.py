@@ -8,55 +8,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.tables.columns import Column, capacity
+from iarc_plugin.tables.columns import Column
 from iarc_plugin.tables.frames import as_frame, converter_to, find, spelling
-from iarc_plugin.tables.grid import Grid
 from iarc_plugin.tables.rows import Rows
+from iarc_plugin.tables.schema import Schema
 
 MOST_FEATURES = 2_000
 MOST_CELLS = 1_000_000_000
 SAMPLE_ROWS = 20_000
 
 
-class Table:
-    """The columns of a training table. `features` are those that are not ignored: one per array column."""
+class Table(Schema):
+    """The columns of a training table, with each feature's range (`low`, `high`) and a `sample` of the rows."""
 
     def __init__(self, train: Any, categorical: Iterable[Hashable] = (), ignore: Iterable[Hashable] = ()) -> None:
         frame = _checked(as_frame(train))
-        self.native = converter_to(train)
-        self.names = list(frame.columns)
-        categorical = {find(name, self.names) for name in listed(categorical)}
-        ignore = {find(name, self.names) for name in listed(ignore)}
+        categorical = {find(name, list(frame)) for name in listed(categorical)}
+        ignore = {find(name, list(frame)) for name in listed(ignore)}
         if frame.shape[1] - len(ignore) > MOST_FEATURES:
             raise ValueError(f"The table has {frame.shape[1]:,} columns; the limit is {MOST_FEATURES:,}")
-        self.columns = [Column.infer(name, cells, name in categorical, name in ignore) for name, cells in frame.items()]
-        self.features = [column for column in self.columns if column.role != "ignored"]
+        columns = [Column.infer(name, cells, name in categorical, name in ignore) for name, cells in frame.items()]
+        super().__init__(columns, converter_to(train))
         if len(frame) < 2 or not self.features:
             raise ValueError("The training table needs at least two rows, and a column that is not ignored")
-        self.categorical = np.array([column.role == "categorical" for column in self.features])
-        self._decimals = np.array([column.decimals for column in self.features], dtype=float)
         self.grid = self.grid_for([column.dtype for column in self.features])
         self.low, self.high, self.sample = self._survey(frame)
         self.binary = ~self.categorical & (self._decimals == 0) & (self.low == 0) & (self.high == 1)
         self.one_hot = self._one_hot_groups()
-
-    @property
-    def roles(self) -> dict[Hashable, str]:
-        return {column.name: column.role for column in self.columns}
-
-    def position(self, name: Hashable) -> int:
-        """Where a named feature is in the arrays."""
-        column = self.columns[self.names.index(find(name, self.names))]
-        if column.role == "ignored":
-            raise ValueError(f"Column {name!r} is ignored, so no law or constraint can use it")
-        return self.features.index(column)
-
-    def grid_for(self, dtypes: Iterable[Any]) -> Grid:
-        capacities = [
-            (False, -np.inf, np.inf) if coded else capacity(dtype)
-            for dtype, coded in zip(dtypes, self.categorical, strict=True)
-        ]
-        return Grid(self._decimals, *map(np.array, zip(*capacities, strict=True)))
 
     def read(self, data: Any) -> Rows:
         """Match the user's rows to the training columns."""

@@ -1,0 +1,46 @@
+"""The columns of a training table, without its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.tables.columns import Column, capacity
+from iarc_plugin.tables.frames import as_frame, find
+from iarc_plugin.tables.grid import Grid
+
+
+class Schema:
+    """`features` are the columns that are not ignored: one for each column of the arrays.
+
+    `native` turns a pandas frame into the type of the training table.
+    """
+
+    def __init__(self, columns: list[Column], native: Callable[[pd.DataFrame], Any] = as_frame) -> None:
+        self.columns, self.native = columns, native
+        self.names = [column.name for column in columns]
+        self.features = [column for column in columns if column.role != "ignored"]
+        self.categorical = np.array([column.role == "categorical" for column in self.features])
+        self._decimals = np.array([column.decimals for column in self.features], dtype=float)
+
+    @property
+    def roles(self) -> dict[Hashable, str]:
+        return {column.name: column.role for column in self.columns}
+
+    def position(self, name: Hashable) -> int:
+        """Where a named feature is in the arrays."""
+        column = self.columns[self.names.index(find(name, self.names))]
+        if column.role == "ignored":
+            raise ValueError(f"Column {name!r} is ignored, so no law or constraint can use it")
+        return self.features.index(column)
+
+    def grid_for(self, dtypes: Iterable[Any]) -> Grid:
+        """The values that the features can hold in cells of these dtypes."""
+        capacities = [
+            (False, -np.inf, np.inf) if coded else capacity(dtype)
+            for dtype, coded in zip(dtypes, self.categorical, strict=True)
+        ]
+        return Grid(self._decimals, *map(np.array, zip(*capacities, strict=True)))
