@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,16 +13,22 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from iarc_plugin.tables.frames import spelling
+from iarc_plugin.tables.frames import array_of, spelling
 
 UNSEEN = -1.0  # The code of a category that the training table lacks.
-MOST_DECIMALS = 10
-MOSTLY_DISTINCT = 0.9  # Ids stay ids though a few rows are repeated.
-MOST_GAP_WORDS, LEAST_AMOUNTS = 3, 13
-_DATE = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|[A-Za-z]{3}.*\d{4}|\d{1,2}[- ][A-Za-z]{3}|^(19|20)\d\d(-\d\d|\d{4})$"
-)
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas' `infer_dtype` calls them
+_GAPS = ("", "nan", "<na>", "none", "nat")  # A gap reads so once its column has been turned into text.
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """What stands in a cell that could not be read, such as an unknown code that an adapter has met."""
+
+    complaint: str
+
+    def __str__(self) -> str:
+        return self.complaint
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,40 +42,27 @@ class Column:
     categories: pd.Index | None = None
     ordered: bool = True
 
-    @classmethod
-    def infer(cls, name: Hashable, cells: pd.Series, categorical: bool, ignored: bool) -> Column:
-        cells = _dense(cells)
-        dtype, present = cells.dtype, cells.dropna()
-        if ignored or present.empty or not types.is_hashable(present.iloc[0]):
-            return cls(name, "ignored", dtype)
-        if not categorical and not isinstance(dtype, pd.CategoricalDtype):
-            content = types.infer_dtype(present)
-            if content in ("integer", "floating", "mixed-integer-float", "decimal"):
-                decimals = _decimals(present.to_numpy(dtype=np.float32 if is_single(dtype) else float))
-                return cls(name, "integer" if decimals == 0 else "numeric", dtype, decimals)
-            if content == "string" or content.startswith("mixed"):
-                _refuse_numbers_as_text(name, present)
-            if content.startswith(("date", "time", "period")) or (content == "string" and _is_label(present)):
-                return cls(name, "ignored", dtype)
-        coded = pd.Categorical(present).remove_unused_categories()
-        ordered = bool(coded.ordered) or coded.categories.dtype.kind in "biuf"
-        return cls(name, "categorical", dtype, 0, coded.categories, ordered)
+    def conform(self, cells: Any) -> tuple[Any, np.ndarray | None]:
+        """A feature's cells as an array that can hold any training value, and which of them are unreadable, if any.
 
-    def conform(self, cells: pd.Series) -> Any:
-        """The cells as an array that can hold any training value: in their own dtype where that can."""
-        cells = _dense(cells)
-        if self.role == "categorical":
-            cells = self._conform_categories(cells)
-        elif self.role != "ignored" and cells.dtype != self.dtype and cells.dtype.kind != "f":
-            cells = self._conform_numbers(cells)
-        return cells.to_numpy() if isinstance(cells.dtype, np.dtype) else cells.array
+        The array keeps its dtype where it can. An unreadable cell gets a stand-in, because a gap in its place would
+        turn the integers or booleans of the other rows into floats or objects.
+        """
+        if self.categories is not None:
+            return self._conform_categories(cells)
+        if cells.dtype.kind == "f" or self._holds(cells.dtype):
+            return cells, None
+        if cells.dtype.kind != "O" and cells.dtype == self.dtype:
+            return cells, None
+        return self._conform_numbers(cells)
 
     def encode(self, cells: Any) -> np.ndarray:
+        """The numbers that conformed cells stand for."""
         if self.categories is None:
-            if isinstance(cells, np.ndarray) and cells.dtype != object:
-                return cells
-            return pd.to_numeric(pd.Series(cells)).to_numpy(dtype=float, na_value=np.nan)
-        codes, labels = pd.factorize(cells)
+            if isinstance(cells, np.ndarray):
+                return cells if cells.dtype != object else np.where(pd.isna(cells), np.nan, cells).astype(float)
+            return cells.to_numpy(dtype=float, na_value=np.nan)
+        codes, labels = _factorized(cells)
         return np.array([*(self._codes.get(label, UNSEEN) for label in labels), np.nan])[codes]
 
     def decode(self, values: np.ndarray) -> np.ndarray:
@@ -77,13 +70,29 @@ class Column:
         if self.categories is None:
             return values
         known = values >= 0
-        labels = self.categories.to_numpy()[np.where(known, values, 0).astype(int)]
+        labels = self._labels[np.where(known, values, 0).astype(int)]
         return labels if known.all() else np.where(known, labels, np.nan)
 
-    def holds(self, dtype: Any) -> bool:
-        """Whether cells of `dtype` can take any number that the training dtype can."""
-        width = getattr(self.dtype, "itemsize", 8)
-        return self.role == "integer" and dtype.kind == "i" and dtype.itemsize >= min(width, 4)
+    def write(self, cells: Any, where: np.ndarray, values: np.ndarray) -> None:
+        """Set some of the `cells` to what `values` stand for, in the type that the others have."""
+        new: Any = self.decode(values)
+        if self.categories is None and cells.dtype.kind == "O" and types.infer_dtype(cells) in ("decimal", "empty"):
+            new = [None if np.isnan(value) else self._as_decimal(value) for value in values.tolist()]
+        cells[where] = new if isinstance(cells, np.ndarray) else pd.array(new, dtype=cells.dtype)
+
+    def complaint(self, cell: Any) -> str:
+        """Why a cell of this column cannot be read."""
+        if isinstance(cell, Unreadable):
+            return cell.complaint
+        if self.dtype.kind == "M":
+            return f"the date {cell!r:.60} in {self.name!r} is unclear; write it as year-month-day"
+        expected = "a number" if self.categories is None else "True or False" if self._is_boolean else "a category"
+        return f"{self.name!r} holds {cell!r:.60}, which is not {expected}"
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        assert self.categories is not None
+        return self.categories.to_numpy()
 
     @cached_property
     def _codes(self) -> dict[Any, float]:
@@ -95,39 +104,80 @@ class Column:
         return all(map(types.is_bool, self._codes))
 
     @cached_property
-    def _spellings(self) -> dict[str, Any]:
-        if self._is_boolean:
-            return _TRUTHS
-        count = Counter(map(spelling, self._codes))
-        return {spelling(label): label for label in self._codes if count[spelling(label)] == 1}
+    def _is_text(self) -> bool:
+        return all(isinstance(label, str) for label in self._codes)
 
-    def _conform_numbers(self, cells: pd.Series) -> pd.Series:
-        if self.holds(cells.dtype):
-            return cells
-        try:
-            numbers = pd.to_numeric(cells.astype(object))
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"Column {self.name!r} holds numbers in the training table. {error}") from error
-        return numbers if self.holds(numbers.dtype) else numbers.astype(float)
+    @cached_property
+    def _aliases(self) -> dict[Hashable, Any]:
+        """Each category by its spelling, and by the number that it spells, unless it shares that with another."""
 
-    def _conform_categories(self, cells: pd.Series) -> pd.Series:
+        def by(key: Callable[[Any], Hashable]) -> dict[Hashable, Any]:
+            count = Counter(map(key, self._codes))
+            return {key(label): label for label in self._codes if count[key(label)] == 1}
+
+        return {**_TRUTHS} if self._is_boolean else by(_number_spelled) | by(spelling)
+
+    def _as_decimal(self, value: float) -> Decimal:
+        return Decimal(repr(value) if self.decimals is None else f"{value:.{self.decimals}f}")
+
+    def _holds(self, dtype: Any) -> bool:
+        """Whether cells of `dtype` can take any number that the training dtype can."""
+        width = getattr(self.dtype, "itemsize", 8)
+        return self.role == "integer" and dtype.kind == "i" and dtype.itemsize >= min(width, 4)
+
+    def _conform_numbers(self, cells: Any) -> tuple[Any, np.ndarray | None]:
+        content = types.infer_dtype(cells)
+        if content == "decimal" or (content in NUMBERS and cells.dtype == self.dtype):
+            return cells, None
+        objects = np.array(cells, dtype=object)
+        lacking = pd.isna(pd.to_numeric(objects, errors="coerce"))
+        unreadable = lacking.copy()
+        unreadable[lacking] = ~are_gaps(objects[lacking])
+        objects[lacking] = np.where(unreadable[lacking], 0, None)
+        numbers = pd.to_numeric(objects, errors="coerce")
+        return numbers if self._holds(numbers.dtype) else numbers.astype(float), _if_any(unreadable)
+
+    def _conform_categories(self, cells: Any) -> tuple[Any, np.ndarray | None]:
+        codes, labels = _factorized(cells)
+        meant = [label if label in self._codes else self._meant_by(label) for label in labels]
+        unreadable = np.array([*(isinstance(label, Unreadable) for label in meant), False])[codes]
+        if any(new is not old for new, old in zip(meant, labels, strict=True)) or unreadable.any():
+            stand_in = self._labels[:1].tolist()[0]
+            meant = [stand_in if isinstance(label, Unreadable) else label for label in meant]
+            mended = pd.Series([*meant, np.nan], dtype=object).take(codes).infer_objects()
+            if isinstance(cells, pd.Categorical):
+                kept = [label for label in cells.categories if label in self._codes]
+                cells = pd.Categorical(mended, list(dict.fromkeys([*kept, *mended.dropna()])), cells.ordered)
+            else:
+                cells = array_of(mended)
+        return self._with_room_for_categories(cells), _if_any(unreadable)
+
+    def _with_room_for_categories(self, cells: Any) -> Any:
         assert self.categories is not None
-        strange = [label for label in cells.dropna().unique() if label not in self._codes]
-        respelled = {old: self._spellings[spelling(old)] for old in strange if spelling(old) in self._spellings}
-        if self._is_boolean and (unread := [label for label in strange if label not in respelled]):
-            raise ValueError(f"Column {self.name!r} holds True and False in the training table, not {unread[0]!r}")
-        was_category = isinstance(cells.dtype, pd.CategoricalDtype)
-        if respelled:
-            mended = pd.Series([respelled.get(cell, cell) for cell in cells], dtype=object)
-            cells = mended.astype("category") if was_category else mended.infer_objects()
-        if was_category:
-            return cells.cat.add_categories(self.categories.difference(cells.cat.categories))
+        if isinstance(cells, pd.Categorical):
+            lacking = [] if cells.dtype == self.dtype else self.categories.difference(cells.categories)
+            return cells.add_categories(lacking) if len(lacking) else cells
         if cells.dtype.kind in "biuf" and self.categories.dtype.kind not in "biuf":
-            return cells.astype(object)  # A column of gaps alone arrives as floats.
-        return cells.astype(float) if cells.dtype.kind in "iu" and self.categories.dtype.kind == "f" else cells
+            return np.array(cells, dtype=object)  # A column of gaps alone arrives as floats.
+        return np.array(cells, dtype=float) if cells.dtype.kind in "iu" and self.categories.dtype.kind == "f" else cells
+
+    def _meant_by(self, label: Any) -> Any:
+        """The category that a strange label spells. `pd.read_csv` turns the postcode "02139" into 2139."""
+        for alias in (spelling(label), _number_spelled(label)):
+            if alias in self._aliases:
+                return self._aliases[alias]
+        if self._is_boolean and not isinstance(label, Unreadable):  # Any other column can have a new category.
+            return None if spelling(label) in _GAPS else Unreadable(self.complaint(label))
+        return spelling(label) if self._is_text and types.is_number(label) else label
+
+
+def are_gaps(cells: Any) -> np.ndarray:
+    """Which cells are gaps, or blank, or gaps that were turned into text."""
+    return np.array([spelling(cell) in _GAPS for cell in cells], dtype=bool)
 
 
 def is_single(dtype: Any) -> bool:
+    """Whether a dtype is a float of single precision or less."""
     return dtype.kind == "f" and dtype.itemsize <= 4
 
 
@@ -139,40 +189,20 @@ def capacity(dtype: Any) -> tuple[bool, float, float]:
     return (False, 0.0, count - 1) if dtype.kind == "u" else (False, -count / 2, count / 2 - 1)
 
 
-def _dense(cells: pd.Series) -> pd.Series:
-    return cells.sparse.to_dense() if isinstance(cells.dtype, pd.SparseDtype) else cells
+def _factorized(cells: Any) -> tuple[np.ndarray, list[Any]]:
+    """The distinct labels, and each cell's position among them; -1 for a gap."""
+    try:
+        codes, labels = pd.factorize(cells) if isinstance(cells, np.ndarray) else cells.factorize()
+    except TypeError:  # A list or a dictionary cannot be a label.
+        codes, labels = pd.factorize(np.array([c if types.is_hashable(c) else Unreadable("") for c in cells], object))
+    return codes, labels.tolist()
 
 
-def _decimals(numbers: np.ndarray) -> int | None:
-    """The fewest decimals that spell every number."""
-    numbers = numbers[np.isfinite(numbers)]
-    slack = 2 * np.finfo(numbers.dtype).eps
-    for decimals in range(MOST_DECIMALS + 1):
-        for part in (numbers[:100], numbers):  # The first few rule out most guesses.
-            if not np.allclose(np.round(part.astype(float), decimals), part, rtol=slack if decimals else 0, atol=0):
-                break
-        else:
-            return decimals
-    return None
+def _number_spelled(label: Any) -> Decimal | str:
+    """The number that a label of digits spells; for any other label, its spelling."""
+    text = spelling(label)
+    return Decimal(text) if text.replace(".", "", 1).isdecimal() else text
 
 
-def _refuse_numbers_as_text(name: Hashable, cells: pd.Series) -> None:
-    """Many numbers, with decimals or beside a word for a gap: they may be amounts that were misread, or codes."""
-    labels = pd.Series(cells.head(10_000).unique(), dtype=object)
-    numbers = pd.to_numeric(labels, errors="coerce")
-    words, amounts = labels[numbers.isna()], numbers.dropna()
-    if len(words) <= MOST_GAP_WORDS and len(amounts) >= LEAST_AMOUNTS and (len(words) or (amounts % 1).any()):
-        raise ValueError(
-            f"Column {name!r} holds numbers, but also text such as {[*words, *labels][0]!r}. Convert it with "
-            "`pd.to_numeric(column, errors='coerce')`, or name it in `categorical` or `ignore`."
-        )
-
-
-def _is_label(strings: pd.Series) -> bool:
-    """Whether strings name their rows (ids, dates) rather than sort them into categories."""
-    if len(strings) > 2 and strings.nunique() > MOSTLY_DISTINCT * len(strings):
-        return True
-    first = strings.head(20)
-    if not all(_DATE.search(text) for text in first):
-        return False
-    return bool(pd.to_datetime(first, format="mixed", errors="coerce", utc=True).notna().all())
+def _if_any(mask: np.ndarray) -> np.ndarray | None:
+    return mask if mask.any() else None

@@ -56,8 +56,9 @@ class Expression:
         self.names: list[str] = []
         self.labels: list[tuple[str, str]] = []  # the categories that it names, each after its column
         self._quoted: dict[str, str] = {}
+        self._source = _NOT_PYTHON.sub(self._as_python, text).strip()
         try:
-            tree = ast.parse(_NOT_PYTHON.sub(self._as_python, text).strip(), mode="eval").body
+            tree = ast.parse(self._source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             advice = "Write == to compare." if re.search(r"[^=<>!]=[^=]", text) else "Odd column names go in backticks."
             raise ValueError(f"Cannot read {text[:200]!r}: {getattr(error, 'msg', error)}. {advice}") from error
@@ -135,7 +136,8 @@ class Expression:
                 return apply(_as_number(chain), left, *rights)
             case ast.Call(ast.Name(id=name), args, []) if name in _FUNCTIONS and len(args) in _FUNCTIONS[name][1]:
                 return apply(_FUNCTIONS[name][0], *args)
-        raise ValueError(f"{ast.unparse(node)[:60]!r} is not arithmetic on columns, in {self.text[:200]!r}")
+        part = ast.get_source_segment(self._source, node) or ""
+        raise ValueError(f"{part[:60]!r} is not arithmetic on columns, in {self.text[:200]!r}")
 
     def _column(self, alias: str, as_number: bool) -> Evaluator:
         name = self._quoted.get(alias, alias)

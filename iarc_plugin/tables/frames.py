@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,10 +11,18 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
+
+MOST_CELLS = 1_000_000_000
 
 
 def as_frame(data: Any, columns: Sequence[Hashable] | None = None) -> pd.DataFrame:
     """Read a DataFrame of any library, a Series, a dict, records or an array; `columns` names an array's columns."""
+    if issparse(data):
+        raise TypeError("Expected a table, got a SciPy sparse matrix. Call its `toarray()` first.")
+    shape = getattr(data, "shape", ())  # The size is checked before anything is copied.
+    if all(isinstance(length, int) for length in shape) and math.prod(shape) > MOST_CELLS:
+        raise ValueError(f"The table has {math.prod(shape):,} cells; the limit is {MOST_CELLS:,}")
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
@@ -34,8 +43,26 @@ def as_frame(data: Any, columns: Sequence[Hashable] | None = None) -> pd.DataFra
     array = np.atleast_2d(array)
     if columns is not None and array.shape[1] != len(columns):
         raise ValueError(f"The rows have {array.shape[1]} columns, but the training table has {len(columns)}")
-    frame = pd.DataFrame(array, columns=columns)
+    frame = pd.DataFrame(array, columns=columns, copy=False)
     return frame.infer_objects() if array.dtype == object else frame
+
+
+def dense(cells: pd.Series) -> pd.Series:
+    """A sparse column with every cell written out; any other as it is."""
+    return cells.sparse.to_dense() if isinstance(cells.dtype, pd.SparseDtype) else cells
+
+
+def array_of(cells: pd.Series) -> Any:
+    """A dense copy of a column's cells: a numpy array, or a pandas array for the dtypes that only pandas has."""
+    cells = dense(cells)
+    return (cells.values if isinstance(cells.dtype, np.dtype) else cells.array).copy()
+
+
+def frame_of(cells: Mapping[Hashable, Any], index: pd.Index) -> pd.DataFrame:
+    """A frame that holds copies of these arrays, each in its own dtype."""
+    # pandas 3 would turn a bare array of objects into strings.
+    columns = {name: pd.Series(c, index, dtype=object) if c.dtype == object else c for name, c in cells.items()}
+    return pd.DataFrame(columns, index=index)
 
 
 def converter_to(data: Any) -> Callable[[pd.DataFrame], Any]:
@@ -72,6 +99,8 @@ def _as_series(series: nw.Series) -> pd.Series:
         return pd.Series(series.to_list(), dtype=object)
     if isinstance(series.dtype, nw.Enum):
         return pd.Series(pd.Categorical(series.to_list(), series.dtype.categories, ordered=True))
+    if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
+        return pd.Series(pd.to_datetime(series.to_numpy(), utc=True).tz_convert(series.dtype.time_zone))
     if series.null_count() and (series.dtype.is_integer() or series.dtype == nw.Boolean):
         return pd.Series(pd.array(series.to_list()))
     return pd.Series(series.to_numpy())

@@ -26,7 +26,8 @@ class Limits:
         self.forbidden: list[tuple[int, int, int]] = []  # feature, from, to
         self.costs = np.ones(width)
         self.max_changes = width
-        self.one_hot = list(table.one_hot)
+        self.one_hot = list(table.one_hot)  # groups of which exactly one feature is set
+        self.at_most_one = list(table.at_most_one)  # groups that may also have none set
         self.rules = [Expression(rule).on(table) for given in constraints if given for rule in given.rules]
         for given in constraints:
             if given is not None:
@@ -53,6 +54,8 @@ class Limits:
             yield f"the rule {rule.expression.text!r}", rule.breach(after)
         for group in self.one_hot:
             yield f"the one-hot group of {names[group[0]]!r}", np.abs(after[..., group].sum(axis=-1) - 1) > 0
+        for group in self.at_most_one:
+            yield f"the one-hot group of {names[group[0]]!r}", (after[..., group] == 1).sum(axis=-1) > 1
 
     def _add(self, given: Constraints) -> None:
         if not isinstance(given, Constraints):
@@ -80,6 +83,7 @@ class Limits:
             if (table.low[group] < 0).any() or (table.high[group] > 1).any():
                 raise ValueError(f"The one-hot group {list(names)} has a column with values other than 0 and 1")
             self.one_hot = [other for other in self.one_hot if not np.isin(other, group).any()] + [group]
+            self.at_most_one = [other for other in self.at_most_one if not np.isin(other, group).any()]
 
     def _add_interval(self, j: int, interval: Any) -> None:
         name = self.table.features[j].name

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from iarc_plugin.tables.columns import UNSEEN
 from iarc_plugin.tables.table import Table
 
-IMPOSSIBLE_WIDTHS = 3
+IMPOSSIBLE_WIDTHS = 3  # A value so many widths beyond the normal range is an error, not an extreme.
+SINGLE_PRECISION_SPREADS = 1e5  # So many spreads from zero, the steps of float32 reach a hundredth of the spread.
 
 
 class Places(NamedTuple):
@@ -38,8 +39,8 @@ class Normal:
         width = np.where(self.high > self.low, self.high - self.low, table.high - table.low)
         self.least_possible = np.where(table.categorical, UNSEEN, self.low - IMPOSSIBLE_WIDTHS * width)
         self.most_possible = np.where(table.categorical, table.high, self.high + IMPOSSIBLE_WIDTHS * width)
-        # Such as epoch seconds with a spread of minutes, which float32 cannot tell apart.
-        self.needs_double = bool((np.abs(self.centre) > 1e5 * self.scale).any())
+        # The features whose values float32 cannot tell apart, such as epoch seconds with a spread of minutes.
+        self.needs_double = np.abs(self.centre) > SINGLE_PRECISION_SPREADS * self.scale
 
     def impossible(self, values: np.ndarray) -> np.ndarray:
         return (values < self.least_possible) | (values > self.most_possible)

@@ -8,18 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.tables.columns import Column
-from iarc_plugin.tables.frames import as_frame, converter_to, find, spelling
+from iarc_plugin.tables.columns import Column, are_gaps
+from iarc_plugin.tables.dates import read_dates
+from iarc_plugin.tables.dummies import find_groups
+from iarc_plugin.tables.frames import array_of, as_frame, converter_to, find, spelling
+from iarc_plugin.tables.roles import column_of
 from iarc_plugin.tables.rows import Rows
 from iarc_plugin.tables.schema import Schema
 
 MOST_FEATURES = 2_000
-MOST_CELLS = 1_000_000_000
 SAMPLE_ROWS = 20_000
 
 
 class Table(Schema):
-    """The columns of a training table, with each feature's range (`low`, `high`) and a `sample` of the rows."""
+    """The columns of a training table, with each feature's range (`low`, `high`) and a `sample` of the rows.
+
+    `one_hot` and `at_most_one` list the groups of features that stand for one category: dummies with every level, and
+    dummies with one level dropped.
+    """
 
     def __init__(self, train: Any, categorical: Iterable[Hashable] = (), ignore: Iterable[Hashable] = ()) -> None:
         frame = _checked(as_frame(train))
@@ -27,38 +33,48 @@ class Table(Schema):
         ignore = {find(name, list(frame)) for name in listed(ignore)}
         if frame.shape[1] - len(ignore) > MOST_FEATURES:
             raise ValueError(f"The table has {frame.shape[1]:,} columns; the limit is {MOST_FEATURES:,}")
-        columns = [Column.infer(name, cells, name in categorical, name in ignore) for name, cells in frame.items()]
+        columns = [column_of(name, cells, name in categorical, name in ignore) for name, cells in frame.items()]
         super().__init__(columns, converter_to(train))
         if len(frame) < 2 or not self.features:
             raise ValueError("The training table needs at least two rows, and a column that is not ignored")
         self.grid = self.grid_for([column.dtype for column in self.features])
         self.low, self.high, self.sample = self._survey(frame)
         self.binary = ~self.categorical & (self._decimals == 0) & (self.low == 0) & (self.high == 1)
-        self.one_hot = self._one_hot_groups()
+        yes_no = self.binary | [column.dtype.kind == "b" for column in self.features] & (self.high == 1)
+        names = [column.name for column in self.features]
+        self.one_hot, self.at_most_one = find_groups(names, self.sample.values, yes_no)
 
     def read(self, data: Any) -> Rows:
-        """Match the user's rows to the training columns."""
+        """Match the user's rows to the training columns. A cell that cannot be read is one of their `troubles`."""
         frame = _checked(as_frame(data, self.names))
         given = dict(frame.items())
         labels = {name: name if name in given else _label_for(name, list(given)) for name in self.names}
-        # A Series, a dict or an array has lost the dtypes that a table would have had.
-        typed = isinstance(data, pd.DataFrame)
-        roles = {labels[column.name]: column for column in self.columns}
-        cells = {}
-        for label, series in given.items():
-            column = roles.get(label) or Column(label, "ignored", series.dtype)
-            cells[label] = column.conform(series if typed else _restored(series, column))
-        values = np.empty((len(frame), len(self.features)))
+        if not isinstance(data, pd.DataFrame):  # A Series, a dict or an array has lost the dtypes of a table.
+            given |= {labels[column.name]: _restored(given[labels[column.name]], column) for column in self.columns}
+        cells = {label: array_of(series) for label, series in given.items()}
+        sparse = {label: series.dtype for label, series in given.items() if isinstance(series.dtype, pd.SparseDtype)}
+        values, unreadable, dates = np.empty((len(frame), len(self.features))), {}, {}
         for j, column in enumerate(self.features):
-            values[:, j] = column.encode(cells[labels[column.name]])
-        return Rows(self, cells, labels, values, frame.index)
+            label = labels[column.name]
+            cells[label], troubled = column.conform(cells[label])
+            values[:, j] = column.encode(cells[label])
+            if troubled is not None:
+                values[troubled, j] = np.nan
+                unreadable[label] = np.where(troubled, given[label].to_numpy(dtype=object), None)
+        for column in self.columns:
+            label = labels[column.name]
+            if column.role == "ignored" and column.dtype.kind == "M" and cells[label].dtype.kind == "O":
+                dates[label] = read_dates(cells[label], column.dtype)
+                if (troubled := dates[label].isna() & ~are_gaps(cells[label])).any():
+                    unreadable[label] = np.where(troubled, given[label].to_numpy(dtype=object), None)
+        return Rows(self, cells, labels, values, frame.index.copy(deep=True), unreadable, dates, sparse)
 
     def _survey(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Rows]:
         """Each feature's range over all rows, and a sample of rows that includes those at the ends."""
         low, high, ends = [], [], []
         filled = np.zeros(len(frame), dtype=bool)
         for column in self.features:
-            values = np.asarray(column.encode(column.conform(frame[column.name])), dtype=float)
+            values = np.asarray(column.encode(array_of(frame[column.name])), dtype=float)
             finite = np.flatnonzero(np.isfinite(values))
             if not len(finite):
                 raise ValueError(f"Column {column.name!r} has no finite value; pass it in `ignore`")
@@ -71,21 +87,6 @@ class Table(Schema):
             rows = np.union1d(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False), ends)
         return np.array(low), np.array(high), self.read(frame.iloc[rows])
 
-    def _one_hot_groups(self) -> list[np.ndarray]:
-        """Runs of neighbouring yes/no columns of which exactly one is set in every row."""
-        values, groups = self.sample.values, []
-        yes_no = self.binary | [column.dtype.kind == "b" for column in self.features] & (self.high == 1)
-        start = 0
-        while start < len(yes_no):
-            end, total = start, np.zeros(len(values))
-            while end < len(yes_no) and yes_no[end] and total.max() <= 1 and total.min() < 1:
-                total, end = total + values[:, end], end + 1
-            if (total == 1).all() and end - start > 1:
-                groups.append(np.arange(start, end))
-                start = end - 1
-            start += 1
-        return groups
-
 
 def listed(names: Any) -> list[Any]:
     """A lone name where a list was expected means that name, not its letters."""
@@ -93,8 +94,6 @@ def listed(names: Any) -> list[Any]:
 
 
 def _checked(frame: pd.DataFrame) -> pd.DataFrame:
-    if frame.size > MOST_CELLS:
-        raise ValueError(f"The table has {frame.size:,} cells; the limit is {MOST_CELLS:,}")
     if not frame.columns.is_unique:
         raise ValueError(f"Column {frame.columns[frame.columns.duplicated()][0]!r} appears more than once")
     return frame
@@ -108,10 +107,12 @@ def _label_for(name: Hashable, labels: list[Hashable]) -> Hashable:
 
 def _restored(cells: pd.Series, column: Column) -> pd.Series:
     """The cells in the training dtype, if that loses nothing."""
-    if cells.dtype == column.dtype or (column.categories is not None and not cells.isin(column.categories).all()):
+    if cells.dtype == column.dtype or (column.dtype.kind == "M" and cells.dtype.kind == "O"):
         return cells
     try:
+        if column.categories is not None and not cells.isin(column.categories).all():
+            return cells
         cast = cells.astype(column.dtype)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         return cells
     return cast if cast.astype(object).equals(cells.astype(object)) else cells

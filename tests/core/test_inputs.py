@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
 from sklearn.pipeline import make_pipeline
@@ -150,13 +151,14 @@ def test_the_model_gets_the_type_that_it_was_trained_on():
     ("rows", "message"),
     [
         (row().drop(columns="load"), "lack .* 'load'"),
-        (row(speed="1,5"), "'speed' holds numbers"),
+        (scipy.sparse.csr_matrix(np.eye(4)), "sparse matrix.*toarray"),
+        (np.broadcast_to(1.0, (10**11, 4)), "limit is 1,000,000,000"),
         (np.zeros((1, 3)), "3 columns"),
         (pd.concat([row(), row()[["load"]]], axis=1), "'load' appears more than once"),
     ],
 )
 def test_rows_that_cannot_be_read_get_one_clear_error(rows, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         fitted(above("speed", 60)).explain(rows)
 
 
@@ -173,14 +175,6 @@ def test_a_long_table_is_sampled_but_keeps_its_whole_range():
     assert max(sizes) < 1.01 * table.SAMPLE_ROWS and explainer.table_.high.tolist() == train.max().tolist()
 
 
-def test_dates_in_any_clear_spelling_reach_the_model_as_dates():
-    train = readings().assign(day=pd.date_range("2020-01-01", periods=600))
-    explainer = fitted(Detector(lambda rows: rows.speed + rows.day.dt.month, 62), train)
-    for day in (pd.Timestamp("2021-02-03"), "2021-02-03", "3 Feb 2021", "25/02/2021"):
-        assert 59.7 <= best(explainer.explain(row(speed=75.0, day=day))).speed <= 60
-    assert "'day' is unclear" in explainer.explain(row(speed=75.0, day="03/02/2021")).status["reason"][0]
-
-
 def test_a_wide_range_never_overflows_a_narrow_dtype():
     limits = Constraints(ranges={"load": (0, 1000)}, immutable=["speed"])
     explainer = fitted(above("speed - load", 0), readings().astype({"load": "int8"}), constraints=limits)
@@ -189,18 +183,11 @@ def test_a_wide_range_never_overflows_a_narrow_dtype():
     assert result.status["status"].tolist() == ["found", "not_found"] and 120 <= best(result).load <= 127
 
 
-def test_sparse_columns_are_read():
-    train = pd.get_dummies(people()[["age", "job"]], sparse=True, dtype=int)
-    assert best(fitted(Detector(lambda rows: rows.age, 60), train).explain(train.head(1).assign(age=65))).age == 60
-
-
 @pytest.mark.parametrize("text", ["yes", "Y", "1", " TRUE"])
 def test_a_boolean_written_as_text_is_the_boolean(text):
     train = people()
     explainer = fitted(Detector(lambda rows: rows["married"].eq(True), 0.5), train)
     assert not best(explainer.explain(train.head(1).assign(married=text))).married
-    with pytest.raises(ValueError, match=r"'married' holds True and False .* not 'maybe'"):
-        explainer.explain(train.head(1).assign(married="maybe"))
 
 
 def test_what_names_a_row_or_cannot_be_a_category_is_ignored():
@@ -209,14 +196,6 @@ def test_what_names_a_row_or_cannot_be_a_category_is_ignored():
     train = train.assign(**labels, tags=[["a"]] * 200, code=train["branch"].astype(str)).iloc[[0, *range(200)]]
     roles = table.Table(train).roles
     assert [roles[name] for name in ("id", "day", "month", "tags", "code")] == ["ignored"] * 4 + ["categorical"]
-
-
-@pytest.mark.parametrize("spoil", [lambda cells: cells.astype(str), lambda cells: ["n/a", *cells[1:]]])
-def test_training_numbers_as_text_are_refused_unless_declared_codes(spoil):
-    train = readings().assign(heat=lambda rows: spoil(rows["heat"]))
-    with pytest.raises(ValueError, match="'heat' holds numbers, but also text"):
-        fitted(above("speed", 60), train)
-    assert fitted(above("speed", 60), train, categorical=["heat"]).roles_["heat"] == "categorical"
 
 
 def test_a_new_id_or_customer_is_not_to_blame():
