@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from iarc_plugin.status import EMPTY, FOUND
 from iarc_plugin.timeseries.explainer import Batch, SeriesExplainer, require_at_least
 from iarc_plugin.timeseries.panel import STEPS_PER_BATCH
 
@@ -15,8 +16,16 @@ from iarc_plugin.timeseries.panel import STEPS_PER_BATCH
 class IntegratedGradients(SeriesExplainer):
     """The size of each cell's gradient, integrated over `steps` points from the baseline to the series."""
 
-    def __init__(self, model: Callable[..., Any], random_state: int = 0, *, steps: int = 50, **options: Any) -> None:
-        super().__init__(model, random_state, **options)
+    def __init__(
+        self,
+        model: Any,
+        random_state: int | None = 0,
+        *,
+        steps: int = 50,
+        baseline: Any = None,
+        batch_size: int | None = None,
+    ) -> None:
+        super().__init__(model, random_state, baseline=baseline, batch_size=batch_size)
         self.steps = steps
 
     def _saliency(self, batch: Batch) -> tuple[Tensor, list[str]]:
@@ -32,8 +41,16 @@ class Occlusion(SeriesExplainer):
 
     needs_gradients = False
 
-    def __init__(self, model: Callable[..., Any], random_state: int = 0, *, window: int = 1, **options: Any) -> None:
-        super().__init__(model, random_state, **options)
+    def __init__(
+        self,
+        model: Any,
+        random_state: int | None = 0,
+        *,
+        window: int = 1,
+        baseline: Any = None,
+        batch_size: int | None = None,
+    ) -> None:
+        super().__init__(model, random_state, baseline=baseline, batch_size=batch_size)
         self.window = window
 
     def _saliency(self, batch: Batch) -> tuple[Tensor, list[str]]:
@@ -62,4 +79,4 @@ def _scaled(attributions: Tensor) -> tuple[Tensor, list[str]]:
     if not attributions.isfinite().all():
         raise ValueError("The model's gradient is NaN or infinite")
     peaks = attributions.abs().amax((1, 2), keepdim=True)
-    return attributions.abs() / peaks, ["found" if peak > 0 else "empty" for peak in peaks]
+    return attributions.abs() / peaks, [FOUND if peak > 0 else EMPTY for peak in peaks]

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from iarc_plugin.status import EMPTY, FOUND, FULL
 from iarc_plugin.timeseries.network import NO_GRADIENTS
 
 GAMES = ("preservation", "deletion")
 LOSSES = ("squared", "cross-entropy")
 NETWORK_RATE = 0.02
-MOMENTUM, MEMORY = 0.7, 0.95  # Adam's betas, short because a whole run is a few dozen steps.
+BETAS = 0.7, 0.95  # Adam's memories are short, because a whole run is a few dozen steps.
 TIE_BREAK = 1e-5
 NEARLY_WHOLE = 0.95
 
@@ -113,7 +113,7 @@ class Mask:
             raise ValueError(NO_GRADIENTS)
         cells = self.values.flatten(1)
         empty, full = (cells.amax(1) < 0.05) | ~(game.responds & game.has_slope), cells.amin(1) > 0.5
-        return ["empty" if none else "full" if every else "found" for none, every in zip(empty, full, strict=True)]
+        return [EMPTY if none else FULL if every else FOUND for none, every in zip(empty, full, strict=True)]
 
 
 def descend(
@@ -124,30 +124,23 @@ def descend(
     rate: float,
     start: Tensor | float = 0.5,
 ) -> Mask:
-    """Minimise `objective(mask, progress)`, one loss a series, over the mask and the network's weights.
-
-    This is Adam with a cosine-decayed rate, written out because `torch.optim` takes seconds to load its compiler.
-    """
+    """Minimise `objective(mask, progress)`, one loss a series, over the mask and the network's weights."""
     mask = (torch.zeros_like(x) + start).requires_grad_()
-    variables, rates = [mask, *weights], [rate] + [NETWORK_RATE] * len(weights)
-    moments = [(torch.zeros_like(variable), torch.zeros_like(variable)) for variable in variables]
+    optimiser = torch.optim.Adam([{"params": [mask]}, {"params": weights, "lr": NETWORK_RATE}], rate, BETAS)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     history, pull = torch.zeros_like(x), torch.zeros_like(x)
     for step in range(steps):
         # Summing over series keeps them independent; each cell's penalty then has a slope near 1.
         loss = objective(mask, step / steps).sum() * x[0].numel()
-        gradients = torch.autograd.grad(loss, variables, materialize_grads=True)
-        if not gradients[0].isfinite().all():
+        slope, *others = torch.autograd.grad(loss, [mask, *weights], materialize_grads=True)
+        if not slope.isfinite().all():
             raise ValueError("The model's gradient is NaN or infinite; look for a root, log or norm of zero in it")
-        decay = (1 + math.cos(math.pi * step / steps)) / 2
-        with torch.no_grad():
-            # Adam would remember one huge gradient for the whole run, and the penalty could not undo its step.
-            tamed = [gradients[0].asinh(), *gradients[1:]]
-            for variable, gradient, (first, second), size in zip(variables, tamed, moments, rates, strict=True):
-                first.lerp_(gradient, 1 - MOMENTUM)
-                second.lerp_(gradient**2, 1 - MEMORY)
-                spread = (second / (1 - MEMORY ** (step + 1))).sqrt() + 1e-8
-                variable -= size * decay * first / (1 - MOMENTUM ** (step + 1)) / spread
-            history += mask.clamp_(0, 1) / steps
-            pull -= gradients[0] / steps
+        # Without asinh Adam would remember one huge gradient all run long, and the penalty could not undo its step.
+        for variable, gradient in zip([mask, *weights], [slope.asinh(), *others], strict=True):
+            variable.grad = gradient
+        optimiser.step()
+        schedule.step()
+        history += mask.detach().clamp_(0, 1) / steps
+        pull -= slope / steps
     pull = pull.asinh() - pull.asinh().amin((1, 2), keepdim=True)
     return Mask(mask.detach(), 0.2 * history + 0.8 * pull / pull.amax((1, 2), keepdim=True).clamp(min=1e-9))

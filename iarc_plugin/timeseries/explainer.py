@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import BaseEstimator
 from torch import Tensor
 
+from iarc_plugin.status import EMPTY, FOUND, FULL, status_table
 from iarc_plugin.timeseries.network import Network, evaluating
 from iarc_plugin.timeseries.panel import Panel, read, stacked
 from iarc_plugin.timeseries.result import SeriesResult
@@ -20,9 +22,9 @@ from iarc_plugin.timeseries.result import SeriesResult
 Self = TypeVar("Self", bound="SeriesExplainer")
 
 REASONS = {
-    "found": "",
-    "empty": "no cell matters: the model answers much the same for the perturbed series; try another baseline",
-    "full": "every cell matters, so none stands out",
+    FOUND: "",
+    EMPTY: "no cell matters: the model answers much the same for the perturbed series; try another baseline",
+    FULL: "every cell matters, so none stands out",
 }
 
 
@@ -58,7 +60,7 @@ class Batch:
     model: Callable[[Tensor], Tensor]
 
 
-class SeriesExplainer(ABC):
+class SeriesExplainer(BaseEstimator, ABC):
     """Base of the time-series methods. A subclass says how to find the saliency of one `Batch`.
 
     `model` is a torch module, or a function, from (series, time, feature) to one output a series or one a step.
@@ -75,6 +77,10 @@ class SeriesExplainer(ABC):
         self.random_state = random_state
         self.baseline = baseline
         self.batch_size = batch_size
+
+    def __sklearn_clone__(self: Self) -> Self:
+        """An unfitted explainer of the same model. scikit-learn's own `clone` would forget what the model learned."""
+        return type(self)(**self.get_params(deep=False))
 
     def fit(self: Self, train: Any, feature_names: Sequence[Hashable] | None = None) -> Self:
         """Take the baseline, spread and order of the features from `train`, not from the series being explained."""
@@ -103,9 +109,9 @@ class SeriesExplainer(ABC):
                 torch.default_generator.manual_seed(self.random_state or 0)
                 found, states[positions] = self._saliency(standardised(values, network, units))
                 for position, cells in zip(positions, found.detach().cpu().double().numpy(), strict=True):
-                    saliency[position] = cells if states[position] == "found" else np.full_like(cells, np.nan)
-        status = pd.DataFrame({"status": states, "reason": [REASONS[state] for state in states]}, panel.labels)
-        if failed := int((states != "found").sum()):
+                    saliency[position] = cells if states[position] == FOUND else np.full_like(cells, np.nan)
+        status = status_table(panel.labels, states, [REASONS[state] for state in states])
+        if failed := int((states != FOUND).sum()):
             message = f"{failed} of {len(panel)} masks came out empty or full, so their saliency is NaN; see .status"
             warnings.warn(message, stacklevel=2)
         return SeriesResult(type(self).__name__, stacked(saliency), status, panel)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.base import clone
 from torch import nn
 
 from benchmarks.timeseries import spikes
@@ -267,3 +268,11 @@ def test_a_spike_just_over_a_threshold_is_kept_beside_a_taller_one():
     x[0, 10:14, 1] = 5.5, 5.5, 5.5, 6.5
     saliency = ExtremalMask(lambda x: (x[..., 1] - 3).relu().sum(1)).explain(x).saliency
     assert np.argwhere(saliency[0] > 0.5).tolist() == [[step, 1] for step in range(10, 14)]
+
+
+@pytest.mark.parametrize("method", [ExtremalMask, DynaMask, IntegratedGradients, Occlusion])
+def test_a_clone_has_the_same_model_and_settings_and_is_unfitted(method, recurrent):
+    explainer = method(recurrent, 7, batch_size=2).fit(X)
+    twin = clone(explainer)
+    assert twin.get_params() == explainer.get_params() and twin.model is recurrent
+    assert (twin.random_state, twin.batch_size, twin.units_) == (7, 2, None)
