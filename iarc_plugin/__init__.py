@@ -1,5 +1,6 @@
 """Explain an anomaly by the smallest believable, lawful change that makes it normal."""
 
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,10 @@ __all__ = [
     "hookimpl",
     "methods",
 ]
+
+# `iarc_dice.pth` does this when Python starts, but Python skips that file after `pip install --target`, for one.
+with suppress(ImportError):
+    import_module("iarc_dice")
 
 
 def __getattr__(name: str) -> Any:

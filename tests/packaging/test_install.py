@@ -115,6 +115,14 @@ def test_importing_iarc_dice_extends_a_dice_that_is_loaded_already(installed):
     assert installed.python(script, "-S").stdout.split() == ["-1", "1"]
 
 
+def test_importing_iarc_plugin_extends_dice_after_an_install_to_a_target(installed, wheel):
+    installed.pip("uninstall", "iarc-plugin")  # Its dependencies stay.
+    installed.pip("install", "--no-deps", "--target", "target", wheel)
+    call = DICE_CALL.replace('assert "iarc_plugin" not in sys.modules', "")
+    script = f"import sys; sys.path.append('target'); import iarc_plugin\n{call}"
+    assert installed.python(script).stdout.split() == ["-1", "1"]
+
+
 def test_a_strangers_plugin_shows_up_in_compare_and_in_dice(installed):
     installed.pip("install", shutil.copytree(ROOT / "examples" / "plugin", installed.folder / "plugin"))
     script = f"""{DATA}
