@@ -18,7 +18,7 @@ def _extend(dice_ml: "Any") -> None:
     try:
         from dice_ml.data_interfaces.public_data_interface import PublicData
 
-        own_decide, own_setter = dice_ml.dice.decide, PublicData._validate_and_set_dataframe
+        own_decide, own_init = dice_ml.dice.decide, PublicData.__init__
     except (ImportError, AttributeError):  # A DiCE that we do not know must still import.
         return
     if own_decide.__module__ == __name__:
@@ -34,12 +34,17 @@ def _extend(dice_ml: "Any") -> None:
                 return DiceIARC.running(method)
         return own_decide(model_interface, method)
 
-    def set_dataframe(data: "Any", params: "Any") -> None:
-        own_setter(data, params)
-        # `Data` goes on to replace its columns by float32, int32 and text, which the model was not trained on.
-        data._uncast_df = data.data_df.copy(deep=False)
+    def init(data: "Any", params: "Any") -> None:
+        from contextlib import suppress
 
-    dice_ml.dice.decide, PublicData._validate_and_set_dataframe = decide, set_dataframe
+        own_init(data, params)
+        with suppress(Exception):  # Nothing of ours may stop a user of DiCE's own methods.
+            from iarc_dice.casts import note_on
+
+            given = params["dataframe"]
+            data._cast_notes = {name: note_on(given[name], data.data_df[name]) for name in data.feature_names}
+
+    dice_ml.dice.decide, PublicData.__init__ = decide, init
 
 
 class _Finder:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partialmethod
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from dice_ml.counterfactual_explanations import CounterfactualExplanations
+from dice_ml.data_interfaces.private_data_interface import PrivateData
 from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 
 from iarc_dice.examples import Batch, Examples, changed
 from iarc_dice.inputs import coded_columns, declared_ranges, scoring_model, training_table
+from iarc_dice.private import declared_costs, stand_in
 from iarc_hosts.models import predictions
 from iarc_plugin import Constraints, Explainer, Result, Target, methods
 from iarc_plugin.tables import as_frame
@@ -28,11 +31,32 @@ _OTHER_METHODS_OPTIONS = {
 }
 
 
-class DiceIARC(ExplainerBase):
-    """What `dice_ml.Dice(data, model, method=name)` becomes. `explainer` is the fitted method.
+# A weight of 0 makes a change free. The core wants a positive cost, so it gets this share of the least other weight.
+_NEARLY_FREE = 1e-3
 
-    `ignore` names columns that reach the model untouched. Other keywords, such as `causal_model`, `constraints` and
-    `random_state`, go to the method.
+
+class _Default(float):
+    """A default of DiCE's, which can be told from the same number given by the user."""
+
+
+_EVEN_ODDS = _Default(0.5)
+
+
+class DiceIARC(ExplainerBase):
+    """What `dice_ml.Dice(data, model, method=name)` becomes. It is fitted at once.
+
+    Parameters
+    ----------
+    data_interface : a `dice_ml.Data`, public or private.
+    model_interface : a `dice_ml.Model` around a detector, a classifier, a regressor or a network.
+    method : the name of a registered tabular method.
+    ignore : columns that reach the model untouched.
+    train : the training rows, in place of those in `data_interface`, whose unrounded numbers have only seven digits.
+    options : the method's own keywords, such as `causal_model`, `constraints` and `random_state`.
+
+    Attributes
+    ----------
+    explainer : the fitted method.
     """
 
     def __init__(
@@ -41,14 +65,25 @@ class DiceIARC(ExplainerBase):
         model_interface: Any,
         method: str = "iarc",
         ignore: Iterable[Hashable] = (),
+        train: Any = None,
         **options: Any,
     ) -> None:
-        train = training_table(data_interface)
         super().__init__(data_interface, model_interface)
-        categorical, ids = coded_columns(data_interface, train)
+        data = data_interface
+        self._declared_ranges, self._declared_costs = declared_ranges(data), {}
+        if train is not None:
+            train = as_frame(train, data.feature_names)[data.feature_names]
+        elif isinstance(data, PrivateData):
+            train, laws = stand_in(data, options.get("causal_model"))
+            options["causal_model"], self._declared_costs = laws, declared_costs(data)
+            # A formula may lead beyond the range of its column, and then so do the drawn rows.
+            self._declared_ranges = {n: data.permitted_range[n] for n in data.feature_names if n in laws.formulas}
+        else:
+            train = training_table(data)
+        train = train.round(getattr(data, "continuous_features_precision", None) or {})
+        categorical, ids = coded_columns(data, train)
         self.explainer: Explainer = methods("table")[method].load()(scoring_model(self.model, train), **options)
         self.explainer.fit(train, categorical=categorical, ignore=ids + listed(ignore))
-        self._declared_ranges = declared_ranges(data_interface)
 
     @staticmethod
     def running(method: str) -> type[DiceIARC]:
@@ -69,7 +104,7 @@ class DiceIARC(ExplainerBase):
         desired_range: Any = None,
         permitted_range: Mapping[str, Any] | None = None,
         features_to_vary: Any = "all",
-        stopping_threshold: float = 0.5,
+        stopping_threshold: float = _EVEN_ODDS,
         posthoc_sparsity_param: float | None = 0.1,
         posthoc_sparsity_algorithm: str = "linear",
         verbose: bool = False,
@@ -77,7 +112,12 @@ class DiceIARC(ExplainerBase):
         random_seed: int | None = None,
         **kwargs: Any,
     ) -> CounterfactualExplanations:
-        """As in DiCE, but all rows at once. The `result` attribute of what it returns is the full `Result`."""
+        """Up to `total_CFs` verified answers for each row, with DiCE's arguments and in DiCE's objects.
+
+        All rows are searched at once, and a row without an answer raises nothing: its examples have a `status` and a
+        `reason`. The settings of DiCE's own searches are accepted and have no effect. The `result` attribute of what
+        is returned is the full `Result`.
+        """
         if unknown := kwargs.keys() - _OTHER_METHODS_OPTIONS:
             raise TypeError(f"generate_counterfactuals() got an unexpected keyword argument {min(unknown)!r}")
         every = features_to_vary is None or (isinstance(features_to_vary, str) and features_to_vary == "all")
@@ -93,6 +133,10 @@ class DiceIARC(ExplainerBase):
         explanations = CounterfactualExplanations(self._examples(result, target))
         explanations.result = result
         return explanations
+
+    # DiCE's own default would reach `generate_counterfactuals` as if the user had given it.
+    local_feature_importance = partialmethod(ExplainerBase.local_feature_importance, stopping_threshold=_EVEN_ODDS)
+    global_feature_importance = partialmethod(ExplainerBase.global_feature_importance, stopping_threshold=_EVEN_ODDS)
 
     def feature_importance(
         self,
@@ -142,9 +186,11 @@ class DiceIARC(ExplainerBase):
         return query
 
     def _margin(self, stopping_threshold: float) -> float | None:
-        """A detector has no probabilities, so a stricter threshold asks for answers further inside."""
-        margin = abs(2 * stopping_threshold - 1)
-        return margin if self.explainer.scorer_.kind == "detector" and margin > (self.explainer.margin or 0) else None
+        """Even odds mean the model's own boundary. For a detector, a stricter threshold means further inside."""
+        is_margin = self.explainer.scorer_.kind == "detector" or stopping_threshold == _EVEN_ODDS
+        if isinstance(stopping_threshold, _Default) or not is_margin:
+            return None
+        return max(abs(2 * stopping_threshold - 1), self.explainer.margin or 0)
 
     def _target(self, desired_class: Any, stopping_threshold: float) -> Target:
         classes = self.explainer.scorer_.classes
@@ -152,7 +198,10 @@ class DiceIARC(ExplainerBase):
         code = self.infer_target_cfs_class(desired_class, 0, len(classes))  # Raises DiCE's errors.
         # With two classes, DiCE also reads a low threshold as a ceiling on the other class.
         least = max(stopping_threshold, 1 - stopping_threshold) if len(classes) == 2 else stopping_threshold
-        return Target(None if desired_class == "opposite" else classes[code], least if least > 0.5 else 0.0)
+        label = None if desired_class == "opposite" else classes[code]
+        return (
+            Target(label) if least == _EVEN_ODDS or self.explainer.scorer_.kind == "detector" else Target(label, least)
+        )
 
     def _constraints(self, free: list[str], permitted_range: Mapping[str, Any] | None, weights: Any) -> Constraints:
         data = self.data_interface
@@ -164,7 +213,7 @@ class DiceIARC(ExplainerBase):
         return Constraints(
             immutable=[name for name in data.feature_names if name not in free],
             ranges={name: list(allowed) for name, allowed in (self._declared_ranges | ranges).items()},
-            costs=weights if isinstance(weights, Mapping) else {},
+            costs=_costs(weights) if isinstance(weights, Mapping) else self._declared_costs,
         )
 
     def _examples(self, result: Result, target: Any) -> list[Examples]:
@@ -180,6 +229,11 @@ class DiceIARC(ExplainerBase):
             wanted = 1 - before.argmax(axis=1)
         batch = Batch(result, data.outcome_name, _labels(before, classes), _labels(after, classes))
         return [Examples(batch, position, data, label, None) for position, label in enumerate(classes[wanted].tolist())]
+
+
+def _costs(weights: Mapping[str, float]) -> dict[str, float]:
+    least = min([1, *(weight for weight in weights.values() if weight > 0)])
+    return {name: weight or _NEARLY_FREE * least for name, weight in weights.items()}
 
 
 def _labels(chances: np.ndarray, classes: pd.Index) -> np.ndarray:

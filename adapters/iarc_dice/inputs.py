@@ -13,6 +13,7 @@ import pandas as pd
 from raiutils.exceptions import UserConfigValidationException
 from scipy.special import softmax
 
+from iarc_dice.casts import restored
 from iarc_hosts.models import Fed
 from iarc_plugin.models import Classifier, Model, Regressor, wrap
 from iarc_plugin.tables import Rows
@@ -22,13 +23,9 @@ _PROBE_ROWS = 256
 
 def training_table(data: Any) -> pd.DataFrame:
     """The features as the user gave them to `Data`, before its casts."""
-    if not hasattr(data, "data_df"):
-        raise UserConfigValidationException(
-            "This method learns from the training rows, so it does not support the private data interface. "
-            "Use dice_ml.Data(dataframe=...)."
-        )
-    train = data._uncast_df if hasattr(data, "_uncast_df") else _uncast(data)
-    return train[data.feature_names].round(data.continuous_features_precision or {})
+    if not hasattr(data, "_cast_notes"):
+        return _guessed_table(data)[data.feature_names]
+    return pd.DataFrame({name: restored(data.data_df[name], data._cast_notes[name]) for name in data.feature_names})
 
 
 def coded_columns(data: Any, train: pd.DataFrame) -> tuple[list[Hashable], list[Hashable]]:
@@ -74,7 +71,7 @@ def scoring_model(model: Any, train: pd.DataFrame) -> Model:
     return scoring if model.transformer.func is None else Fed(scoring, partial(_transformed, model.transformer))
 
 
-def _uncast(data: Any) -> pd.DataFrame:
+def _guessed_table(data: Any) -> pd.DataFrame:
     """For a `Data` made before this package was loaded: the shortest decimals that its float32 values stand for."""
     train = pd.read_csv(StringIO(data.data_df.to_csv(index=False)))
     train.columns = data.data_df.columns

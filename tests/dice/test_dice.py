@@ -244,15 +244,59 @@ def test_stray_columns_and_keywords_are_refused(dice):
         dice.generate_counterfactuals(FLAGGED, 1, features_to_very=["a"], proximity_weight=1)
 
 
-def test_private_data_is_refused():
-    private = dice_ml.Data(features={"a": [0, 20], "b": [0, 20]}, outcome_name="y")
-    with pytest.raises(UserConfigValidationException, match="private data"):
-        dice_for(FOREST, private)
+PRIVATE = {"a": [0, 20], "b": [0, 20], "shop": ["north", "south"]}
+
+
+def test_private_data_works_from_its_declared_ranges_and_learns_no_laws():
+    table = X.assign(shop=np.where(X["shop"] > 1, "north", "south"))
+    model = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["shop"]), remainder="passthrough"), LogisticRegression()
+    ).fit(table, TOTAL > 20)
+    dice = dice_for(model, dice_ml.Data(features=PRIVATE, outcome_name="y", type_and_precision={"a": ["float", 1]}))
+    answers = answers_of(dice.generate_counterfactuals({"a": 3.0, "b": 4, "shop": "south"}, 4))
+    assert len(answers) == 4 and model.predict(answers).all()
+    assert answers["a"].equals(answers["a"].round(1)) and answers["b"].dtype.kind == "i"
+    assert answers[["a", "b"]].stack().between(0, 20).all()
+    assert dice.explainer.causal_model_ == CausalModel([])
+
+
+def test_private_data_keeps_stated_formulas_and_says_that_it_cannot_fit_edges():
+    data = dice_ml.Data(features={"a": [0, 20], "b": [0, 20], "c": [0, 9], "area": [0, 150]}, outcome_name="y")
+    model = dice_ml.Model(Detector(lambda rows: 30 - rows["a"] - rows["b"], 5), backend="sklearn")
+    laws = CausalModel([("a", "c")], formulas={"area": "a * b"}, learn=True)
+    with pytest.warns(UserWarning, match=r"laws of \['c'\]"):
+        dice = dice_ml.Dice(data, model, method="iarc", causal_model=laws)
+    answers = answers_of(dice.generate_counterfactuals({"a": 11, "b": 11, "c": 1, "area": 121}, 2))
+    assert answers.eval("area == a * b and area <= 150 and a + b >= 25").all()
+
+
+@pytest.mark.parametrize(("cheap", "dear"), ["ab", "ba"])
+def test_a_large_declared_mad_or_a_weight_of_zero_makes_a_feature_the_one_to_change(cheap, dear):
+    row, detector = {"a": 13, "b": 13, "shop": "north"}, Detector(lambda rows: rows["a"] + rows["b"], 23)
+    private = dice_for(detector, dice_ml.Data(features=PRIVATE, outcome_name="y", mad={cheap: 9, dear: 1}))
+    assert private.generate_counterfactuals(row, 1).result.changes["feature"].tolist() == [cheap]
+    found = dice_for(detector).generate_counterfactuals(row | {"shop": 1}, 1, feature_weights={cheap: 0, dear: 0.001})
+    assert found.result.changes["feature"].tolist() == [cheap]
+
+
+def test_a_margin_or_probability_reaches_the_method_only_when_it_is_given(monkeypatch):
+    dice, asked = dice_for(fitted(LogisticRegression(), TOTAL > 20)), []
+    explain = dice.explainer.explain
+
+    def spy(rows, n, target, constraints, margin, **options):
+        asked.append((margin, target.probability))
+        return explain(rows, n, target, constraints, margin=margin, **options)
+
+    monkeypatch.setattr(dice.explainer, "explain", spy)
+    dice.local_feature_importance(LOW.head(1))
+    for options in ({}, {"stopping_threshold": 0.5}, {"stopping_threshold": 0.8}):
+        dice.generate_counterfactuals(LOW.head(1), 1, **options)
+    assert asked == [(None, 0), (None, 0), (0, 0), (None, 0.8)]
 
 
 def test_data_from_before_the_hook_works_or_says_why_not():
     numbers, coded = data_of(X[["a", "b"]]), data_of()
-    del numbers._uncast_df, coded._uncast_df
+    del numbers._cast_notes, coded._cast_notes
     sample = dice_for(Detector(lambda rows: rows["a"], 12), numbers).explainer.table_.sample
     pd.testing.assert_frame_equal(sample.frame(), X[["a", "b"]], check_exact=True)
     with pytest.raises(UserConfigValidationException, match="'shop'"):
