@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 from iarc_hosts.models import two_classes
-from iarc_plugin.explainer import Explainer
-from iarc_plugin.query import Query
+from iarc_plugin import CausalModel, Constraints, Explainer, Query
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.frames import find
 
@@ -21,13 +20,41 @@ _ROWS_BETWEEN_CHECKS = 32  # For a model that must score each row in a call of i
 
 
 class Baseline(Explainer):
-    """`time_limit` is in seconds a row. Other keywords go to the host's method; the rest is as in `Explainer`."""
+    """The base of the methods that run a host's own search.
 
-    def __init__(self, detector: Any, *arguments: Any, time_limit: float = 60.0, **options: Any) -> None:
-        shared = {name: options.pop(name) for name in inspect.signature(Explainer).parameters if name in options}
-        super().__init__(detector, *arguments, **shared)
+    Parameters
+    ----------
+    detector, causal_model, constraints, random_state, n_jobs, margin, progress : as in `Explainer`.
+    time_limit : the seconds that the search may spend on a row.
+    options : keywords for the host's method. They count as parameters for `get_params`, `set_params` and `clone`.
+    """
+
+    def __init__(
+        self,
+        detector: Any,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = 1,
+        margin: float | None = None,
+        progress: bool = True,
+        *,
+        time_limit: float = 60.0,
+        **options: Any,
+    ) -> None:
+        super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
         self.time_limit = time_limit
         self.options = options
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments by name, the host's options included."""
+        return super().get_params(deep) | self.options
+
+    def set_params(self, **params: Any) -> Baseline:
+        """Change arguments by name, and return the explainer. `fit` checks the names of the host's options."""
+        own = super().get_params()
+        self.options = self.options | {name: value for name, value in params.items() if name not in own}
+        return super().set_params(**{name: value for name, value in params.items() if name in own})
 
     def _check_options(self, host_method: Callable[..., Any]) -> None:
         if not (isinstance(self.time_limit, Real) and self.time_limit > 0):

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from iarc_plugin import Constraints, Detector, methods
 
@@ -63,6 +64,20 @@ def test_the_time_limit_works_off_the_main_thread(build):
 def test_a_misspelled_option_is_refused_at_fit(build):
     with pytest.raises(ValueError, match="no option 'max_itre'"):
         build(max_itre=3)
+
+
+def test_a_clone_has_the_same_arguments_and_the_same_fitted_detector(build):
+    explainer = build(time_limit=7, margin=0.5)
+    twin = clone(explainer)
+    assert twin.get_params() == explainer.get_params() and not hasattr(twin, "table_")
+    assert (twin.detector, twin.options, twin.time_limit, twin.margin) == (
+        explainer.detector,
+        explainer.options,
+        7,
+        0.5,
+    )
+    twin.set_params(time_limit=8, max_itre=3)
+    assert (twin.time_limit, twin.options) == (8, explainer.options | {"max_itre": 3})
 
 
 def test_wachter_leaves_tensorflow_eager():
