@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
@@ -25,7 +26,7 @@ from iarc_plugin import CausalModel, Constraints, Model, Target, methods
 from iarc_plugin.models import wrap
 from iarc_plugin.result import findings_of
 from iarc_plugin.status import FOUND
-from iarc_plugin.tables import as_frame
+from iarc_plugin.tables import Unreadable, as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
 
@@ -35,28 +36,43 @@ GRADIENT_SETTINGS = {
     *("decay", "debug", "sess", "write_dir", "kappa", "beta", "gamma", "theta", "c_init", "c_steps", "clip"),
     *("update_num_grad", "use_kdtree"),
 }
+# The further arguments of `CounterfactualProto`, which all tune its prototypes or its printing.
+PROTOTYPE_SETTINGS = {
+    *("ae_model", "enc_model", "trustscore_kwargs", "d_type", "w", "disc_perc", "standardize_cat_vars", "smooth"),
+    *("center", "update_feature_range", "k", "k_type", "threshold", "verbose", "print_every", "log_every"),
+}
 
 
 class IARCExplainer(VersionedExplainer, FitMixin):
-    """Counterfactuals by Alibi's conventions. After `fit`, `explainer_` is the fitted method.
+    """Counterfactuals by Alibi's conventions.
 
     Parameters
     ----------
     predictor : a function that returns class probabilities or values, a fitted detector or model, or a `Detector`.
+        Alibi's names for it, `predict_fn` and `predict`, work too.
     shape : as in `Counterfactual`; optional, since `fit` sees the data.
+    causal_model : the laws to keep. Left out, they are learned from the data.
+    constraints : what may change, and how.
     feature_names : the names by which `causal_model`, `constraints` and the results know the features.
     category_map : for each categorical feature's position, the names of its categories.
     cat_vars : for each categorical feature's first column, the number of its categories.
     ohe : whether categories are one-hot columns rather than codes.
     feature_range : `(min, max)`, each a number or one for each feature.
-    target_class : "other", or the position of a class. A detector has two, 0 for normal, and "other" means that.
-    target_proba : the least probability of the target class, though never more than `1 - tol`.
-    method : a registered tabular method. Other keywords, such as `random_state` and `margin`, go to it.
+    distance_fn : "l1", which is also the only one that Alibi has.
+    target_class : "other", "same", or the position of a class. A detector has two, 0 for normal, and "other" means 0.
+    target_proba : the least probability of the target class. Left out, the class need only win; for "same" it is 1.
+    tol : the probability asked for is never more than `1 - tol`.
+    method : the name of a registered tabular method.
+    options : the method's own keywords, such as `random_state` and `margin`. Those of Alibi's searches are ignored.
+
+    Attributes
+    ----------
+    explainer_ : the fitted method.
     """
 
     def __init__(
         self,
-        predictor: Any,
+        predictor: Any = None,
         shape: Sequence[int] | None = None,
         *,
         causal_model: CausalModel | None = None,
@@ -66,14 +82,18 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         cat_vars: Mapping[int, int] | None = None,
         ohe: bool = False,
         feature_range: Any = None,
+        distance_fn: str = "l1",
         target_class: str | int = "other",
-        target_proba: float = 0.0,
+        target_proba: float | None = None,
         tol: float = 0.05,
         method: str = "iarc",
         **options: Any,
     ) -> None:
-        if not (target_class == "other" or isinstance(target_class, Integral)):
-            raise ValueError(f"target_class is 'other' or the position of a class, not {target_class!r}")
+        predictor = options.pop("predict_fn", options.pop("predict", predictor))
+        if distance_fn != "l1":
+            raise ValueError(f"distance_fn can only be 'l1', as in Alibi, not {distance_fn!r}")
+        if not (target_class in ("other", "same") or isinstance(target_class, Integral)):
+            raise ValueError(f"target_class is 'other', 'same' or the position of a class, not {target_class!r}")
         if not all(isinstance(j, Integral) for j in (*(category_map or ()), *(cat_vars or ()))):
             raise ValueError("The keys of category_map and cat_vars are positions, as in Alibi, not names")
         super().__init__(meta=deepcopy(DEFAULT_META_CF) | {"type": ["blackbox"]})
@@ -90,22 +110,48 @@ class IARCExplainer(VersionedExplainer, FitMixin):
             method=find(method, list(methods("table")), "method"),
         )
         self.predictor, self.causal_model, self.constraints = predictor, causal_model, constraints
-        self.options = options
+        self.options = {name: value for name, value in options.items() if name not in PROTOTYPE_SETTINGS}
         self._training: tuple[Any, list[Hashable], list[Hashable]] | None = None
 
     def fit(
-        self, X: Any, y: Any = None, categorical: Iterable[Hashable] = (), ignore: Iterable[Hashable] = ()
+        self,
+        X: Any,
+        y: Any = None,
+        categorical: Iterable[Hashable] = (),
+        ignore: Iterable[Hashable] = (),
+        **tuning: Any,
     ) -> IARCExplainer:
-        """Learn from the training rows: an array, or a table if the predictor takes one. `y` is not used."""
+        """Learn from the training rows `X`: an array, or a table if the predictor takes one.
+
+        `categorical` names numeric columns that are codes; `ignore` names columns to pass to the predictor untouched.
+        `y` and the `tuning` keywords of `CounterfactualProto` are not used.
+        """
+        _check_tuning(tuning)
         self._fit(self.predictor, (deepcopy(X), listed(categorical), listed(ignore)))
         return self
 
-    def explain(self, X: Any, n: int = 1, target: Any = None, constraints: Constraints | None = None) -> Explanation:
-        """Up to `n` answers for each row. The explanation's `result` attribute is the full `Result`.
+    def explain(
+        self,
+        X: Any,
+        n: int = 1,
+        target: Any = None,
+        constraints: Constraints | None = None,
+        *,
+        target_class: str | int | Sequence[int] | None = None,
+        **tuning: Any,
+    ) -> Explanation:
+        """Up to `n` verified answers for each row of `X`. The explanation's `result` attribute is the full `Result`.
 
         `target` is `(low, high)` for a regressor; a class or a `Target` overrides `target_class`.
+        `constraints` hold for this call, beside the explainer's own, and `target_class` replaces the explainer's own.
+        The `tuning` keywords of `CounterfactualProto` are not used.
         """
-        result = self._fitted().explain(self._rows(X), n, self._target() if target is None else target, constraints)
+        _check_tuning(tuning)
+        explainer = self._fitted()
+        target_class = self.meta["params"]["target_class"] if target_class is None else _one_class(target_class)
+        if target is None:
+            target = self._target(target_class)
+        result = explainer.explain(self._rows(X), n, target, constraints)
         rows = findings_of(result).answer_rows
         answers = self._layout.array(rows) if self._arrays else rows.as_trained()
         no_gaps = (result.status["status"] == FOUND).all() and not np.isnan(rows.values).any()
@@ -113,11 +159,11 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), only_numbers)
 
     def root_causes(self, X: Any) -> pd.DataFrame:
-        """How much each feature of each row is to blame."""
+        """How much each cell of `X` is to blame: high where it broke, low where it only followed a cause that did."""
         return self._fitted().root_causes(self._rows(X))
 
     def reset_predictor(self, predictor: Any) -> None:
-        """Which rows are normal depends on the predictor, so a fitted explainer is fitted again."""
+        """Explain another predictor. Which rows are normal depends on it, so a fitted explainer is fitted again."""
         if self._training is not None:
             self._fit(predictor, self._training)
         self.predictor = predictor
@@ -138,22 +184,23 @@ class IARCExplainer(VersionedExplainer, FitMixin):
 
     def _fit(self, predictor: Any, training: tuple[Any, list[Hashable], list[Hashable]]) -> None:
         train, categorical, ignore = training
-        params, model = self.meta["params"], wrap(predictor)
+        params, model = self.meta["params"], wrap(_on_arrays(predictor))
         arrays = _is_array(train)
         if arrays:
-            array = _as_array(train)
+            array = np.atleast_2d(_as_array(train))
             layout = Layout(array, *(params[key] for key in ("feature_names", "category_map", "cat_vars", "ohe")))
             train = layout.frame(array)
+            _check_codes(train)
             # An estimator finds its own inputs in a table of plain columns, and is searched faster that way.
-            if layout.coded or type(model).batch is Model.batch:
+            if not layout.is_plain or type(model).batch is Model.batch:
                 model = Fed(model, layout.array)
         else:
             names = list(as_frame(train).columns)
             layout = Layout(np.empty((0, len(names))), names, None, None, False)
             coded = [names[j] for j in params["category_map"] or params["cat_vars"] or ()]
             categorical = categorical if params["ohe"] else categorical + coded
-        if params["shape"] is not None and tuple(params["shape"][1:]) != (layout.width,):
-            raise ValueError(f"shape is {params['shape']}, but X has {layout.width} columns")
+        if params["shape"] is not None and tuple(params["shape"][1:]) != layout.shape:
+            raise ValueError(f"shape is {params['shape']}, but X has {' x '.join(map(str, layout.shape))} columns")
         constraints = self._constraints(layout, categorical + ignore, as_frame(train))
         method = methods("table")[params["method"]].load()
         known = inspect.signature(method).parameters
@@ -190,20 +237,48 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         if _is_array(X):
             return self._layout.frame(_as_array(X))
         frame = as_frame(X)
-        if not self._layout.coded:
+        if self._layout.is_plain:
             return frame
         ordered = frame[[find(name, list(frame)) for name in self._layout.names]]
         return self._layout.frame(ordered.to_numpy()).set_axis(frame.index)
 
-    def _target(self) -> Target | None:
+    def _target(self, target_class: str | int) -> Target | None:
         scorer, params = self.explainer_.scorer_, self.meta["params"]
         if scorer.kind == "regressor":
             return None
-        code = params["target_class"]
-        if code != "other" and code not in range(len(scorer.classes)):
-            raise ValueError(f"target_class is {code}, but the predictor has {len(scorer.classes)} classes")
-        label = None if code == "other" else scorer.classes[code]
-        return Target(label, min(params["target_proba"], 1 - params["tol"]))
+        if target_class not in ("other", "same", *range(len(scorer.classes))):
+            raise ValueError(f"target_class is {target_class!r}, but the predictor has {len(scorer.classes)} classes")
+        label = None if isinstance(target_class, str) else scorer.classes[target_class]
+        return (
+            Target(label, min(params["target_proba"], 1 - params["tol"])) if params["target_proba"] else Target(label)
+        )
+
+
+def _check_tuning(tuning: dict[str, Any]) -> None:
+    if unknown := tuning.keys() - PROTOTYPE_SETTINGS:
+        raise TypeError(f"IARCExplainer got an unexpected keyword argument {min(unknown)!r}")
+
+
+def _check_codes(train: pd.DataFrame) -> None:
+    """An unknown code in the training rows means that the categories were declared wrongly."""
+    for _, cells in train.select_dtypes("category").items():
+        if isinstance(last := cells.cat.categories[-1], Unreadable):
+            raise ValueError(f"In the training rows, {last}")
+
+
+def _one_class(target_class: Any) -> str | int:
+    """`CounterfactualProto` takes a list of classes."""
+    if len(classes := np.ravel(target_class).tolist()) != 1:
+        raise ValueError(f"target_class names one class, or is 'other', not {target_class!r}")
+    return classes[0]
+
+
+def _on_arrays(predictor: Any) -> Any:
+    """After `disable_v2_behavior()`, which Alibi's own methods need, a call to a Keras model only builds a graph."""
+    tensorflow = sys.modules.get("tensorflow")
+    if tensorflow and hasattr(predictor, "predict_on_batch") and not tensorflow.executing_eagerly():
+        return predictor.predict_on_batch
+    return predictor
 
 
 def _is_array(X: Any) -> bool:
@@ -213,4 +288,4 @@ def _is_array(X: Any) -> bool:
 
 
 def _as_array(X: Any) -> np.ndarray:
-    return np.atleast_2d(X.toarray() if issparse(X) else np.asarray(X))
+    return X.toarray() if issparse(X) else np.asarray(X)

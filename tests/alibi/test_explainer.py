@@ -3,6 +3,7 @@ import runpy
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -99,8 +100,59 @@ def test_ordinal_categories_go_by_their_names():
     found = explainer.explain(np.array([[0, 9.0, 9, 9]]))
     assert found.cf["X"].tolist() == [[2, 9, 9, 9]]
     assert found.result.changes[["before", "after"]].to_numpy().tolist() == [["clerk", "cook"]]
-    with pytest.raises(ValueError, match="'job' must hold category codes"):
-        explainer.explain(np.array([[7, 9.0, 9, 9]]))
+
+
+@pytest.mark.parametrize(
+    ("ohe", "bad", "cause"),
+    [(False, [7], "holds 7.0"), (False, [0.5], "holds 0.5"), (True, [1, 1, 0], "not one-hot")],
+)
+def test_an_unknown_code_costs_its_row_alone(ohe, bad, cause):
+    train = np.column_stack([np.eye(3)[CODES] if ohe else CODES, X])
+    detector = Detector(lambda x: x[:, -1], 13)
+    explainer = IARCExplainer(detector, feature_names=["job", *NAMES], category_map={0: JOBS}, ohe=ohe).fit(train)
+    good = train[train[:, -1] > 13][:2]
+    found = explainer.explain(np.array([good[0], [*bad, 9, 9, 14], good[1]]))
+    assert found.success.tolist() == [True, False, True] and "'job'" in found.reason[1] and cause in found.reason[1]
+    np.testing.assert_array_equal(found.cf["X"][[0, 2]], explainer.explain(good).cf["X"])
+    assert found.to_json() and found.result.to_json()
+    with pytest.raises(ValueError, match=f"In the training rows, 'job' .*{cause}"):
+        explainer.fit(np.vstack([train, [*bad, 9, 9, 9]]))
+
+
+def test_rows_with_several_axes_keep_their_shape():
+    series = np.random.default_rng(1).normal(size=(200, 4, 3)).round(2)
+
+    def predict(x):
+        return softmax(np.column_stack([np.zeros(len(x)), x[:, 2:, 1].sum(axis=1)]), axis=1)
+
+    rows, limits = series[predict(series)[:, 1] < 0.3][:3], Constraints(immutable=["b_2"])
+    explainer = IARCExplainer(predict, (1, 4, 3), feature_names=NAMES, constraints=limits, feature_range=(-9, [9] * 3))
+    found = explainer.fit(series).explain(rows)
+    assert found.cf["X"].shape == rows.shape and (predict(found.cf["X"])[:, 1] > 0.5).all()
+    assert set(found.result.changes["feature"]) == {"b_3"}
+    np.testing.assert_array_equal(explainer.explain(rows[0]).cf["X"], found.cf["X"][:1])
+    with pytest.raises(ValueError, match=r"shape \(rows, 4, 3\)"):
+        explainer.explain(rows.swapaxes(1, 2))
+
+
+def test_the_keywords_of_alibis_own_methods_work():
+    expected = IARCExplainer(CLASSIFIER.predict_proba).fit(X).explain(LOW[:1]).cf["X"]
+    wachter = IARCExplainer(predict_fn=CLASSIFIER.predict_proba, shape=(1, 3), distance_fn="l1").fit(X, None)
+    np.testing.assert_array_equal(wachter.explain(LOW[:1]).cf["X"], expected)
+    proto = IARCExplainer(predict=CLASSIFIER.predict_proba, shape=(1, 3), theta=10.0, enc_model=None)
+    found = proto.fit(X, d_type="abdm", disc_perc=[25, 50, 75]).explain(LOW[:1], target_class=[1], k=5, verbose=True)
+    np.testing.assert_array_equal(found.cf["X"], expected)
+    with pytest.raises(TypeError, match="targt"):
+        proto.explain(LOW, targt=1)
+
+
+def test_a_keras_model_works_in_graph_mode():
+    tf = pytest.importorskip("tensorflow")
+    with tf.Graph().as_default():  # As after `disable_v2_behavior()`, which cannot be undone for the other tests.
+        network = tf.keras.Sequential([tf.keras.Input((3,)), tf.keras.layers.Dense(2, "softmax")])
+        network.set_weights([np.array([[0, 1], [0, 1], [0, 0]]), np.array([0, -20])])
+        answers = IARCExplainer(network, (1, 3)).fit(X).explain(LOW[:2]).cf["X"]
+        assert network.predict(answers).argmax(axis=1).tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +196,8 @@ def test_another_format_version_is_refused(tmp_path):
         ({"category_map": {5: JOBS}}, "does not fit"),
         ({"feature_range": ([0, 0], [1, 1])}, "feature_range is"),
         ({"shape": (1, 4)}, "has 3 columns"),
-        ({"target_class": "same"}, "target_class is"),
+        ({"target_class": "odd"}, "target_class is"),
+        ({"distance_fn": "l2"}, "only be 'l1'"),
         ({"target_class": 2}, "has 2 classes"),
         ({"method": "irac"}, "Did you mean 'iarc'"),
     ],
