@@ -23,6 +23,7 @@ def iarc_explainers() -> list[Method]:
         Method("iarc", "iarc_plugin:IARC"),
         Method("iarc-paper", "iarc_plugin:PaperIARC"),
         Method("face", "iarc_plugin.baselines:FACE"),
+        Method("window-repair", "iarc_plugin.timeseries:WindowRepair", "repair"),
         *(
             Method(name, f"iarc_plugin.timeseries:{explainer}", "series", "iarc-plugin[timeseries]")
             for name, explainer in _SERIES.items()

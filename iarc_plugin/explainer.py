@@ -23,7 +23,7 @@ from iarc_plugin.tables import Constraints, Limits, Table, as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.verification import Submit
 
-MOST_ANSWERS = 100
+MOST_ANSWERS = 1_000
 MOST_ROWS = 10_000_000
 
 E = TypeVar("E", bound="Explainer")
@@ -53,7 +53,7 @@ class Explainer:
         constraints: Constraints | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = 1,
-        margin: float | None = 0.0,
+        margin: float | None = None,
         progress: bool = True,
     ) -> None:
         self.detector = detector
@@ -119,12 +119,14 @@ class Explainer:
         *,
         margin: float | None = None,
         random_state: int | None = None,
+        include_normal: bool = False,
     ) -> Result:
         """Up to `n` verified answers for each row.
 
         `target` is a class or a `Target` for a classifier, and `(low, high)` for a regressor.
         `constraints` hold for this call, beside the explainer's own.
         `margin` and `random_state` replace the explainer's own for this call.
+        With `include_normal`, rows that meet the goal are answered too, first of all by themselves.
         """
         self._check_fitted()
         margin = self.margin if margin is None else margin
@@ -132,7 +134,7 @@ class Explainer:
         if random_state is not None:
             reseeded = copy(self)
             reseeded.seed_ = int(random_state)
-            return reseeded.explain(rows, n, target, constraints, margin=margin)
+            return reseeded.explain(rows, n, target, constraints, margin=margin, include_normal=include_normal)
         if not (isinstance(n, Integral) and 1 <= n <= MOST_ANSWERS):
             raise ValueError(f"n is a whole number from 1 to {MOST_ANSWERS}, not {n!r}")
         list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
@@ -149,7 +151,8 @@ class Explainer:
             tasks.append((query, positions))
         empty = np.isnan(read.values).all(axis=1)
         loss[empty] = np.nan
-        answers = self._answer_all([(query, positions[loss[positions] > 0]) for query, positions in tasks])
+        asked = ~np.isnan(loss) if include_normal else loss > 0
+        answers = self._answer_all([(query, positions[asked[positions]]) for query, positions in tasks])
         for position in np.flatnonzero(np.isnan(loss)):
             row = read.take(np.array([position]))
             answers.reasons[int(position)] = "the row is empty" if empty[position] else self.scorer_.failure(row)
@@ -180,7 +183,7 @@ class Explainer:
         """
         if hasattr(self, "_answer"):
             answers = self._answer(query)
-            submit.answers = answers.take(answers.rank < query.n)
+            submit(answers)
             return
         for position in range(len(query)):
             proposal = self.propose(query.take(np.array([position])))
@@ -199,7 +202,10 @@ class Explainer:
     def _answer_chunk(self, query: Query, positions: np.ndarray) -> _Chunk:
         submit, interrupted = Submit(query, self.normal_), False
         try:
-            self.propose_batch(query, submit)
+            if len(normal := np.flatnonzero(query.aim.goal.loss(query.outputs) <= 0)):
+                submit(Answers.proposed(query, normal, query.rows.values[normal]))
+            if query.n > 1 or len(submit.waiting):
+                self.propose_batch(query, submit)
         except KeyboardInterrupt:
             interrupted = True
         except Exception as error:

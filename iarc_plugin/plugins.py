@@ -15,6 +15,8 @@ import pluggy
 if TYPE_CHECKING:
     from iarc_plugin.models import Model
 
+MethodKind = Literal["table", "series", "repair"]
+
 hookspec = pluggy.HookspecMarker("iarc")
 hookimpl = pluggy.HookimplMarker("iarc")
 
@@ -29,7 +31,7 @@ class Method:
 
     name: str
     explainer: str | Callable[..., Any]
-    kind: Literal["table", "series"] = "table"
+    kind: MethodKind = "table"
     extra: str | None = None
 
     def load(self) -> Callable[..., Any]:
@@ -64,7 +66,7 @@ def manager() -> pluggy.PluginManager:
     return plugins
 
 
-def methods(kind: Literal["table", "series"] | None = None) -> dict[str, Method]:
+def methods(kind: MethodKind | None = None) -> dict[str, Method]:
     """Every registered explainer, by name."""
     offers = manager().hook.iarc_explainers()
     return {method.name: method for offer in offers for method in offer if kind in (None, method.kind)}

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from iarc_plugin.models import Goal, Scorer
-from iarc_plugin.tables import Limits, Rows
+from iarc_plugin.tables import Limits, Normal, Rows
 from iarc_plugin.tables.rows import differs
 
 UNCHANGED, ACTION, CONSEQUENCE, REPAIR = range(4)
@@ -82,6 +82,11 @@ class Query:
     def accepted(self) -> pd.DataFrame:
         """Training rows that meet the goal."""
         return self.rows.table.sample.take(self.aim.accepted).as_trained()
+
+    def twins(self, values: np.ndarray, normal: Normal) -> np.ndarray:
+        """The values after a trip through single precision, but for whole numbers and columns that need more."""
+        with np.errstate(over="ignore"):
+            return np.where((self.rows.grid.step == 1) | normal.needs_double, values, values.astype(np.float32))
 
     def loss(self, candidates: Any) -> np.ndarray:
         """Ask the model about a table of candidates; 0 or less means that it accepts the row."""

@@ -91,10 +91,7 @@ def verified(answers: Answers, query: Query, normal: Normal) -> Answers:
     answers = answers.take(passed)
 
     # An answer must survive being stored in single precision, so its float32 twin is scored too.
-    with np.errstate(over="ignore"):
-        twins = np.where(
-            (query.rows.grid.step == 1) | normal.needs_double, answers.values, answers.values.astype(np.float32)
-        )
+    twins = query.twins(answers.values, normal)
     scorer, goal = query.aim.scorer, query.aim.goal
     outputs = scorer.outputs(query.rows.changed_to(np.vstack([answers.values, twins]), np.tile(answers.owner, 2)))
     outputs, twin_outputs = outputs[: len(twins)], outputs[len(twins) :]

@@ -11,7 +11,7 @@ from iarc_plugin.models import Model, Scorer
 from iarc_plugin.models.estimators import Estimator
 from iarc_plugin.models.model import Shortcut
 from iarc_plugin.models.shortcuts import shortcut_for
-from iarc_plugin.result import Result
+from iarc_plugin.result import Result, findings_of
 from iarc_plugin.tables import Rows, Table
 
 
@@ -44,15 +44,15 @@ class _FedEstimator(Estimator):
 
 def predictions(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.ndarray]:
     """For the rows and for the answers: a regressor's values, or class probabilities."""
+    findings = findings_of(result)
     if scorer.kind == "classifier":
-        return scorer.outputs(result.rows), scorer.outputs(result.answer_rows)
+        return scorer.outputs(findings.rows), scorer.outputs(findings.answer_rows)
+    before, after = findings.row_scores, findings.answers.scores
     if scorer.kind == "regressor":
-        return result.row_scores, result.answers.scores
+        return before, after
     threshold, sample = scorer.model.threshold, scorer.sample_outputs
     depth = threshold - np.median(sample[np.isfinite(sample) & (sample <= threshold)]) or 1.0
-    return two_classes((result.row_scores - threshold) / depth), two_classes(
-        (result.answers.scores - threshold) / depth
-    )
+    return two_classes((before - threshold) / depth), two_classes((after - threshold) / depth)
 
 
 def two_classes(loss: np.ndarray) -> np.ndarray:

@@ -19,10 +19,18 @@ _TIE = 1e-9  # A tie between classes is not a win.
 
 @dataclass(frozen=True)
 class Target:
-    """A class (None: any other than the row's own) that must also reach a probability."""
+    """What a classifier must say of an answer.
+
+    Parameters
+    ----------
+    label : the class. None means any other than the row's own.
+    probability : the least probability of that class.
+    same : whether, with no `label`, the class is the row's own.
+    """
 
     label: Any = None
     probability: float = 0.0
+    same: bool = False
 
 
 class Goal:
@@ -85,7 +93,8 @@ def goals_for(scorer: Scorer, target: Any, outputs: np.ndarray) -> Iterator[tupl
     else:
         own = outputs.argmax(axis=1)
         for code in np.unique(own):
-            yield Classes(tuple(np.arange(len(scorer.classes)) != code), target.probability), everyone[own == code]
+            is_own = np.arange(len(scorer.classes)) == code
+            yield Classes(tuple(is_own if target.same else ~is_own), target.probability), everyone[own == code]
 
 
 def _interval(target: Any) -> Interval:

@@ -100,3 +100,8 @@ def test_one_call_may_have_its_own_margin_and_seed():
     assert best(explainer.explain(FAST, margin=1)).speed < 50 < 59 < best(explainer.explain(FAST)).speed
     explainer = Seeded(above("speed", 60)).fit(readings())
     assert [best(explainer.explain(FAST, random_state=seed)).speed for seed in (3, None)] == [53, 50]
+
+
+def test_a_normal_row_may_be_its_own_first_answer():
+    result = Brake(above("speed", 60)).fit(readings()).explain(row(speed=58.0), n=2, include_normal=True)
+    assert result.counterfactuals.speed.tolist() == [58, 53]
