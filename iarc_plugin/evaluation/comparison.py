@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.evaluation.judge import CELL_FAULTS, figures
+from iarc_plugin.evaluation.truth import TRUTH_FIGURES
 from iarc_plugin.report import words
 from iarc_plugin.tables import Column, Rows
 
@@ -33,6 +34,12 @@ class Entry:
     times: pd.Series
 
     @property
+    def line(self) -> dict[str, float]:
+        """The method's line of the table."""
+        optional = self.scores[self.scores["flagged"]].filter(["survive", *TRUTH_FIGURES]).mean()
+        return {**figures(self.scores), **self.times, "failures": len(self.failures), **optional}
+
+    @property
     def failures(self) -> dict[int, str]:
         """By position, why each flagged row has no valid answer."""
         failed = np.flatnonzero(self.scores["flagged"] & ~self.scores["valid"]).tolist()
@@ -42,17 +49,23 @@ class Entry:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The figures in `table`; behind them `scores`, `answers` and `failures`."""
+    """Several methods' answers for the same rows, as `compare` returns them.
+
+    `table` has the figures, one line a method. Behind them stand `answers`, `scores` and `failures`, row by row.
+    `side_by_side` shows one row beside each method's answer, and `plot` draws the table. Printing a comparison shows
+    the table, what was not measured, and why rows failed.
+    """
 
     rows: Rows
     entries: dict[str, Entry]
-    has_laws: bool
+    _left_out: list[str]  # what was not measured, and why
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """One line a method. `failures` counts the flagged rows that have no valid answer."""
-        lines = [{**figures(e.scores), **e.times, "failures": len(e.failures)} for e in self.entries.values()]
-        return pd.DataFrame(lines, pd.Index(list(self.entries), name="method"))
+        return pd.DataFrame(
+            [entry.line for entry in self.entries.values()], pd.Index(list(self.entries), name="method")
+        )
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -107,7 +120,7 @@ class Comparison:
         flagged = int(next(iter(self.entries.values())).scores["flagged"].sum())
         skipped = len(self.rows) - flagged
         notes = [f"{words.counted(flagged, 'flagged row')}" + f"; {skipped:,} not flagged, left out" * bool(skipped)]
-        notes += ["No laws were given, so none were judged: pass `causal_model`."] * (not self.has_laws)
+        notes += self._left_out
         for method, reasons in self.failures.groupby("method", sort=False)["reason"]:
             for reason, count in reasons.value_counts().head(MOST_REASONS).items():
                 notes.append(f"{method}, {words.counted(count, 'row')}: {words.clipped(str(reason), 300)}")

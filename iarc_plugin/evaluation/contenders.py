@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -13,18 +14,30 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.causal import CausalModel
-from iarc_plugin.evaluation.guards import quiet_and_seeded, within
+from iarc_plugin.evaluation.deadline import deadline
+from iarc_plugin.evaluation.guards import quiet_and_seeded
 from iarc_plugin.evaluation.judge import Judge
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.models import Target
 from iarc_plugin.plugins import Method
+from iarc_plugin.result import findings_of
 from iarc_plugin.tables import Constraints, Rows, as_frame
 
 
 @dataclass(frozen=True)
 class Reply:
+    """What a method says of some rows."""
+
     answers: pd.DataFrame  # indexed by the position of each answer's row, the best first
     reasons: dict[int, str]  # by position: why there is no answer
+
+    @classmethod
+    def join(cls, replies: list[Reply], starts: Sequence[int]) -> Reply:
+        """One reply out of those for runs of rows that begin at the positions `starts`."""
+        parts = list(zip(replies, starts, strict=True))
+        answers = [reply.answers.set_axis(reply.answers.index + start) for reply, start in parts if len(reply.answers)]
+        reasons = {start + position: why for reply, start in parts for position, why in reply.reasons.items()}
+        return cls(pd.concat(answers or [replies[0].answers]), reasons)
 
 
 Ask = Callable[[Rows], Reply]
@@ -40,7 +53,7 @@ class Setting:
     constraints: Constraints | None
     roles: dict[str, Any]  # `categorical` and `ignore`
     time_limit: float
-    random_state: int | None
+    random_state: int
     progress: bool
     judge: Judge
 
@@ -53,24 +66,22 @@ def set_up(method: Any, options: dict[str, Any], setting: Setting) -> Ask:
     """Build and fit what is not yet. `options` go to a class's constructor, or to each call of anything else."""
     if isinstance(method, Method | type):
         build = method.load() if isinstance(method, Method) else method
-        shared = ["causal_model", "constraints", "random_state", "progress"]
-        shared += ["time_limit"] * ("time_limit" in inspect.signature(build).parameters)
+        keeps_time = "time_limit" in inspect.signature(build).parameters
+        shared = ["causal_model", "constraints", "random_state", "progress"] + ["time_limit"] * keeps_time
         method = build(setting.detector, **{name: getattr(setting, name) for name in shared} | options)
+        if isinstance(method, Explainer):
+            return _set_up_explainer(method, {}, setting, math.inf if keeps_time else setting.time_limit)
         options = {}
     if isinstance(method, Explainer):
-        explainer: Any = copy(method)
-        if not is_built(explainer):
-            explainer.fit(setting.train, **setting.roles)
-        if not hasattr(explainer, "time_limit"):
-            explainer.propose = partial(within, setting.time_limit, explainer.propose)
-        return partial(_ask_explainer, explainer, {"target": setting.judge.target} | options)
+        options = {"constraints": setting.constraints} | options
+        return _set_up_explainer(copy(method), options, setting, setting.time_limit)
     if _is_dice(method):
         method, options = partial(_ask_dice, method), _dice_goal(setting.judge) | options
     elif _is_alibi(method):
         if "target" in inspect.signature(method.explain).parameters:
             options = {"target": setting.judge.target} | options
         method = partial(_ask_alibi, method)
-    return partial(_ask_each, partial(method, **options), setting)
+    return partial(_row_by_row, partial(_ask_function, partial(method, **options), setting))
 
 
 def is_built(method: Any) -> bool:
@@ -90,25 +101,37 @@ def _is_alibi(method: Any) -> bool:
     return hasattr(method, "explain") and hasattr(method, "meta")
 
 
-def _ask_explainer(explainer: Explainer, options: dict[str, Any], rows: Rows) -> Reply:
-    result = explainer.explain(rows.frame(), **options)
-    return Reply(result.counterfactuals.set_axis(result.positions), result.answers.reasons)
+def _set_up_explainer(explainer: Explainer, options: dict[str, Any], setting: Setting, time_limit: float) -> Ask:
+    if not is_built(explainer):
+        explainer.fit(setting.train, **setting.roles)
+
+    def ask(rows: Rows) -> Reply:
+        with deadline(time_limit * len(rows)):
+            result = explainer.explain(rows.frame(), **{"target": setting.judge.target} | options)
+        return Reply(result.counterfactuals.set_axis(result.positions), findings_of(result).answers.reasons)
+
+    answers_in_batches = type(explainer).rows_at_once is not Explainer.rows_at_once
+    return ask if answers_in_batches or time_limit == math.inf else partial(_row_by_row, ask)
 
 
-def _ask_each(answer: Callable[[pd.DataFrame], Any], setting: Setting, rows: Rows) -> Reply:
-    """One row at a time, so that a failure costs no other row."""
-    table, answers, reasons = rows.table, [], {}
+def _row_by_row(ask: Ask, rows: Rows) -> Reply:
+    """Ask about each row alone, so that a failure or a delay costs no other row."""
+    replies = []
     for position in range(len(rows)):
-        row = rows.take(np.array([position]))
         try:
-            with quiet_and_seeded(setting.random_state or 0):
-                found = within(setting.time_limit, answer, row.as_trained())
-            if found is not None and len(found):
-                best, _ = setting.judge.best_answers(row, as_frame(found, table.names).head(1).set_axis(row.index))
-                answers.append(best.as_trained().set_axis([position] * len(best)))
+            replies.append(ask(rows.take(np.array([position]))))
         except Exception as error:
-            reasons[position] = f"the method failed with {describe(error)}"
-    return Reply(pd.concat(answers) if answers else no_answers(rows), reasons)
+            replies.append(Reply(no_answers(rows), {0: f"the method failed with {describe(error)}"}))
+    return Reply.join(replies, starts=range(len(rows)))
+
+
+def _ask_function(answer: Callable[[pd.DataFrame], Any], setting: Setting, row: Rows) -> Reply:
+    with quiet_and_seeded(setting.random_state), deadline(setting.time_limit):
+        found = answer(row.as_trained())
+    if found is None or not len(found):
+        return Reply(no_answers(row), {})
+    best, _ = setting.judge.best_answers(row, as_frame(found, row.table.names).head(1).set_axis(row.index))
+    return Reply(best.as_trained(), {})
 
 
 def no_answers(rows: Rows) -> pd.DataFrame:

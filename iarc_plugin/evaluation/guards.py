@@ -1,39 +1,17 @@
-"""Running other people's methods: within a time limit, in silence, and leaving no trace."""
+"""Running other people's methods: in silence, and leaving no trace."""
 
 from __future__ import annotations
 
-import ctypes
 import io
 import random
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import Any
 
 import numpy as np
 
 _GLOBAL_STATE = threading.RLock()
-
-
-class _Overdue(BaseException):
-    """No `Exception`, so that a method's own error handling cannot swallow it."""
-
-
-def within(seconds: float, work: Callable[..., Any], *arguments: Any) -> Any:
-    """The work's result, or a `TimeoutError`. It is stopped as by Ctrl-C, so not in the middle of a call to C."""
-    thread = ctypes.c_ulong(threading.get_ident())
-    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
-    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), interrupt, (thread, ctypes.py_object(_Overdue)))
-    try:
-        try:
-            timer.start()
-            return work(*arguments)
-        finally:
-            timer.cancel()
-            timer.join()
-    except _Overdue:
-        raise TimeoutError(f"no answer within the time limit of {seconds:g} s") from None
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from iarc_plugin.tables import Constraints, Expression, Limits, Rows, Table, as_
 from iarc_plugin.tables.frames import spelling
 from iarc_plugin.tables.rows import differs
 
-FIGURES = ["valid", "usable", "distance", "changed", "contradiction"]
+SHARES, MEANS = ["valid", "usable"], ["distance", "changed", "contradiction"]
 CELL_FAULTS = UNLAWFUL, OUT_OF_RANGE, NOT_WHOLE = "breaks its law", "is out of range", "is not whole"
 ROWS_AT_ONCE = 200
 
@@ -95,16 +95,22 @@ class Judge:
             flagged[positions] = goal.loss(outputs[positions]) > 0
         return flagged & ~np.isnan(rows.values).all(axis=1)
 
+    def accepted(self, rows: Rows, answers: Rows, owner: np.ndarray, scorer: Scorer) -> np.ndarray:
+        """For each row, whether `scorer`, the judge's model or a retrained one, accepts its answer."""
+        outputs, accepted = scorer.outputs(answers), np.zeros(len(rows), bool)
+        for goal, positions in goals_for(scorer, self.target, self.scorer.outputs(rows)):
+            here = np.isin(owner, positions)
+            accepted[owner[here]] = goal.loss(outputs[here]) <= 0
+        return accepted
+
     def score_rows(self, rows: Rows, answers: Rows, owner: np.ndarray) -> pd.DataFrame:
         """As `score`, for the answers of the rows at `owner`."""
         before = rows.values[owner]
         after = self.without_rounding(before, answers.values)
-        valid, usable = np.zeros((2, len(rows)), bool)
+        valid, usable = self.accepted(rows, answers, owner, self.scorer), np.zeros(len(rows), bool)
         distance, changed, contradiction, nearest = np.full((4, len(rows)), np.nan)
-        outputs = self.scorer.outputs(answers)
         for goal, positions in goals_for(self.scorer, self.target, self.scorer.outputs(rows)):
             here = np.isin(owner, positions)
-            valid[owner[here]] = goal.loss(outputs[here]) <= 0
             nearest[owner[here]] = self._nearest(before[here], goal)
         faults: list[tuple[str, ...]] = [()] * len(rows)
         for fault, found in self._faults(before, after):
@@ -205,9 +211,13 @@ def judge_without_model(normal: Any, **options: Any) -> Judge:
 
 
 def figures(scores: pd.DataFrame) -> pd.Series:
-    """Sum up `Judge.score`: shares of the flagged rows, and means over their valid answers."""
+    """Sum up the table that `Judge.score` returns.
+
+    `valid` and `usable` become shares of the flagged rows; `distance`, `changed` and `contradiction` become means
+    over those rows' valid answers.
+    """
     flagged = scores[scores["flagged"]]
-    return pd.concat([flagged[FIGURES[:2]].mean(), flagged.loc[flagged["valid"], FIGURES[2:]].mean()]).astype(float)
+    return pd.concat([flagged[SHARES].mean(), flagged.loc[flagged["valid"], MEANS].mean()]).astype(float)
 
 
 def _owners(rows: pd.Index, answers: pd.Index, labelled: bool) -> np.ndarray:

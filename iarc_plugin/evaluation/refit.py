@@ -36,16 +36,12 @@ def refitted(model: Any, train: Any, labels: Any = None, random_state: int | Non
     seeds = [name for name in untrained.get_params() if name.rpartition("__")[2] in ("random_state", "random_seed")]
     untrained.set_params(**{name: int(rng.integers(2**31)) for name in seeds})
     rows = Table(train).read(train)
-    check_labels(labels, len(rows))
+    if labels is not None and np.shape(labels)[:1] != (len(rows),):
+        raise ValueError(f"labels needs one outcome for each of the {len(rows):,} training rows")
     kept = np.sort(rng.permutation(len(rows))[: round(SHARE_KEPT * len(rows))])
     outcomes = () if labels is None else (np.asarray(labels)[kept],)
     untrained.fit(wrap(model).batch(rows.take(kept)), *outcomes)
     return untrained
-
-
-def check_labels(labels: Any, count: int) -> None:
-    if labels is not None and np.shape(labels)[:1] != (count,):
-        raise ValueError(f"labels needs one outcome for each of the {count:,} training rows")
 
 
 def _untrained_copy(model: Any) -> Any:

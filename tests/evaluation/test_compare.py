@@ -1,9 +1,12 @@
 import random
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from iarc_plugin import IARC, Constraints, Detector, Explainer, Method, compare, hookimpl, methods, plugins
 
@@ -104,6 +107,73 @@ def test_failures_are_counted_and_shown(boxes, strangers):
         assert cause in repr(comparison)
 
 
+def test_a_row_that_hangs_costs_a_plugin_no_other_row(boxes):
+    class Moody(Explainer):
+        def propose(self, query):
+            return forever() if query.frame["length"].item() == boxes.rows["length"].iloc[3] else boxes.central
+
+    assert run(boxes, [Moody], time_limit=0.5).scores["valid"].tolist() == [True, True, True, False]
+
+
+def test_a_late_answer_does_not_count_where_no_alarm_can_stop_it(boxes):
+    def late(row):
+        time.sleep(0.05)
+        return boxes.central
+
+    with ThreadPoolExecutor() as pool:
+        comparison = pool.submit(run, boxes, [late], time_limit=0.01).result()
+    assert comparison.failures["reason"].str.contains("time limit").tolist() == [True] * 4
+
+
+def test_the_caller_s_own_alarm_is_put_back(boxes):
+    handler, timer = signal.signal(signal.SIGALRM, print), signal.setitimer(signal.ITIMER_REAL, 1000)
+    try:
+        run(boxes, [forever], rows=boxes.rows.head(1), time_limit=0.01)
+        assert (signal.getsignal(signal.SIGALRM), signal.getitimer(signal.ITIMER_REAL)[0] > 500) == (print, True)
+    finally:
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+
+
+def test_answers_at_the_boundary_do_not_survive_a_refit_and_deep_ones_do():
+    train = pd.DataFrame({"x": np.random.default_rng(0).normal(size=400)})
+    labels = np.where(train["x"] + np.random.default_rng(1).normal(size=400) > 0, "yes", "no")
+    model, rows = LogisticRegression().fit(train, labels), pd.DataFrame({"x": [-2.0, 2.0]})
+    boundary = -model.intercept_.item() / model.coef_.item()
+    chosen = {"edge": lambda row: boundary - 1e-6 * row, "deep": lambda row: -row, "none": lambda row: row}
+    survive = compare(model, train, rows, chosen, labels=labels).table["survive"]
+    np.testing.assert_array_equal(survive, [0.5, 1, np.nan])  # The boundary moves one way or the other.
+    without = compare(model, train, rows, chosen)
+    assert "survive" not in without.table
+    assert "needs `labels`" in repr(without)
+    with pytest.raises(ValueError, match="each of the 400"):
+        compare(model, train, rows, chosen, labels=labels[:10])
+
+
+def test_a_model_that_cannot_be_cloned_has_no_survival_figure(boxes, comparison):
+    assert comparison.table.loc["unlawful", "survive"] == 1
+    assert "survive" not in run(boxes, [lambda row: row], refit=False).table
+    arguments = Detector(lambda rows: -boxes.detector.decision_function(rows), 0), boxes.train, boxes.rows, [print]
+    assert "Detector cannot be cloned" in repr(compare(*arguments))
+    with pytest.raises(ValueError, match="cannot be cloned"):
+        compare(*arguments, refit=True)
+
+
+def test_the_clean_rows_bring_the_truth_figures(boxes):
+    clean = pd.concat([boxes.central] * 3)
+    rows = clean.assign(weight=clean["weight"] * [10, 10, 1.001])  # The last is not flagged, so it does not count.
+    chosen = {"true": lambda row: boxes.central, "silent": lambda row: None}
+    table = run(boxes, chosen, rows=rows, clean=clean).table
+    assert table[["exact", "left", "restored"]].to_numpy().tolist() == [[1, 0, 1], [0, 1, 0]]
+
+
+def test_a_built_iarc_is_given_the_constraints(boxes):
+    built = IARC(boxes.detector, boxes.causal).fit(boxes.train)
+    answers = run(boxes, [built], constraints=Constraints(immutable=["length"])).answers.droplevel("method")
+    assert len(answers)
+    assert (answers["length"] == boxes.rows.loc[answers.index, "length"]).all()
+
+
 def test_a_slow_method_explains_each_row_once(boxes, monkeypatch):
     asked = []
 
@@ -135,6 +205,11 @@ def test_by_default_every_method_that_loads_runs(boxes, monkeypatch):
         (["face"], {"options": {"iarc": {}}}, ValueError, "compared method 'iarc'"),
         (["face"], {"time_limit": 0}, ValueError, "time_limit"),
         (["face"], {"radius": 1}, TypeError, "radius"),
+        (["face"], {"random_state": -1}, ValueError, "random_state"),
+        (["face"], {"refit": "yes"}, TypeError, "refit"),
+        (["face"], {"refit": False, "labels": [0]}, ValueError, "labels"),
+        (["occlusion"], {"time_limit": 60}, TypeError, "time_limit"),
+        (["occlusion"], {"clean": []}, TypeError, "clean"),
     ],
 )
 def test_bad_arguments_are_refused_before_the_model_is_called(boxes, chosen, options, error, message):
