@@ -149,9 +149,10 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         _check_tuning(tuning)
         explainer = self._fitted()
         target_class = self.meta["params"]["target_class"] if target_class is None else _one_class(target_class)
-        if target is None:
-            target = self._target(target_class)
-        result = explainer.explain(self._rows(X), n, target, constraints)
+        # Alibi's methods also answer a row that is in the target class already.
+        include_normal = target is None and target_class != "other"
+        target = self._target(target_class) if target is None else target
+        result = explainer.explain(self._rows(X), n, target, constraints, include_normal=include_normal)
         rows = findings_of(result).answer_rows
         answers = self._layout.array(rows) if self._arrays else rows.as_trained()
         no_gaps = (result.status["status"] == FOUND).all() and not np.isnan(rows.values).any()
@@ -249,9 +250,10 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         if target_class not in ("other", "same", *range(len(scorer.classes))):
             raise ValueError(f"target_class is {target_class!r}, but the predictor has {len(scorer.classes)} classes")
         label = None if isinstance(target_class, str) else scorer.classes[target_class]
-        return (
-            Target(label, min(params["target_proba"], 1 - params["tol"])) if params["target_proba"] else Target(label)
-        )
+        same = target_class == "same"
+        if not (same or params["target_proba"]):
+            return Target(label)
+        return Target(label, min(params["target_proba"] or 1, 1 - params["tol"]), same)
 
 
 def _check_tuning(tuning: dict[str, Any]) -> None:

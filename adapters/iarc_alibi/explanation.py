@@ -13,6 +13,7 @@ from alibi.api.interfaces import Explanation
 from iarc_hosts.models import predictions
 from iarc_plugin import Explainer, Result
 from iarc_plugin.result import findings_of
+from iarc_plugin.status import ALREADY_NORMAL
 from iarc_plugin.tables.plain import plain
 
 
@@ -63,7 +64,7 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
         "orig_class": before.argmax(axis=1) if classifies else before,
         "orig_proba": before.max(axis=1) if classifies else before,
         "success": success,
-        "status": result.status["status"].to_numpy(),
+        "status": np.where(findings_of(result).already_normal, ALREADY_NORMAL, result.status["status"].to_numpy()),
         "reason": result.status["reason"].to_numpy(),
     }
     if count == 1:

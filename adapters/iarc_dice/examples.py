@@ -12,6 +12,7 @@ import pandas as pd
 from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
 from iarc_plugin.result import Result, findings_of
+from iarc_plugin.status import ALREADY_NORMAL
 from iarc_plugin.tables.plain import plain
 
 
@@ -50,18 +51,23 @@ class Examples(CounterfactualExamples):
 
     @property
     def status(self) -> str:
-        return self.result.status["status"].iat[self.position]
+        """Whether the row met the goal as it was ("already_normal"), and if not, "found" or "not_found"."""
+        met = findings_of(self.result).already_normal[self.position]
+        return ALREADY_NORMAL if met else self.result.status["status"].iat[self.position]
 
     @property
     def reason(self) -> str:
+        """Why the row has no answer; beside an answer, a caveat."""
         return self.result.status["reason"].iat[self.position]
 
     @cached_property
     def test_instance_df(self) -> pd.DataFrame:
+        """The row, with the model's verdict in the outcome column."""
         return self._batch.rows.iloc[self.position : self.position + 1].copy()
 
     @cached_property
     def final_cfs_df(self) -> pd.DataFrame | None:
+        """The answers, the best first, or None if there is none."""
         start, stop = np.searchsorted(self.result.positions, [self.position, self.position + 1])
         return self._batch.answers.iloc[start:stop].copy() if stop > start else None
 
@@ -71,6 +77,7 @@ class Examples(CounterfactualExamples):
         return None if self.final_cfs_df is None else self.final_cfs_df.copy()
 
     def to_json(self, serialization_version: str) -> str:
+        """DiCE's JSON for this row, with every cell exact."""
         exact = copy(self)
         exact.test_instance_df = _plain_cells(self.test_instance_df)
         exact.final_cfs_df_sparse = None if self.final_cfs_df is None else _plain_cells(self.final_cfs_df)

@@ -128,8 +128,16 @@ class DiceIARC(ExplainerBase):
         )
         target = desired_range if desired_range is not None else self._target(desired_class, stopping_threshold)
         constraints = self._constraints(free, permitted_range, feature_weights)
-        rows, margin = self._rows(query_instances), self._margin(stopping_threshold)
-        result = self.explainer.explain(rows, total_CFs, target, constraints, margin=margin, random_state=random_seed)
+        result = self.explainer.explain(
+            self._rows(query_instances),
+            total_CFs,
+            target,
+            constraints,
+            margin=self._margin(stopping_threshold),
+            random_state=random_seed,
+            # DiCE's methods also answer a row that is in the desired class or range already.
+            include_normal=desired_range is not None or target.label is not None,
+        )
         explanations = CounterfactualExplanations(self._examples(result, target))
         explanations.result = result
         return explanations

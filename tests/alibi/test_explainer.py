@@ -76,6 +76,16 @@ def test_target_class_and_probability():
     assert set(model.predict(IARCExplainer(model.predict_proba).fit(X).explain(LOW).cf["X"])) == {1}
 
 
+def test_the_same_class_is_each_rows_own_and_a_row_that_is_there_answers_itself():
+    rows = np.array([[10, 9.8, 9], [10, 10.2, 9], [14, 14, 9]])
+    found = IARCExplainer(CLASSIFIER.predict_proba, target_class="same").fit(X).explain(rows)
+    assert found.cf["class"].tolist() == found.orig_class.tolist() == [0, 1, 1]
+    assert (CLASSIFIER.predict_proba(found.cf["X"]).max(axis=1) >= 0.95).all()
+    assert found.status.tolist() == ["found", "found", "already_normal"]
+    there = IARCExplainer(CLASSIFIER.predict_proba, target_class=1).fit(X).explain(rows[2:])
+    assert there.success and there.cf["X"].tolist() == found.cf["X"][2:].tolist() == rows[2:].tolist()
+
+
 def test_a_regressor_takes_a_range():
     model = LinearRegression().fit(X, TOTAL)
     found = IARCExplainer(model.predict).fit(X).explain(LOW[:1], target=(22, 23))

@@ -118,6 +118,18 @@ def test_a_multi_class_classifier_needs_a_desired_class():
         dice.generate_counterfactuals(LOW, 2)
 
 
+def test_a_row_that_is_there_already_is_its_own_first_answer():
+    model, rows = fitted(LogisticRegression(), (TOTAL > 20) * 1), pd.concat([X[TOTAL > 23].head(1), LOW.head(1)])
+    dice = dice_for(model)
+    found = dice.generate_counterfactuals(rows, 10, desired_class=1)
+    assert [examples.status for examples in found.cf_examples_list] == ["already_normal", "found"]
+    assert answers_of(found).iloc[0].equals(rows.iloc[0]) and model.predict(answers_of(found)).all()
+    ranged = dice.generate_counterfactuals(rows.head(1), 1, desired_class=1, permitted_range={"a": [9, 9.5]})
+    assert 9 <= answers_of(ranged)["a"].item() <= 9.5
+    regressor = dice_for(fitted(LinearRegression(), TOTAL), model_type="regressor")
+    assert answers_of(regressor.generate_counterfactuals(LOW, 1, desired_range=[0, 18])).set_axis(LOW.index).equals(LOW)
+
+
 def test_a_regressor_reaches_the_desired_range():
     model = fitted(LinearRegression(), TOTAL)
     found = dice_for(model, model_type="regressor").generate_counterfactuals(LOW, 2, desired_range=[22, 23])
