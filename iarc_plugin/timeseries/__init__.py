@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from iarc_plugin.timeseries.attributions import IntegratedGradients, Occlusion
     from iarc_plugin.timeseries.comparison import SeriesComparison, compare_series
     from iarc_plugin.timeseries.explainer import Batch, SeriesExplainer
+    from iarc_plugin.timeseries.incidents.result import Incidents
     from iarc_plugin.timeseries.masks import DynaMask, ExtremalMask
     from iarc_plugin.timeseries.repair import WindowRepair
     from iarc_plugin.timeseries.result import RepairResult, SeriesResult
@@ -17,6 +18,7 @@ _HOMES = {
     "Batch": "explainer",
     "DynaMask": "masks",
     "ExtremalMask": "masks",
+    "Incidents": "incidents.result",
     "IntegratedGradients": "attributions",
     "Occlusion": "attributions",
     "RepairResult": "result",
@@ -32,6 +34,7 @@ __all__ = [
     "Batch",
     "DynaMask",
     "ExtremalMask",
+    "Incidents",
     "IntegratedGradients",
     "Occlusion",
     "RepairResult",

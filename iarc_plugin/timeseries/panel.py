@@ -50,7 +50,7 @@ def read(x: Any, lengths: Sequence[int] | None = None, features: Sequence[Hashab
 
     `features` are the model's columns in its order; left out, they are those of the first series.
     """
-    labels, members = _members(_native(x))
+    labels, members = _members(native(x))
     if not members:
         raise ValueError("There are no series")
     frames = [_frame(member, label) for label, member in zip(labels, members, strict=True)]
@@ -69,7 +69,8 @@ def stacked(arrays: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
     return np.stack(arrays) if len({len(array) for array in arrays}) == 1 else arrays
 
 
-def _native(x: Any) -> Any:
+def native(x: Any) -> Any:
+    """A tensor as an array, and any table as a pandas DataFrame."""
     torch = sys.modules.get("torch")  # Whoever has a tensor has imported it.
     if torch and isinstance(x, torch.Tensor):
         return x.detach().cpu().to(torch.promote_types(x.dtype, torch.float32)).numpy()
@@ -85,12 +86,12 @@ def _members(x: Any) -> tuple[list[Hashable], list[Any]]:
     if isinstance(x, pd.DataFrame) and x.index.nlevels == 2:
         x = {label: group.droplevel(0) for label, group in x.groupby(level=0, sort=False, observed=True, dropna=False)}
     if isinstance(x, Mapping):
-        return list(x), [_native(member) for member in x.values()]
+        return list(x), [native(member) for member in x.values()]
     if isinstance(x, pd.DataFrame):
         return [0], [x]
     if not isinstance(x, np.ndarray | list | tuple):
         raise TypeError(f"Expected a tensor, an array, a DataFrame or a list of them, not {type(x).__name__}")
-    members = [_native(member) for member in x]
+    members = [native(member) for member in x]
     if members and np.ndim(members[0]) < 2:
         return [0], [members]
     return list(range(len(members))), members

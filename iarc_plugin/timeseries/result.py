@@ -148,7 +148,7 @@ class RepairResult(SeriesResult):
     repaired: Cells
     kinds: Cells
     laws: Laws
-    oddness: np.ndarray  # (window, feature): the distance from the nearest normal window.
+    oddness: np.ndarray  # (window, feature): the largest distance from the training centre, in deviations.
 
     @property
     def sensors(self) -> pd.DataFrame:

@@ -1,0 +1,11 @@
+"""The engine behind `WindowRepair`: from a detector's alarms to faults, and to readings that the detector accepts.
+
+It needs numpy alone. In the order in which data flows:
+
+- `plant` holds what `fit` learns. `autoregression` fits the `dynamics`: how each step follows from those before it.
+- `detector` slides the user's detector over a log, or `surprise` if there is none. `gaps` fills in missing readings.
+- `sweep` goes from alarm to alarm, and cuts a `stretch` of the log around each.
+- `diagnosis` finds the faults that explain the stretch's `evidence`, by trying the `shapes` of a fault on each sensor.
+- `mending` undoes the faults that the detector minds, within the `rules`. If an alarm remains, `nudging` ends it.
+- `findings`, `blame`, `bands` and `sentences` describe each incident, and `result` hands them to the user.
+"""

@@ -1,0 +1,132 @@
+"""The detector, as scores for the windows of a log."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+CELLS_AT_ONCE = 500_000  # A batch of 4 MB, whatever the length of the log.
+MOST_EXAMPLES, MOST_EXAMPLE_CELLS = 2048, 4_000_000
+CLEARANCE = 1e-3  # The least margin: nearer the threshold, a verdict may turn on the order of a sum.
+
+Scorer = Callable[[np.ndarray], Any]
+
+
+class Watch:
+    """A detector on windows of one length, and how it scores the training windows."""
+
+    def __init__(self, scorer: Scorer, threshold: float, window: int, train: list[np.ndarray]) -> None:
+        self.scorer, self.threshold, self.window = scorer, threshold, window
+        self.batch = max(1, CELLS_AT_ONCE // (window * train[0].shape[1]))
+        examples = sample_windows(train, window)
+        scores = self.scores(examples)
+        normal = scores <= threshold
+        if not normal.any():
+            raise ValueError(f"The detector accepts no training window of {window} steps. Is its threshold right?")
+        self.examples, self.example_scores = examples[normal], scores[normal]
+        # How far inside the threshold the median normal window is. This is the unit of severity and of the margin.
+        self.depth = float(threshold - np.median(self.example_scores)) or float(np.ptp(scores)) or 1.0
+
+    def aim(self, margin: float) -> float:
+        return max(self.threshold - max(margin, CLEARANCE) * self.depth, self.example_scores.min())
+
+    def severity(self, score: float) -> float:
+        """0 for the median normal window, and 1 at the threshold."""
+        return max(1 + (score - self.threshold) / self.depth, 0.0)
+
+    def scores(self, windows: np.ndarray) -> np.ndarray:
+        parts = [window_scores(self.scorer, windows[i : i + self.batch]) for i in range(0, len(windows), self.batch)]
+        return np.concatenate([np.zeros(0), *parts])
+
+    def slide(self, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """The scores of the windows of (step, sensor) that begin at `starts`."""
+        windows = sliding_window_view(values, self.window, axis=0).swapaxes(1, 2)
+        parts = [self.scores(windows[starts[i : i + self.batch]]) for i in range(0, len(starts), self.batch)]
+        return np.concatenate([np.zeros(0), *parts])
+
+    def touching(self, steps: np.ndarray) -> np.ndarray:
+        """Which windows hold one of the marked steps."""
+        counts = np.concatenate([[0], np.cumsum(steps)])
+        return counts[self.window :] > counts[: -self.window]
+
+    def steps_of(self, windows: slice) -> slice:
+        return slice(windows.start, windows.stop + self.window - 1)
+
+
+def sample_windows(series: list[np.ndarray], window: int) -> np.ndarray:
+    """Windows from all over the series, evenly spaced."""
+    starts = np.flatnonzero(np.concatenate([np.arange(len(values))[::-1] >= window - 1 for values in series]))
+    if not len(starts):
+        raise ValueError(f"A window has {window:,} steps, but no training series is that long")
+    count = min(len(starts), MOST_EXAMPLES, 1 + MOST_EXAMPLE_CELLS // (window * series[0].shape[1]))
+    chosen = starts[np.linspace(0, len(starts) - 1, count).astype(int)]
+    return np.concatenate(series)[chosen[:, None] + np.arange(window)]
+
+
+def window_scores(scorer: Scorer, windows: np.ndarray) -> np.ndarray:
+    """The highest score of each window. The detector gets a copy, as some scale their input in place."""
+    scores = np.asarray(scorer(np.array(windows, order="C")), dtype=float)
+    if len(windows) == 1 and scores.shape[:1] != (1,):  # A final squeeze() took the axis of windows too.
+        scores = scores[None]
+    if scores.shape[:1] != windows.shape[:1] or (scores.ndim > 2 and scores[0].size > windows.shape[1]):
+        raise ValueError(
+            f"The detector must return one score a window or a step, but it turned windows of shape {windows.shape} "
+            f"into {scores.shape}. If that is a reconstruction, return its error."
+        )
+    if not np.isfinite(scores).all():
+        raise ValueError("The detector returned NaN or infinity, for a window or for a repaired copy of it")
+    return scores.reshape(len(windows), -1).max(axis=1)
+
+
+def scorer_for(function: Callable[..., Any], takes_arrays: bool, probe: np.ndarray, like: Any) -> Scorer:
+    """The function as one from arrays to arrays. If it is not known what it takes, the window `probe` finds out."""
+    torch = sys.modules.get("torch")
+    on_tensors = _OnTensors(function, like)
+    if torch and isinstance(getattr(function, "__self__", function), torch.nn.Module):
+        return on_tensors
+    if takes_arrays:
+        return function
+    try:
+        as_array = np.asarray(function(probe.copy()), dtype=float)
+    except Exception as array_error:
+        if not (torch or find_spec("torch")):
+            raise
+        try:
+            on_tensors(probe)
+        except Exception as tensor_error:
+            raise ValueError(
+                f"On an array the detector raised {array_error!r}; on a tensor, {tensor_error!r}"
+            ) from None
+        return on_tensors
+    if not torch:
+        return function
+    try:
+        as_tensor = on_tensors(probe)
+    except Exception:
+        return function
+    # Some code runs on both and means two things, such as std(). With torch at hand, a function is torch's.
+    return (
+        function
+        if as_array.size == as_tensor.size and np.allclose(as_array.ravel(), as_tensor.ravel(), 1e-3)
+        else on_tensors
+    )
+
+
+class _OnTensors:
+    """A torch model, called on its own device and in eval mode. A function gets tensors such as `like`."""
+
+    def __init__(self, model: Callable[..., Any], like: Any) -> None:
+        self.model, self.like = model, like
+
+    def __call__(self, windows: np.ndarray) -> np.ndarray:
+        import torch
+
+        from iarc_plugin.timeseries.network import evaluating
+
+        with evaluating(self.model, self.like) as network, torch.no_grad():
+            return network(network.tensor(windows)).cpu().double().numpy()

@@ -1,0 +1,141 @@
+"""The faults that explain a stretch: pick the one that gains most likelihood, take it out, and look again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.evidence import Evidence, Route
+from iarc_plugin.timeseries.incidents.shapes import FREE, LINE, NUMBER_COST, Scanner
+
+FAULT_COST = 20.0  # In nats. Among the millions of places and shapes in a stretch, noise alone gains about 15.
+SPREAD_COST = 2.0  # Decides a tie: effects follow under a stated law, and stay under a learned one.
+LEAST_SUSPICION = 8.0  # The nats that one equation must show for its sensors to be tried.
+MOST_FAULTS_A_SENSOR, MOST_FAULTS = 4, 64  # These bound the work on a stretch in which everything is strange.
+REVISIONS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """An error in one sensor, over `span` of the evidence's grid. `errors` are in standard deviations."""
+
+    route: Route
+    span: slice
+    errors: np.ndarray
+    gain: float
+    stuck: bool = False
+
+
+def diagnose(evidence: Evidence, alarm: slice, stuck: list[tuple[int, slice]]) -> list[Fault]:
+    """The faults that show during the alarm, followed as far as they reach. `stuck` readings need no search."""
+    faults = [_taken_out(evidence, _stuck_fault(evidence, sensor, span)) for sensor, span in stuck]
+    tries = np.full(len(evidence.residuals), MOST_FAULTS_A_SENSOR)
+    while tries.any() and len(faults) < MOST_FAULTS:
+        suspicion = _suspicion(evidence.residuals[:, alarm]) * (tries > 0)[:, None]
+        equation, step = divmod(int(suspicion.argmax()), suspicion.shape[1])
+        if suspicion[equation, step] < LEAST_SUSPICION:
+            break
+        fault = _best_fault(evidence, equation, alarm.start + step)
+        if fault.gain > FAULT_COST:
+            faults.append(_taken_out(evidence, fault))
+        tries[equation] = tries[equation] - 1 if fault.gain > FAULT_COST else 0
+    for _ in range(REVISIONS):
+        faults = [revised for fault in faults if (revised := _revised(evidence, fault))]
+    evidence.fill_gaps()
+    return faults
+
+
+def _suspicion(residuals: np.ndarray) -> np.ndarray:
+    """For each residual, the most nats that a run of 1, 2, 4, ... around it gains by having a mean of its own."""
+    sums = np.cumsum(np.pad(residuals, ((0, 0), (1, 0))), axis=1)
+    suspicion = np.zeros_like(residuals)
+    for width in 2 ** np.arange(residuals.shape[1].bit_length()):
+        gains = (sums[:, width:] - sums[:, :-width]) ** 2 / (2 * width)
+        middles = suspicion[:, width // 2 : width // 2 + gains.shape[1]]
+        np.maximum(middles, gains, out=middles)
+    return suspicion
+
+
+def _best_fault(evidence: Evidence, equation: int, step: int) -> Fault:
+    """An equation fails either because its own sensor is at fault, or because one of its causes is misread."""
+    weights = np.abs(evidence.dynamics.filters[evidence.history[step], :, equation])
+    faults = [_fault_of(evidence, equation, step)]
+    for cause in np.flatnonzero(weights.any(axis=0)).tolist():
+        if cause != equation:
+            faults.append(_fitted(evidence, evidence.route(cause), step - int(weights[:, cause].argmax())))
+    return max(faults, key=lambda fault: fault.gain)
+
+
+def _fault_of(evidence: Evidence, sensor: int, step: int) -> Fault:
+    """The sensor's best fault near this step, whichever of its effects followed it."""
+    effects = _effects(evidence, sensor)
+    routes = {
+        evidence.route(sensor): None,
+        evidence.route(sensor, effects): None,
+        evidence.route(sensor, effects, True): None,
+    }
+    best = max((_fitted(evidence, route, step) for route in routes), key=lambda fault: fault.gain)
+    if len(effects) > 1 and not best.route.push:
+        misread = misreading_gains(evidence, sensor, best.errors)
+        route = evidence.route(sensor, tuple(effect for effect in effects if misread[effect] < 0))
+        if route not in routes:
+            best = max(best, _fitted(evidence, route, best.span.start), key=lambda fault: fault.gain)
+    return best
+
+
+def misreading_gains(evidence: Evidence, sensor: int, errors: np.ndarray) -> np.ndarray:
+    """For each equation, the nats in favour of its having seen the sensor's true value, without these errors."""
+    route, gains = evidence.route(sensor), np.zeros(len(evidence.residuals))
+    trace = route.trace(errors)
+    gains[route.equations] = (trace * (evidence.residuals[route.equations] - trace / 2)).sum(axis=1)
+    return gains
+
+
+def _fitted(evidence: Evidence, route: Route, step: int) -> Fault:
+    pull = evidence.pull(route)
+    fit = Scanner(pull, route.precision).best_near(step)
+    span = slice(fit.start, fit.stop)
+    cells = spans.mask(span, evidence.steps)
+    if fit.shape == FREE:
+        errors = evidence.likeliest_errors(route, cells)[0]
+    else:
+        basis = np.array([cells, cells * (np.arange(evidence.steps) - fit.start)][: 1 + (fit.shape == LINE)], float)
+        traces = np.array([route.trace(vector).ravel() for vector in basis])
+        errors = np.linalg.lstsq(traces @ traces.T, basis @ pull, rcond=None)[0] @ basis
+    return Fault(route, span, errors, fit.gain - _route_cost(evidence, route))
+
+
+def _stuck_fault(evidence: Evidence, sensor: int, span: slice) -> Fault:
+    faults = []
+    for route in (evidence.route(sensor), evidence.route(sensor, _effects(evidence, sensor))):
+        errors, gain = evidence.likeliest_errors(route, spans.mask(span, evidence.steps))
+        faults.append(Fault(route, span, errors, gain, stuck=True))
+    misread, spread = faults
+    # Free values always fit the effects' equations a little, so those count for what they leave unexplained.
+    return spread if spread.gain > misread.gain + FAULT_COST else misread
+
+
+def _revised(evidence: Evidence, fault: Fault) -> Fault | None:
+    """The fault fitted again, now that the others are known; None if they explain it."""
+    evidence.undo(fault.route, -fault.errors)
+    if fault.stuck:
+        return _taken_out(evidence, _stuck_fault(evidence, fault.route.sensor, fault.span))
+    fault = _fitted(evidence, fault.route, fault.span.start)
+    return _taken_out(evidence, fault) if fault.gain > FAULT_COST else None
+
+
+def _taken_out(evidence: Evidence, fault: Fault) -> Fault:
+    evidence.undo(fault.route, fault.errors)
+    evidence.fill_gaps(fault.route.sensor)
+    return fault
+
+
+def _effects(evidence: Evidence, sensor: int) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(evidence.dynamics.drives[:, sensor]).tolist())
+
+
+def _route_cost(evidence: Evidence, route: Route) -> float:
+    is_stated = evidence.dynamics.stated[list(route.followed), route.sensor].any()
+    return SPREAD_COST * (-1 if is_stated else bool(route.followed)) + NUMBER_COST * route.push

@@ -1,0 +1,78 @@
+"""The model of normal series: each reading follows from earlier readings and from its causes, plus noise."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from iarc_plugin.causal.laws import Law
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """A sparse vector autoregression, in standard deviations of each sensor. Each sensor has one equation.
+
+    The first steps of a series have less history than `order`, so there is a set of equations for each amount of it.
+    A residual is what an equation leaves unexplained, in units of its noise. In normal operation the residuals are
+    independent, with a variance of 1, so half the sum of their squares is the negative log-likelihood of a stretch.
+    """
+
+    centre: np.ndarray
+    scale: np.ndarray
+    weights: np.ndarray  # (history, lag, effect, cause)
+    noise: np.ndarray  # (history, effect)
+    drives: np.ndarray  # (effect, cause): a law, stated or learned. Any other weight is a mere correlation.
+    stated: np.ndarray  # (effect, cause)
+    instant: list[Law]  # the laws that act within one step; their weights are the best straight line
+
+    @property
+    def order(self) -> int:
+        """The longest lag."""
+        return len(self.weights) - 1
+
+    @cached_property
+    def filters(self) -> np.ndarray:
+        """How much a reading adds to a later residual: (history, lag, equation, sensor)."""
+        filters = -self.weights
+        filters[:, 0] += np.eye(len(self.centre))
+        return filters / self.noise[:, None, :, None]
+
+    @cached_property
+    def reads(self) -> np.ndarray:
+        """Which sensors appear in which equation, given a full history: (equation, sensor)."""
+        return (self.filters[-1] != 0).any(axis=0)
+
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.centre) / self.scale
+
+    def straight_residuals(self, values: np.ndarray, history: np.ndarray) -> np.ndarray:
+        """The residuals of (..., step, sensor), with every law taken as a straight line."""
+        standard = self.standardised(values)
+        residuals = np.zeros_like(standard)
+        for known in np.unique(history):
+            steps = np.flatnonzero(history == known)
+            lags = np.flatnonzero(self.filters[known].any(axis=(1, 2)))
+            residuals[..., steps, :] = sum(standard[..., steps - lag, :] @ self.filters[known, lag].T for lag in lags)
+        return residuals
+
+    def curvature(self, values: np.ndarray) -> np.ndarray:
+        """The part of the straight residuals that is due to curved laws, such as a product."""
+        curvature, standard = np.zeros_like(values), self.standardised(values)
+        for law in self.instant:
+            j = law.effect
+            bend = (law.expect(values) - self.centre[j]) / self.scale[j] - standard @ self.weights[-1, 0, j]
+            curvature[..., j] = np.where(np.isfinite(bend), bend, 0) / self.noise[-1, j]
+        return curvature
+
+    def response(self, pushes: np.ndarray) -> np.ndarray:
+        """How the sensors move when the laws are run forwards from `pushes` on their equations: (step, sensor)."""
+        sensors = len(self.centre)
+        weights = self.weights[-1] * (self.drives | np.eye(sensors, dtype=bool))
+        at_once = np.linalg.inv(np.eye(sensors) - weights[0])
+        from_the_past = at_once @ weights[:0:-1].transpose(1, 0, 2).reshape(sensors, -1)
+        moves = np.vstack([np.zeros((self.order, sensors)), pushes @ at_once.T])
+        for step in range(pushes.any(axis=1).argmax(), len(pushes)):
+            moves[step + self.order] += from_the_past @ moves[step : step + self.order].ravel()
+        return moves[self.order :]

@@ -1,0 +1,91 @@
+"""A fault in the user's terms: its rows, its kind, and what undoing it does to each sensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.diagnosis import FAULT_COST, Fault, misreading_gains
+from iarc_plugin.timeseries.incidents.evidence import Evidence
+
+SPIKE, SHIFT, DRIFT, STUCK, GAP = "spike", "shift", "drift", "stuck", "gap"
+LONGEST_SPIKE = 5
+LEAST_FOLLOWING = 1.0  # A sensor has followed a fault if it was moved by this many times its noise.
+NEGLIGIBLE = 0.25  # Its part ends where it is moved by less than this share of its noise.
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A faulty stretch of one sensor."""
+
+    sensor: int
+    span: slice
+    kind: str
+    followers: dict[int, int] = field(default_factory=dict)  # each with the steps by which it lagged
+    unmoved: tuple[int, ...] = ()  # the sensor's effects that clearly did not follow it
+
+    def shifted(self, steps: int) -> Finding:
+        return replace(self, span=spans.shifted(self.span, steps))
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    """A finding, and the `errors` to subtract from the stretch's (step, sensor) to undo it."""
+
+    finding: Finding
+    errors: np.ndarray
+    is_misreading: bool
+
+    @property
+    def reach(self) -> slice:
+        return spans.hull(self.finding.span, *spans.runs(self.errors.any(axis=1)))
+
+
+def remedy_for(fault: Fault, evidence: Evidence) -> Remedy:
+    dynamics, route = evidence.dynamics, fault.route
+    moves = np.zeros((evidence.steps, len(dynamics.scale)))
+    moves[:, route.sensor] = fault.errors
+    if route.followed or route.push:
+        moves = _spread(fault, evidence)
+    onsets = (np.abs(moves) > 0.1 * np.abs(moves).max(axis=0)).argmax(axis=0)
+    moved = [j for j in np.argsort(onsets, kind="stable").tolist() if moves[:, j].any() and j != route.sensor]
+    followers = {j: max(int(onsets[j] - onsets[route.sensor]), 0) for j in moved}
+    # The fault is out of the residuals by now, so it is putting it back that costs an unmoved effect its likelihood.
+    losses = -misreading_gains(evidence, route.sensor, -fault.errors) * dynamics.drives[:, route.sensor]
+    unmoved = () if route.followed else tuple(np.flatnonzero(losses > FAULT_COST).tolist())
+    for law in dynamics.instant:
+        moves[:, law.effect] *= (
+            law.effect == route.sensor
+        )  # Such an effect follows by its own law, which may be curved.
+    rows = slice(*np.searchsorted(evidence.places, [fault.span.start, fault.span.stop]).tolist())
+    kind = STUCK if fault.stuck else kind_of(fault.errors[fault.span])
+    finding = Finding(route.sensor, rows, kind, followers, unmoved)
+    return Remedy(finding, moves[evidence.places] * dynamics.scale, evidence.is_misreading(route))
+
+
+def kind_of(errors: np.ndarray) -> str:
+    """A spike is brief or erratic, a drift grows, and a shift stays."""
+    if len(errors) <= LONGEST_SPIKE or abs(np.median(errors)) < np.sqrt(np.mean(errors**2)) / 2:
+        return SPIKE
+    early, middle, late = (np.median(third) * np.sign(np.median(errors)) for third in np.array_split(errors, 3))
+    return DRIFT if early < middle < late and early < late / 2 else SHIFT
+
+
+def _spread(fault: Fault, evidence: Evidence) -> np.ndarray:
+    """How far the fault moved each sensor, by running the laws forwards from it: (step, sensor)."""
+    dynamics, route, sensor = evidence.dynamics, fault.route, fault.route.sensor
+    pushes = np.zeros((evidence.steps, len(dynamics.scale)))
+    pushes[:, sensor] = fault.errors
+    if not route.push:  # These pushes give the sensor just its errors, and hold back the effects that did not follow.
+        for j in {sensor, *np.flatnonzero(dynamics.drives[:, sensor]).tolist()} - set(route.followed):
+            pushes[:, j] -= np.convolve(fault.errors, dynamics.weights[-1, :, j, sensor])[: evidence.steps]
+    moves = dynamics.response(pushes)
+    size = np.abs(moves) / dynamics.noise[-1]
+    # A learned law may be a coincidence, so a follower must also be the more ordinary for being moved back.
+    departures = dynamics.standardised(evidence.readings) - evidence.usual_level
+    is_borne_out = (moves * (departures - moves / 2)).sum(axis=0) > 0
+    has_followed = (size.max(axis=0) > LEAST_FOLLOWING) & is_borne_out | dynamics.stated[:, sensor]
+    has_followed[sensor] = True
+    return moves * has_followed * (size > NEGLIGIBLE)

@@ -1,0 +1,129 @@
+"""An incident in plain words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.report.words import counted, label, listing, number, pair
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.findings import DRIFT, GAP, LONGEST_SPIKE, SHIFT, STUCK, Finding
+
+MOST_TOLD, MOST_NAMED = 2, 4  # The faults that get a sentence of their own, and the names in a list.
+
+
+@dataclass(frozen=True, eq=False)
+class Narrator:
+    """Tells of the `readings` of a log beside the `expected` ones. Both are (step, sensor)."""
+
+    features: pd.Index
+    times: pd.Index
+    readings: np.ndarray
+    expected: np.ndarray
+
+    def faults(self, findings: list[Finding]) -> str:
+        """The first faults in full, and the other sensors by name. The most blamed comes first."""
+        if all(finding.kind == GAP for finding in findings):
+            first = findings[0]
+            together = [finding.sensor for finding in findings if finding.span == first.span]
+            subject = (
+                "No sensor has a"
+                if len(together) == len(self.features) > 1
+                else f"{self._names(together)} {'has' if len(together) == 1 else 'have'} no"
+            )
+            told, text = set(together), [f"{subject} reading {self._when(first.span)}."]
+        else:
+            firsts: dict[int, Finding] = {}
+            for finding in findings:
+                firsts.setdefault(finding.sensor, finding)
+            full = list(firsts.values())[:MOST_TOLD]
+            text = [self._fault(full[0]), self._effects(full[0]), *map(self._fault, full[1:])]
+            told = {finding.sensor for finding in full}
+        if others := list(dict.fromkeys(finding.sensor for finding in findings if finding.sensor not in told)):
+            text.append(f"Also at fault: {self._names(others)}.")
+        return " ".join(filter(None, text))
+
+    def no_fault(self, span: slice, nudged: list[int], is_weak: bool, skipped: int | None) -> str:
+        """An alarm in which no sensor breaks its pattern. `skipped` is the step that follows a break in the log."""
+        if skipped is not None:
+            text = f"The log has no rows between {label(self.times[skipped - 1])} and {label(self.times[skipped])}, "
+            text += "and no sensor breaks its usual pattern."
+        elif is_weak:
+            text = "The alarm is weak, and no sensor breaks its usual pattern."
+        else:
+            text = (
+                f"No sensor breaks its usual pattern, but the readings {self._when(span)} are unusual to the detector."
+            )
+        return text + f" A change to {self._names(nudged)} ends the alarm." * bool(nudged)
+
+    def nudges(self, nudged: list[int]) -> str:
+        return f" To end the alarm, {self._names(nudged)} had to change too." * bool(nudged)
+
+    def _fault(self, finding: Finding) -> str:
+        name, when, span = self._names([finding.sensor]), self._when(finding.span), finding.span
+        read, due = self.readings[span, finding.sensor], self.expected[span, finding.sensor]
+        known = ~np.isnan(read)
+        if finding.kind == GAP or not known.any():
+            return f"{name} has no reading {when}."
+        read, due = read[known], due[known]
+        errors, is_mended = read - due, (read != due).any()
+        if finding.kind == STUCK:
+            instead = f"; it should have moved between {' and '.join(pair(due.min(), due.max()))}" * bool(
+                is_mended and np.ptp(due)
+            )
+            return f"{name} was stuck at {number(read[0], 2)} {when}{instead}."
+        if not is_mended:
+            return f"{name} had a {finding.kind} {when}."
+        if finding.kind == SHIFT:
+            got, wanted = pair(read.mean(), due.mean())
+            return f"{name} was too {'high' if errors.mean() > 0 else 'low'} {when}: about {got} instead of {wanted}."
+        worst = np.abs(errors).argmax()
+        got, wanted = pair(read[worst], due[worst])
+        if finding.kind == DRIFT:
+            return f"{name} drifted {'up' if errors[worst] > 0 else 'down'} {when}, reaching {got} instead of {wanted}."
+        if spans.length(span) > LONGEST_SPIKE:
+            return f"{name} was erratic {when}, at worst {got} instead of {wanted}."
+        return f"{name} {'spiked' if errors[worst] > 0 else 'dipped'} to {got} {when}, instead of about {wanted}."
+
+    def _effects(self, finding: Finding) -> str:
+        if finding.followers:
+            first, last = min(finding.followers.values()), max(finding.followers.values())
+            delay = (
+                counted(last, "step")
+                if first == last
+                else f"{first} to {last} steps"
+                if first
+                else f"up to {counted(last, 'step')}"
+            )
+            return f"{self._names(list(finding.followers))} {f'followed {delay} later' if last else 'moved with it'}."
+        if finding.unmoved:
+            return f"{self._names(list(finding.unmoved))} did not follow as usual, so suspect the sensor itself."
+        return ""
+
+    def _names(self, sensors: list[int]) -> str:
+        numbered = isinstance(self.features, pd.RangeIndex)
+        return listing(["sensor " * numbered + label(self.features[j]) for j in sensors], MOST_NAMED)
+
+    def _when(self, span: slice) -> str:
+        first, last = self.times[span.start], self.times[span.stop - 1]
+        start, end = label(first), label(last)
+        if isinstance(self.times, pd.DatetimeIndex):
+            start, end = _moments(first, last, self.times[max(span.start - 1, 0) : span.stop + 1])
+        elif self.times.dtype.kind in "iu":
+            start = f"step {start}"
+        if spans.length(span) == 1:
+            return f"at {start}"
+        return f"from {start} to {'the end of the log' if span.stop == len(self.times) else end}"
+
+
+def _moments(first: pd.Timestamp, last: pd.Timestamp, nearby: pd.DatetimeIndex) -> tuple[str, str]:
+    """Two moments, as precise as the pace of the `nearby` rows needs. The second has no date if it is the same."""
+    pace = (nearby[-1] - nearby[0]) / max(len(nearby) - 1, 1)
+    if (nearby == nearby.normalize()).all():
+        return f"{first:%Y-%m-%d}", f"{last:%Y-%m-%d}"
+    clock = (
+        "%H:%M" if pace >= pd.Timedelta(minutes=1) else "%H:%M:%S" if pace >= pd.Timedelta(seconds=1) else "%H:%M:%S.%f"
+    )
+    return f"{first:%Y-%m-%d {clock}}", format(last, clock if first.date() == last.date() else f"%Y-%m-%d {clock}")

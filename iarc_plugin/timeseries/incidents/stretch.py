@@ -1,0 +1,22 @@
+"""A part of a log around one alarm, or a single window."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Rows as (step, sensor), and their windows by first step."""
+
+    values: np.ndarray  # with the gaps filled
+    missing: np.ndarray
+    ticks: np.ndarray
+    scores: np.ndarray  # of each window
+    alarm: slice  # the windows to explain
+    movable: slice  # the steps that may change; any window that holds one of them lies wholly in the stretch
+    past: int = 0  # how many steps at the start show recent normal operation
+    has_more: bool = False  # whether the log goes on
+    is_window: bool = False

@@ -1,0 +1,128 @@
+"""From the alarms of a long log to incidents: repair each alarm in turn, and join those that belong together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from tqdm import tqdm
+
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.findings import Finding
+from iarc_plugin.timeseries.incidents.gaps import notable_gaps
+from iarc_plugin.timeseries.incidents.mending import Mender, Suspects
+from iarc_plugin.timeseries.incidents.stretch import Stretch
+
+RECENT = 100  # The steps that show how a sensor has behaved of late.
+ROOM = (64, 256, 1024)  # The steps searched on either side of an alarm. A fault that fills them gets the next size.
+LONGEST_ALARM = 512  # A longer one is repaired in parts, which bounds the memory.
+
+
+@dataclass(eq=False)
+class Incident:
+    """Alarms that belong together, and what was found. The spans are steps of the log."""
+
+    alarm: slice  # the steps of the flagged windows
+    findings: list[Finding]
+    changed: list[slice] = field(default_factory=list)
+    nudged: set[int] = field(default_factory=set)
+    reasons: list[str] = field(default_factory=list)
+    is_repaired: bool = True
+
+    @property
+    def reach(self) -> slice:
+        return spans.hull(self.alarm, *self.changed, *(finding.span for finding in self.findings))
+
+    def absorb(self, other: Incident) -> None:
+        self.alarm = spans.hull(self.alarm, other.alarm)
+        self.findings += other.findings
+        self.changed += other.changed
+        self.nudged |= other.nudged
+        self.reasons += other.reasons
+        self.is_repaired &= other.is_repaired
+
+
+class Sweep:
+    """One pass over a log. Each repair goes into `expected` at once, so a fault's later alarms fall silent with it."""
+
+    def __init__(self, mender: Mender, readings: np.ndarray, ticks: np.ndarray, progress: bool) -> None:
+        self.mender, self.watch = mender, mender.watch
+        self.expected, self.missing, self.ticks = mender.without_gaps(readings, ticks), np.isnan(readings), ticks
+        self.progress = progress
+        starts = np.arange(len(readings) - self.watch.window + 1)
+        self.scores = np.empty(len(starts))
+        with self._bar("Scoring") as bar:
+            for first in range(0, len(starts), self.watch.batch):
+                batch = starts[first : first + self.watch.batch]
+                self.scores[batch] = self.watch.slide(self.expected, batch)
+                bar.update(len(batch))
+        self.expected_scores = self.scores.copy()
+
+    def incidents(self) -> list[Incident]:
+        parts, done = [], 0
+        with self._bar("Explaining") as bar:
+            while alarm := self._next_alarm(done):
+                parts.append(self._repaired(alarm))
+                bar.update(alarm.stop - done)
+                done = alarm.stop
+        parts += [Incident(gap.span, [gap]) for gap in notable_gaps(self.missing, self.mender.plant.longest_gap)]
+        incidents: list[Incident] = []
+        for part in sorted(parts, key=lambda part: part.reach.start):
+            if incidents and spans.overlap(incidents[-1].reach, part.reach):
+                incidents[-1].absorb(part)
+            else:
+                incidents.append(part)
+        return incidents
+
+    def _next_alarm(self, done: int) -> slice | None:
+        """The next flagged windows. Those that share a step are one alarm."""
+        flagged = self.expected_scores[done:] > self.watch.threshold
+        if not flagged.any():
+            return None
+        first = int(flagged.argmax())
+        return spans.shifted(spans.runs(flagged[first : first + LONGEST_ALARM], self.watch.window - 1)[0], done + first)
+
+    def _repaired(self, alarm: slice) -> Incident:
+        for room in ROOM:
+            start, stretch = self._cut(alarm, room)
+            suspects = self.mender.suspects(stretch)
+            if not _is_cramped(stretch, suspects):
+                break
+        repair = self.mender.repair(stretch, suspects)
+        findings = [finding.shifted(start) for finding in repair.findings]
+        incident = Incident(self.watch.steps_of(alarm), findings, [], repair.nudged, [repair.reason], False)
+        if repair.values is not None and repair.scores is not None:
+            changed = spans.runs((repair.values != stretch.values).any(axis=1))
+            incident.changed, incident.is_repaired = [spans.shifted(span, start) for span in changed], True
+            self.expected[start : start + len(repair.values)] = repair.values
+            self.expected_scores[start : start + len(repair.scores)] = repair.scores
+        return incident
+
+    def _cut(self, alarm: slice, room: int) -> tuple[int, Stretch]:
+        """The stretch around an alarm, and its first step."""
+        total, rim = len(self.expected), self.watch.window - 1
+        steps = self.watch.steps_of(alarm)
+        rows = spans.widened(steps, room + max(RECENT, rim), room + rim, total)
+        count, has_more = spans.length(rows), rows.stop < total
+        return rows.start, Stretch(
+            values=self.expected[rows].copy(),
+            missing=self.missing[rows],
+            ticks=self.ticks[rows],
+            scores=self.expected_scores[rows.start : rows.stop - rim].copy(),
+            alarm=spans.shifted(alarm, -rows.start),
+            movable=slice(rim if rows.start else 0, count - rim if has_more else count),
+            past=min(RECENT, steps.start - rows.start),
+            has_more=has_more,
+        )
+
+    def _bar(self, title: str) -> tqdm:
+        return tqdm(desc=title, total=len(self.scores), unit="window", delay=2, leave=False, disable=not self.progress)
+
+
+def _is_cramped(stretch: Stretch, suspects: Suspects) -> bool:
+    """Whether a fault reaches an end of the stretch, beyond which the log has more to show."""
+    first = max(stretch.past, stretch.movable.start) if stretch.movable.start else 0
+    return any(
+        remedy.finding.span.start < first or (stretch.has_more and remedy.finding.span.stop > stretch.movable.stop)
+        for remedy in suspects.remedies[: suspects.minded]
+    )

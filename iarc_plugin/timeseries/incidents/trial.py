@@ -1,0 +1,36 @@
+"""The test that a repaired stretch must pass: the detector's own verdict on every window that it changes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.detector import Watch
+from iarc_plugin.timeseries.incidents.stretch import Stretch
+
+
+class Trial:
+    """The highest score allowed for each window of a stretch.
+
+    The alarm's windows must come inside the threshold by `margin`, and the quiet ones must stay quiet. Other alarms
+    have their own turn, and so has the seam at which a fault outlasts the stretch.
+    """
+
+    def __init__(self, watch: Watch, stretch: Stretch, margin: float) -> None:
+        self.watch, self.stretch = watch, stretch
+        flagged = stretch.scores > watch.threshold
+        self.limits = np.where(flagged, np.inf, np.maximum(stretch.scores, watch.aim(0)))
+        if stretch.has_more:
+            self.limits[stretch.movable.stop - watch.window + 1 :] = np.inf
+        self.limits[flagged & spans.mask(stretch.alarm, len(flagged))] = watch.aim(margin)
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """Each window's score. Only those that differ from the stretch's go to the detector."""
+        scores = self.stretch.scores.copy()
+        changed = np.flatnonzero(self.watch.touching((values != self.stretch.values).any(axis=1)))
+        scores[changed] = self.watch.slide(values, changed)
+        return scores
+
+    def excess(self, values: np.ndarray) -> np.ndarray:
+        """How far each window is above its limit."""
+        return np.maximum(self.scores(values) - self.limits, 0)

@@ -1,0 +1,80 @@
+"""Ready-made windows: each is a stretch of its own, with no past."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED
+from iarc_plugin.status import ALREADY_NORMAL, FOUND, NOT_FOUND, status_table
+from iarc_plugin.timeseries.incidents import clock
+from iarc_plugin.timeseries.incidents.blame import departures
+from iarc_plugin.timeseries.incidents.mending import Mender, Repair
+from iarc_plugin.timeseries.incidents.plant import Plant
+from iarc_plugin.timeseries.incidents.stretch import Stretch
+from iarc_plugin.timeseries.panel import Panel, stacked
+from iarc_plugin.timeseries.result import RepairResult
+
+FOLLOWER_BLAME = 0.25  # An effect that only followed its cause is less to blame than the cause.
+
+
+class _Outcome(NamedTuple):
+    status: str
+    reason: str
+    score: float
+    repaired_score: float
+    repaired: np.ndarray
+    kinds: np.ndarray
+    saliency: np.ndarray
+
+
+def repair_windows(
+    method: str, panel: Panel, plant: Plant, mender_for: Callable[[int], Mender], positions: Iterable[int]
+) -> RepairResult:
+    """Repair each window with the mender for its length."""
+    outcomes = [
+        _outcome(panel.values[i], clock.ticks(panel.times[i], plant.pace), mender_for(len(panel.values[i])))
+        for i in positions
+    ]
+    status, reasons, scores, repaired_scores, repaired, kinds, saliency = map(list, zip(*outcomes, strict=True))
+    table = status_table(panel.labels, status, reasons, score=scores, repaired_score=repaired_scores)
+    oddness = (
+        np.array([departures(window, window[:0], plant.normal) for window in panel.values])
+        * (table[["status"]] == FOUND).to_numpy()
+    )
+    repaired = [window.astype(panel.dtype) for window in repaired]
+    return RepairResult(method, stacked(saliency), table, panel, stacked(repaired), stacked(kinds), plant.laws, oddness)
+
+
+def _outcome(readings: np.ndarray, ticks: np.ndarray, mender: Mender) -> _Outcome:
+    watch, missing = mender.watch, np.isnan(readings)
+    values, unchanged = mender.without_gaps(readings, ticks), np.full(readings.shape, UNCHANGED)
+    scores = watch.scores(values[None])
+    if scores[0] <= watch.threshold:
+        reason = "the detector accepts it once its gaps are filled" * bool(missing.any())
+        return _Outcome(ALREADY_NORMAL, reason, scores[0], scores[0], readings, unchanged, np.zeros(readings.shape))
+    stretch = Stretch(values, missing, ticks, scores, slice(0, 1), slice(0, len(values)), is_window=True)
+    repair = mender.repair(stretch, mender.suspects(stretch))
+    if repair.values is None or (after := watch.scores(repair.values[None])[0]) > watch.threshold:
+        reason, nothing = (
+            repair.reason or "the detector rejected the repair when asked again",
+            np.full(readings.shape, np.nan),
+        )
+        return _Outcome(NOT_FOUND, reason, scores[0], np.nan, nothing, unchanged, nothing)
+    kinds = _kinds(repair, readings, mender.plant) * (repair.values != readings)
+    sizes = (
+        np.abs(repair.values - values) / mender.plant.normal.scale * np.where(kinds == CONSEQUENCE, FOLLOWER_BLAME, 1)
+    )
+    return _Outcome(FOUND, repair.reason, scores[0], after, repair.values, kinds, sizes / (sizes.max() or 1))
+
+
+def _kinds(repair: Repair, readings: np.ndarray, plant: Plant) -> np.ndarray:
+    """The kind that a change to each cell would be."""
+    kinds = np.full(readings.shape, CONSEQUENCE)
+    kinds[:, [*repair.nudged, *(finding.sensor for finding in repair.findings)]] = ACTION
+    for law in plant.laws.mechanisms:
+        broken = law.breach(readings[:, law.effect], law.expect(readings)) > 0
+        kinds[:, law.effect] = np.where(broken, REPAIR, CONSEQUENCE if law.exact else kinds[:, law.effect])
+    return np.where(np.isnan(readings), REPAIR, kinds)
