@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import inspect
-import warnings
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
-from tqdm import tqdm
 
 from iarc_plugin.causal import CausalModel, blame, check_model, fit_laws
-from iarc_plugin.models import Goal, Scorer, goals_for, wrap
-from iarc_plugin.query import Aim, Answers, Query
+from iarc_plugin.jobs import Job
+from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
+from iarc_plugin.query import Aim, Query
 from iarc_plugin.result import Question, Result
-from iarc_plugin.tables import Constraints, Limits, Table, as_frame
+from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.verification import Submit
 
@@ -44,7 +42,7 @@ class Explainer:
     progress : whether work that takes more than two seconds shows a progress bar.
     """
 
-    uses_laws = False  # Whether `fit` fits `laws_`, which would be wasted on a method that never reads them.
+    uses_laws = False  # Whether `fit` learns laws when none are given, a waste if the method never reads them.
 
     def __init__(
         self,
@@ -97,11 +95,12 @@ class Explainer:
         self.seed_ = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
         self.table_, self.limits_, self.scorer_, self.normal_ = table, limits, scorer, normal
         self.roles_ = table.roles
-        causal_model = self.causal_model if self.uses_laws else CausalModel([])
+        causal_model = CausalModel([]) if self.causal_model is None and not self.uses_laws else self.causal_model
         self.laws_ = fit_laws(causal_model, normal, self.seed_, fixed=limits.immutable)
         usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
         self._aims = {aim.goal: aim for aim in self.usual_aims_}
+        self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
         self.learn()
         return self
 
@@ -138,26 +137,27 @@ class Explainer:
         if not (isinstance(n, Integral) and 1 <= n <= MOST_ANSWERS):
             raise ValueError(f"n is a whole number from 1 to {MOST_ANSWERS}, not {n!r}")
         list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
-        limits = self.limits_ if constraints is None else Limits(self.table_, self.constraints, constraints)
+        limits = self._limits(constraints)
         read = self.table_.read(rows)
         if len(read) > MOST_ROWS:
             raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
-        outputs = self.scorer_.outputs(read)
-        scores, loss = np.full((2, len(read)), np.nan)
-        tasks = []
+        outputs, misread, reasons = self._judge(read)
+        scores, met = np.full(len(read), np.nan), np.zeros(len(read), dtype=bool)
+        goals, tasks = [], []
         for goal, positions in goals_for(self.scorer_, target, outputs):
-            scores[positions], loss[positions] = goal.score(outputs[positions]), goal.loss(outputs[positions])
+            goals.append(goal)
             query = Query(read, outputs, self._aim(goal, margin), limits, n)
-            tasks.append((query, positions))
-        empty = np.isnan(read.values).all(axis=1)
-        loss[empty] = np.nan
-        asked = ~np.isnan(loss) if include_normal else loss > 0
-        answers = self._answer_all([(query, positions[asked[positions]]) for query, positions in tasks])
-        for position in np.flatnonzero(np.isnan(loss)):
-            row = read.take(np.array([position]))
-            answers.reasons[int(position)] = "the row is empty" if empty[position] else self.scorer_.failure(row)
-        question = Question(self.scorer_.kind, self.scorer_.classes, [query.aim.goal for query, _ in tasks], limits)
-        return Result(read, scores, loss <= 0, answers, self.normal_, self.laws_, question)
+            scores[positions], met[positions] = goal.score(outputs[positions]), query.aim.is_met(outputs[positions])
+            asked = positions[has_output(outputs[positions]) & (include_normal | ~met[positions])]
+            tasks.append((query, asked[~misread[asked]]))
+            if misread[asked].any():
+                tasks.append((replace(query, aim=query.aim.wary()), asked[misread[asked]]))
+        if self.scorer_.kind == "detector" and goals[0].loss(np.array(self.scorer_.threshold)) <= 0:
+            reasons |= self.scorer_.doubts(read, np.flatnonzero(met))
+        answers = Job(self.propose_batch, self.rows_at_once, self.normal_, self.n_jobs, self.progress).run(tasks)
+        answers = replace(answers, reasons=reasons | answers.reasons)
+        question = Question(self.scorer_.kind, self.scorer_.classes, goals, limits)
+        return Result(read, scores, met, answers, self.normal_, self.laws_, question)
 
     def root_causes(self, rows: Any) -> pd.DataFrame:
         """How much each cell is to blame: high where it broke, low where it only followed a cause that did."""
@@ -199,67 +199,37 @@ class Explainer:
         aim = Aim(self.scorer_, goal, margin)
         return next((usual for usual in self.usual_aims_ if usual == aim), aim)
 
-    def _answer_chunk(self, query: Query, positions: np.ndarray) -> _Chunk:
-        submit, interrupted = Submit(query, self.normal_), False
+    def _judge(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+        """The model's outputs, the rows on which its score misleads, and the reasons of those that have no output."""
+        scorer = self.scorer_
+        outputs = np.full((len(rows), *scorer.sample_outputs.shape[1:]), np.nan)
+        misread, reasons = np.zeros(len(rows), dtype=bool), {}
         try:
-            if len(normal := np.flatnonzero(query.aim.goal.loss(query.outputs) <= 0)):
-                submit(Answers.proposed(query, normal, query.rows.values[normal]))
-            if query.n > 1 or len(submit.waiting):
-                self.propose_batch(query, submit)
-        except KeyboardInterrupt:
-            interrupted = True
-        except Exception as error:
-            if len(query) == 1:
-                submit(reasons=dict.fromkeys(submit.waiting.tolist(), _failed(error)))
-            else:  # Find the rows at fault, so that the others get their answers.
-                halves = np.array_split(np.arange(len(query)), 2)
-                return _Chunk.join([self._answer_chunk(query.take(half), positions[half]) for half in halves])
-        lacking = "interrupted" if interrupted else "the method found no answer"
-        reasons = dict.fromkeys(submit.waiting.tolist(), lacking)
-        reasons = submit.answers.reasons | reasons if interrupted else reasons | submit.answers.reasons
-        return _Chunk(len(query), replace(submit.answers, reasons=reasons).placed_at(positions), interrupted)
+            scorer.check_unchanged()
+            reasons = rows.troubles_but(scorer.unread_columns) if rows.unreadable else {}
+            empty = np.flatnonzero(np.isnan(rows.values).all(axis=1))
+            reasons = dict.fromkeys(empty.tolist(), "the row is empty") | reasons
+            readable = np.delete(np.arange(len(rows)), list(reasons))
+            outputs[readable], misread[readable] = scorer.judge(rows.take(readable) if reasons else rows)
+            for position in readable[~has_output(outputs[readable])].tolist():
+                reasons[position] = scorer.failure(rows.take(np.array([position])))
+        except ModelFailure as failure:
+            reasons = dict.fromkeys(np.flatnonzero(~has_output(outputs)).tolist(), str(failure)) | reasons
+        return outputs, misread, reasons
 
-    def _answer_all(self, tasks: list[tuple[Query, np.ndarray]]) -> Answers:
-        total, workers = sum(len(positions) for _, positions in tasks), effective_n_jobs(self.n_jobs)
-
-        def chunks() -> Iterator[tuple[Query, np.ndarray]]:
-            for query, positions in tasks:
-                size = max(1, min(self.rows_at_once(query), -(-total // workers)))
-                for start in range(0, len(positions), size):
-                    yield query.take(positions[start : start + size]), positions[start : start + size]
-
-        parallel = Parallel(self.n_jobs, return_as="generator_unordered")
-        parts = []
-        with tqdm(total=total, unit="row", delay=2, leave=False, disable=not self.progress or total < 2) as bar:
-            try:
-                for chunk in parallel(delayed(self._answer_chunk)(*chunk) for chunk in chunks()):
-                    parts.append(chunk.answers)
-                    bar.update(chunk.count)
-                    if chunk.interrupted:
-                        raise KeyboardInterrupt
-            except KeyboardInterrupt:
-                warnings.warn("Interrupted; the result holds the answers that were found so far", stacklevel=3)
-        answers = Answers.join(parts, len(self.table_.features))
-        answered = set(answers.owner.tolist())
-        unanswered = {p: "interrupted" for _, positions in tasks for p in positions.tolist() if p not in answered}
-        return replace(answers, reasons=unanswered | answers.reasons)
+    def _limits(self, extra: Constraints | None) -> Limits:
+        """The constraints as they are now, which need not be as they were at `fit`."""
+        if extra is None and self.constraints is self._as_fitted["constraints"]:
+            return self.limits_
+        return Limits(self.table_, self.constraints, extra)
 
     def _check_fitted(self) -> None:
-        if not hasattr(self, "usual_aims_"):
-            raise ValueError(f"This {type(self).__name__} is not fitted yet. Call `fit(train)` first.")
-
-
-class _Chunk(NamedTuple):
-    """What came of `count` rows."""
-
-    count: int  # type: ignore[assignment]
-    answers: Answers
-    interrupted: bool
-
-    @classmethod
-    def join(cls, chunks: list[_Chunk]) -> _Chunk:
-        counts, answers, interrupted = zip(*chunks, strict=True)
-        return cls(sum(counts), Answers.join(list(answers), answers[0].values.shape[1]), any(interrupted))
+        name = type(self).__name__
+        if not hasattr(self, "_as_fitted"):
+            raise ValueError(f"This {name} is not fitted yet. Call `fit(train)` first.")
+        for setting in ("detector", "causal_model"):
+            if getattr(self, setting) is not self._as_fitted[setting]:
+                raise ValueError(f"The {setting} of this {name} has changed since it was fitted. Call `fit` again.")
 
 
 def _check_settings(margin: float | None, random_state: int | None) -> None:
@@ -267,7 +237,3 @@ def _check_settings(margin: float | None, random_state: int | None) -> None:
         raise ValueError(f"margin lies from 0 to 1, not at {margin!r}")
     if not (random_state is None or (isinstance(random_state, Integral) and random_state >= 0)):
         raise ValueError(f"random_state is a whole number of 0 or more, or None, not {random_state!r}")
-
-
-def _failed(error: Exception) -> str:
-    return f"the method failed with {type(error).__name__}: {error}"

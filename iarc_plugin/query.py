@@ -19,6 +19,8 @@ KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 
 _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
 _RESOLUTION = 2.0**22  # Losses are rounded, so that such last bits cannot steer a search either.
+# These are in standard deviations of a random model's noise. A search picks lucky draws, so it aims beyond what passes.
+_NOISE_TO_AIM_AT, _NOISE_TO_PASS, _NOISE_TO_BE_NORMAL = 4.0, 3.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,15 @@ class Aim:
         return float(-np.median(inside)) if len(inside) else 0.0
 
     @cached_property
+    def _noise(self) -> float:
+        """The standard deviation of a random model's loss, in the third of the probed rows nearest to the threshold."""
+        if not self.scorer.is_random:
+            return 0.0
+        losses = self.goal.loss(self.scorer.draws)
+        nearest = np.argsort(np.abs(losses.mean(axis=0)))[: losses.shape[1] // 3]
+        return float(np.sqrt(np.nanmean(losses[:, nearest].var(axis=0, ddof=1))))
+
+    @cached_property
     def sample_loss(self) -> np.ndarray:
         return self.loss(self.scorer.sample_outputs)
 
@@ -49,12 +60,24 @@ class Aim:
         return np.flatnonzero(self.sample_loss <= 0)
 
     def loss(self, outputs: np.ndarray) -> np.ndarray:
-        """0 at the threshold (moved by the margin), about -1 at the median accepted row, and huge for NaN."""
-        loss = self.goal.loss(outputs) / (self._depth or 1.0)
+        """0 at the threshold (moved by margin and noise), about -1 at the median accepted row, and huge for NaN."""
+        loss = (self.goal.loss(outputs) + _NOISE_TO_AIM_AT * self._noise) / (self._depth or 1.0)
         if self._depth:
             loss += self.margin or 0.0
             loss += _CLEARANCE * (loss != 0)
         return np.ceil(np.fmax(np.fmin(loss, 1e15), -1e15) * _RESOLUTION) / _RESOLUTION
+
+    def passes(self, outputs: np.ndarray) -> np.ndarray:
+        """Which outputs are good enough for an answer: those with no loss, give or take a random model's noise."""
+        return self.loss(outputs) <= (_NOISE_TO_AIM_AT - _NOISE_TO_PASS) * self._noise / (self._depth or 1.0)
+
+    def is_met(self, outputs: np.ndarray) -> np.ndarray:
+        """Which outputs need no answer: they meet the goal, and a random model's would nearly every time."""
+        return self.goal.loss(outputs) + _NOISE_TO_BE_NORMAL * self._noise <= 0
+
+    def wary(self) -> Aim:
+        """The same aim, for rows on which the model's score and its verdict differ: its loss follows the verdict."""
+        return replace(self, scorer=self.scorer.wary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +104,7 @@ class Query:
     @property
     def accepted(self) -> pd.DataFrame:
         """Training rows that meet the goal."""
-        return self.rows.table.sample.take(self.aim.accepted).as_trained()
+        return self.aim.scorer.table.sample.take(self.aim.accepted).as_trained()
 
     def twins(self, values: np.ndarray, normal: Normal) -> np.ndarray:
         """The values after a trip through single precision, but for whole numbers and columns that need more."""
@@ -90,7 +113,7 @@ class Query:
 
     def loss(self, candidates: Any) -> np.ndarray:
         """Ask the model about a table of candidates; 0 or less means that it accepts the row."""
-        return self.aim.loss(self.aim.scorer.outputs(self.rows.table.read(candidates)))
+        return self.aim.loss(self.aim.scorer.outputs(self.aim.scorer.table.read(candidates)))
 
     def chance(self, candidates: Any) -> np.ndarray:
         """The loss as a probability of acceptance, for methods made for classifiers; over 0.5 means accepted."""

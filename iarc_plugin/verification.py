@@ -11,6 +11,7 @@ import pandas as pd
 
 from iarc_plugin.query import ACTION, REPAIR, Answers, Query
 from iarc_plugin.tables import Normal, as_frame
+from iarc_plugin.tables.rows import differs
 
 _FLOAT32_ERROR = 2e-7  # of a value: a little over what a trip through single precision may cost
 _NO_CHANGE = 1e-3  # standard deviations
@@ -22,11 +23,13 @@ class Submit:
     Attributes
     ----------
     answers : those kept so far, with the reasons.
+    misled : for each row, whether the model's verdict has rejected a candidate that its score accepts.
     """
 
     def __init__(self, query: Query, normal: Normal) -> None:
         self._query, self._normal = query, normal
         self.answers = Answers.join([], query.rows.values.shape[1])
+        self.misled = np.zeros(len(query), dtype=bool)
 
     @property
     def waiting(self) -> np.ndarray:
@@ -47,7 +50,7 @@ class Submit:
             new = candidates if isinstance(candidates, Answers) else self._read(candidates)
             # A row that has its answer keeps its reason too, whatever becomes of these candidates.
             outdated = set(new.owner.tolist()) - set(kept.owner.tolist())
-            new = verified(new, self._query, self._normal)
+            new = self._accepted(self._within_limits(new))
             earlier = {position: text for position, text in kept.reasons.items() if position not in outdated}
             settled = set(kept.owner.tolist()) - set(new.owner.tolist())
             later = {position: text for position, text in new.reasons.items() if position not in settled}
@@ -55,6 +58,30 @@ class Submit:
             kept = replace(kept.take(kept.rank < self._query.n), reasons=earlier | later)
         self.answers = replace(kept, reasons=kept.reasons | {int(p): text for p, text in (reasons or {}).items()})
         return self.waiting
+
+    def _within_limits(self, answers: Answers) -> Answers:
+        limits, before = self._query.limits, self._query.rows.values[answers.owner]
+        too_many = np.isin(answers.kinds, (ACTION, REPAIR)).sum(axis=1) > limits.max_changes
+        checks = [("max_changes", too_many), *limits.breaches(before, answers.values, self._normal.impossible(before))]
+        return _without(answers, {f"the method's answer broke {name}": breach != 0 for name, breach in checks})
+
+    def _accepted(self, answers: Answers) -> Answers:
+        """The answers that the model accepts exactly as they will be returned, and also in single precision."""
+        query, count = self._query, len(answers.owner)
+        if not count:
+            return answers
+        twins = query.twins(answers.values, self._normal)
+        rounded = np.flatnonzero(differs(answers.values, twins).any(axis=1))
+        owner = np.r_[answers.owner, answers.owner[rounded]]
+        outputs, misread = query.aim.scorer.judge(query.rows.changed_to(np.r_[answers.values, twins[rounded]], owner))
+        self.misled[owner[misread]] = True
+        fragile = np.zeros(count, dtype=bool)
+        fragile[rounded] = ~(query.aim.goal.loss(outputs[count:]) <= 0)
+        rejections = {
+            "the model accepted the method's answer, but not its float32 copy": fragile,
+            "the model rejected the method's answer": ~query.aim.passes(outputs[:count]),
+        }
+        return _without(replace(answers, scores=query.aim.goal.score(outputs[:count])), rejections)
 
     def _read(self, candidates: Any) -> Answers:
         """A table of candidates as arrays, rounded to each column's precision."""
@@ -80,25 +107,18 @@ def _distinct(answers: Answers) -> Answers:
     return answers.take(~pd.DataFrame(np.column_stack([answers.owner, answers.values])).duplicated().to_numpy())
 
 
+def _without(answers: Answers, failures: Mapping[str, np.ndarray]) -> Answers:
+    """The answers that have none of the `failures`. A row that loses all its answers gets one as its reason."""
+    failed = np.any(list(failures.values()), axis=0)
+    if not failed.any():
+        return answers
+    answered = set(answers.owner[~failed].tolist())
+    reasons = {p: text for text, which in failures.items() for p in answers.owner[which].tolist() if p not in answered}
+    return replace(answers, reasons=answers.reasons | reasons).take(~failed)
+
+
 def verified(answers: Answers, query: Query, normal: Normal) -> Answers:
-    """The answers that pass, exactly as they will be returned, and the reasons of the rows that have none."""
-    before, reasons = query.rows.values[answers.owner], {}
-    passed = np.isin(answers.kinds, (ACTION, REPAIR)).sum(axis=1) <= query.limits.max_changes
-    checks = [("max_changes", ~passed), *query.limits.breaches(before, answers.values, normal.impossible(before))]
-    for name, breach in checks:
-        passed &= breach == 0
-        reasons.update(dict.fromkeys(answers.owner[breach > 0].tolist(), f"the method's answer broke {name}"))
-    answers = answers.take(passed)
-
-    # An answer must survive being stored in single precision, so its float32 twin is scored too.
-    twins = query.twins(answers.values, normal)
-    scorer, goal = query.aim.scorer, query.aim.goal
-    outputs = scorer.outputs(query.rows.changed_to(np.vstack([answers.values, twins]), np.tile(answers.owner, 2)))
-    outputs, twin_outputs = outputs[: len(twins)], outputs[len(twins) :]
-    passed = (query.aim.loss(outputs) <= 0) & (goal.loss(twin_outputs) <= 0)
-    reasons.update(dict.fromkeys(answers.owner[~passed].tolist(), "the model rejected the method's answer"))
-
-    answers = replace(answers, scores=goal.score(outputs)).take(passed)
-    answered = set(answers.owner.tolist())
-    reasons = {position: reason for position, reason in reasons.items() if position not in answered}
-    return replace(answers, reasons=answers.reasons | reasons)
+    """The answers that pass."""
+    submit = Submit(query, normal)
+    submit(answers)
+    return submit.answers

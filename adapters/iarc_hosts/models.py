@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,27 +10,44 @@ import numpy as np
 from iarc_plugin.models import Model, Scorer
 from iarc_plugin.models.estimators import Estimator
 from iarc_plugin.models.model import Shortcut
+from iarc_plugin.models.readings import PROBABILITY
 from iarc_plugin.models.shortcuts import shortcut_for
 from iarc_plugin.result import Result, findings_of
 from iarc_plugin.tables import Rows, Table
 
 
-class Fed(Model):
+class WithInput(Model):
     """A model whose input `feed` makes from the rows."""
 
     def __init__(self, model: Model, feed: Callable[[Rows], Any]) -> None:
         self.model, self.feed = model, feed
-        self.kind, self.threshold, self.classes = model.kind, model.threshold, model.classes
+        self.kind, self.classes = model.kind, model.classes
+
+    @property
+    def threshold(self) -> float:  # type: ignore[override]
+        return self.model.threshold
 
     def predict(self, batch: Any) -> Any:
         return self.model.predict(batch)
+
+    def decide(self, batch: Any) -> Any:
+        return self.model.decide(batch)
+
+    def state(self) -> Sequence[object]:
+        return self.model.state()
+
+    def training_labels(self) -> Any:
+        return self.model.training_labels()
 
     def batch(self, rows: Rows) -> Any:
         return self.feed(rows)
 
     def shortcut(self, table: Table) -> Shortcut | None:
         predict = shortcut_for(self.model.final) if isinstance(self.model, Estimator) else None
-        return predict and Shortcut(predict, _FedEstimator(self.model, self.feed)._transform)
+        return predict and _FedEstimator(self.model, self.feed)._through_steps(predict, table)
+
+
+Fed = WithInput
 
 
 class _FedEstimator(Estimator):
@@ -46,11 +63,11 @@ def predictions(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.ndarray]
     """For the rows and for the answers: a regressor's values, or class probabilities."""
     findings = findings_of(result)
     if scorer.kind == "classifier":
-        return scorer.outputs(findings.rows), scorer.outputs(findings.answer_rows)
+        return scorer.outputs(findings.rows)[:, PROBABILITY], scorer.outputs(findings.answer_rows)[:, PROBABILITY]
     before, after = findings.row_scores, findings.answers.scores
     if scorer.kind == "regressor":
         return before, after
-    threshold, sample = scorer.model.threshold, scorer.sample_outputs
+    threshold, sample = scorer.threshold, scorer.sample_outputs
     depth = threshold - np.median(sample[np.isfinite(sample) & (sample <= threshold)]) or 1.0
     return two_classes((before - threshold) / depth), two_classes((after - threshold) / depth)
 

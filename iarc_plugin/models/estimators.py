@@ -12,54 +12,83 @@ from scipy.sparse import issparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from iarc_plugin.models.model import Model, Shortcut
+from iarc_plugin.models.model import Kind, Model, Shortcut
 from iarc_plugin.models.shortcuts import Tails, shortcut_for
 from iarc_plugin.tables import Rows, Table
 from iarc_plugin.tables.frames import find
 
+_MOST_SPARSE_COLUMNS = 500  # A shortcut makes its input dense, which beyond this costs more than it saves.
+
 
 class Estimator(Model):
+    """A model with scikit-learn's methods. What its attributes say is a first guess, which `Scorer` checks."""
+
     def __init__(self, model: Any) -> None:
         self.model = model
         *self.steps, self.final = _steps(model)
         name = type(self.final).__name__
         self._pyod = _is_pyod(self.final)
         try:
-            check_is_fitted(self.final, ["threshold_"] if self._pyod else None)
+            if self._pyod or isinstance(self.final, BaseEstimator):
+                check_is_fitted(self.final, ["decision_scores_"] if self._pyod else None)
         except NotFittedError:
             raise NotFittedError(f"This {name} is not fitted yet. Call its `fit` first.") from None
         if getattr(self.final, "novelty", True) is False:
             raise ValueError(f"This {name} cannot score new rows. Build it with novelty=True.")
-        if self._pyod or is_outlier_detector(self.final):
-            self.kind, self.threshold = "detector", float(self.final.threshold_) if self._pyod else 0.0
-        elif is_classifier(self.final):
-            self.kind, self.classes = "classifier", list(self.final.classes_)
-        elif is_regressor(self.final):
-            self.kind = "regressor"
-        else:
-            raise TypeError(
-                f"{name} is not a detector, classifier or regressor that can score new rows. "
-                "Use Detector(score=function, threshold=number)."
-            )
+        self.kind = "detector" if self._pyod else _kind(self.final)
+        if self.kind == "classifier" and hasattr(self.final, "classes_"):
+            self.classes = list(self.final.classes_)
+            if any(np.ndim(label) for label in self.classes):
+                raise ValueError(f"This {name} predicts several targets. Explain one, with Classifier(function).")
+
+    @property
+    def threshold(self) -> float:  # type: ignore[override]
+        return float(getattr(_steps(self.model)[-1], "threshold_", 0.0)) if self._pyod else 0.0
 
     @staticmethod
     def wraps(model: object) -> bool:
-        return isinstance(model, BaseEstimator) or _is_pyod(model)
+        """Whether `model` is of scikit-learn or PyOD, or has a classifier's methods."""
+        return isinstance(model, BaseEstimator) or _is_pyod(model) or _classifies(model)
 
     def predict(self, batch: Any) -> np.ndarray:
-        if self.kind == "detector":
-            scores = self.model.decision_function(batch)
-            return scores if self._pyod else -scores
-        return self._probabilities(batch) if self.kind == "classifier" else self.model.predict(batch)
+        if self.kind == "regressor":
+            return self.model.predict(batch)
+        if self.kind == "classifier":
+            return self._probabilities(batch)
+        if not hasattr(self.model, "decision_function"):
+            return self.model.predict(batch) == -1
+        scores = self.model.decision_function(batch)
+        return scores if self._pyod else -scores
+
+    def decide(self, batch: Any) -> np.ndarray | None:
+        if self.kind == "regressor" or not hasattr(self.model, "predict"):
+            return None
+        labels = np.asarray(self.model.predict(batch)).reshape(batch.shape[0])
+        if self.kind == "detector" or self.classes is None:
+            return labels.astype(float)
+        matches = labels[:, None] == np.array(self.classes)
+        if not matches.any(axis=1).all():
+            raise ValueError(f"`predict` gave a label that is not among the classes {self.classes}")
+        return matches.argmax(axis=1)
+
+    def state(self) -> list[object]:
+        # By scikit-learn's convention, the names of fitted attributes end in an underscore.
+        parts = [getattr(part, "__dict__", {}) for part in (self.model, *_steps(self.model))]
+        return [value for part in parts for name, value in part.items() if name.endswith("_")]
+
+    def training_labels(self) -> Any:
+        return getattr(self.final, "labels_", None) if self._pyod else None
 
     def batch(self, rows: Rows) -> Any:
         frame = rows.as_trained(self._inputs(rows.table))
         if hasattr(self._first, "feature_names_in_"):
-            return frame.set_axis(self._first.feature_names_in_, axis=1)
+            names = zip(frame.columns, self._first.feature_names_in_, strict=True)
+            return frame.set_axis([own if _without_spaces(own) == fitted else fitted for own, fitted in names], axis=1)
         return frame if self.steps and not hasattr(self._first, "n_features_in_") else frame.to_numpy()
 
     def shortcut(self, table: Table) -> Shortcut | None:
@@ -71,7 +100,7 @@ class Estimator(Model):
         # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
         foldable = all(_is_linear(step) and not isinstance(predict, Tails) for step in self.steps)
         if not (numbers.issuperset(inputs) and foldable):
-            return Shortcut(predict, self._transform)
+            return self._through_steps(predict, table)
         # The scalers amount to one slope and one offset a column.
         low = np.array([table.low[names.index(name)] for name in inputs])
         width = np.array([table.high[names.index(name)] for name in inputs]) - low
@@ -84,6 +113,10 @@ class Estimator(Model):
             return Shortcut(partial(_rescaled, predict, order, 0.0, 1.0, 0.0))
         return Shortcut(partial(_rescaled, predict, order, low, (ends[1] - ends[0]) / width, ends[0]))
 
+    def _through_steps(self, predict: Any, table: Table) -> Shortcut | None:
+        row = self._transformed(table.sample.take(np.isfinite(table.sample.values).all(axis=1).argmax(keepdims=True)))
+        return None if issparse(row) and row.shape[1] > _MOST_SPARSE_COLUMNS else Shortcut(predict, self._dense)
+
     @property
     def _first(self) -> Any:
         return self.steps[0] if self.steps else self.final
@@ -94,41 +127,68 @@ class Estimator(Model):
             wanted = self._first.feature_names_in_
             if not any(isinstance(name, str) for name in table.names) and len(wanted) == len(table.names):
                 return table.names
-            known = set(table.names)
-            return [name if name in known else find(name, table.names, "training column") for name in wanted]
+            # LightGBM writes spaces as underscores.
+            known = {_without_spaces(name): name for name in table.names} | {name: name for name in table.names}
+            return [known[name] if name in known else find(name, table.names, "training column") for name in wanted]
         features = [column.name for column in table.features]
         # PyOD does not record its number of inputs, and takes only numbers.
         width = getattr(self._first, "n_features_in_", None)
         numeric = all(column.dtype.kind in "biuf" for column in table.columns)
         return features if width == len(features) or (width is None and not (self.steps or numeric)) else table.names
 
-    def _transform(self, rows: Rows) -> np.ndarray:
+    def _transformed(self, rows: Rows) -> Any:
         batch = self.batch(rows)
         for step in self.steps:
             batch = step.transform(batch)
+        return batch
+
+    def _dense(self, rows: Rows) -> np.ndarray:
+        batch = self._transformed(rows)
         return np.asarray(batch.toarray() if issparse(batch) else batch, dtype=float)
 
     def _probabilities(self, batch: Any) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):
-            chances = np.array(self.model.predict_proba(batch), dtype=float)
-            if not any(hasattr(self.final, sign) for sign in ("probability", "threshold", "best_threshold_")):
-                return chances
-        elif hasattr(self.model, "decision_function"):
+            return self.model.predict_proba(batch)
+        if hasattr(self.model, "decision_function") and getattr(self.final, "decision_function_shape", "") != "ovo":
             votes = self.model.decision_function(batch)
-            chances = softmax(votes if votes.ndim == 2 else np.column_stack([0 * votes, votes]), axis=1)
-        else:
-            chances = np.zeros((len(batch), len(self.final.classes_)))
-        # These models do not always predict their likeliest class, and the prediction is what counts.
-        chosen = self.model.predict(batch)[:, None] == self.final.classes_
-        overruled = ~chosen[np.arange(len(chances)), chances.argmax(axis=1)] | (chances.sum(axis=1) == 0)
-        chances[overruled] = np.where(chosen, chances.max(axis=1, keepdims=True) + 1e-6, chances)[overruled]
-        return chances / chances.sum(axis=1, keepdims=True)
+            return softmax(votes if votes.ndim == 2 else np.column_stack([0 * votes, votes]), axis=1)
+        return np.eye(len(self.final.classes_))[self.decide(batch)]
 
 
 def _steps(model: Any) -> list[Any]:
-    if not isinstance(model, Pipeline):
-        return [] if model is None or isinstance(model, str) else [model]
-    return [inner for _, step in model.steps for inner in _steps(step)]
+    """The transformers and the final model, taken out of any pipelines, searches and frozen wrappers around them."""
+    if isinstance(model, Pipeline):
+        return [inner for _, step in model.steps for inner in _steps(step)]
+    if isinstance(model, FrozenEstimator):
+        return _steps(model.estimator)
+    if hasattr(model, "best_estimator_"):
+        return _steps(model.best_estimator_)
+    return [] if model is None or isinstance(model, str) else [model]
+
+
+def _kind(model: Any) -> Kind:
+    if isinstance(model, BaseEstimator):
+        if is_outlier_detector(model):
+            return "detector"
+        if is_regressor(model):
+            return "regressor"
+        if is_classifier(model):
+            return "classifier"
+    # A mixture of Gaussians has a classifier's methods too, but it is a density, with no threshold.
+    if _classifies(model) and not hasattr(model, "score_samples"):
+        return "classifier"
+    raise TypeError(
+        f"{type(model).__name__} is not a detector, classifier or regressor that can score new rows. "
+        "Use Detector(score=function, threshold=number)."
+    )
+
+
+def _classifies(model: object) -> bool:
+    return hasattr(model, "predict_proba") and hasattr(model, "predict") and not isinstance(model, type)
+
+
+def _without_spaces(name: Hashable) -> Hashable:
+    return name.replace(" ", "_") if isinstance(name, str) else None
 
 
 def _is_pyod(model: object) -> bool:

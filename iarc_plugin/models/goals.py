@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from iarc_plugin.models.readings import LEAST_PROBABILITY, PROBABILITY, STANDING
+from iarc_plugin.models.scorer import Scorer
 from iarc_plugin.tables.frames import find
 
-if TYPE_CHECKING:
-    from iarc_plugin.models.scorer import Scorer
-
-_LEAST_CHANCE = 1e-12
 _TIE = 1e-9  # A tie between classes is not a win.
 
 
@@ -24,7 +22,8 @@ class Target:
     Parameters
     ----------
     label : the class. None means any other than the row's own.
-    probability : the least probability of that class.
+    probability : the least probability of that class. Below a half, to reach it is enough, even if another class
+        still wins. Otherwise the model must also predict the class.
     same : whether, with no `label`, the class is the row's own.
     """
 
@@ -57,22 +56,21 @@ class Interval(Goal):
 
 @dataclass(frozen=True)
 class Classes(Goal):
-    """One of the `wanted` classes is the likeliest. The loss is in log odds, which saturate less than chances."""
+    """One of the `wanted` classes, as `Target` asks. The loss is in log odds, which saturate less than chances."""
 
     wanted: tuple[bool, ...]
     probability: float
 
     def loss(self, outputs: np.ndarray) -> np.ndarray:
-        rival = np.maximum(outputs[..., np.logical_not(self.wanted)].max(axis=-1), _LEAST_CHANCE)
-        chance = np.maximum(self.score(outputs), _LEAST_CHANCE)
-        loss = np.log(rival / chance) + _TIE
-        if self.probability:
-            odds = np.array([self.probability / max(1 - self.probability, _LEAST_CHANCE)])
-            loss = np.maximum(loss, np.log(odds) - np.log(chance / np.maximum(1 - chance, _LEAST_CHANCE)))
-        return loss
+        wanted, standing = np.array(self.wanted), outputs[..., STANDING, :]
+        behind = standing[..., ~wanted].max(axis=-1) - standing[..., wanted].max(axis=-1) + _TIE
+        if not self.probability:
+            return behind
+        short = _log_odds(self.probability) - _log_odds(self.score(outputs))
+        return short if self.probability < 0.5 else np.maximum(behind, short)
 
     def score(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[..., np.array(self.wanted)].max(axis=-1)
+        return outputs[..., PROBABILITY, np.array(self.wanted)].max(axis=-1)
 
 
 def goals_for(scorer: Scorer, target: Any, outputs: np.ndarray) -> Iterator[tuple[Goal, np.ndarray]]:
@@ -86,15 +84,19 @@ def goals_for(scorer: Scorer, target: Any, outputs: np.ndarray) -> Iterator[tupl
         raise ValueError(f"A probability lies from 0 to 1, not at {target.probability!r}")
     code = None if target.label is None else scorer.classes.index(find(target.label, scorer.classes, "class"))
     if scorer.kind == "detector":
-        threshold = scorer.model.threshold
+        threshold = scorer.threshold
         yield Interval(np.nextafter(threshold, np.inf), np.inf) if code else Interval(-np.inf, threshold), everyone
     elif code is not None:
         yield Classes(tuple(np.arange(len(scorer.classes)) == code), target.probability), everyone
     else:
-        own = outputs.argmax(axis=1)
+        own = outputs[:, STANDING].argmax(axis=1)
         for code in np.unique(own):
             is_own = np.arange(len(scorer.classes)) == code
             yield Classes(tuple(is_own if target.same else ~is_own), target.probability), everyone[own == code]
+
+
+def _log_odds(probability: Any) -> np.ndarray:
+    return np.log(np.maximum(probability, LEAST_PROBABILITY) / np.maximum(1 - probability, LEAST_PROBABILITY))
 
 
 def _interval(target: Any) -> Interval:
@@ -104,7 +106,7 @@ def _interval(target: Any) -> Interval:
         raise ValueError(
             f"The model returns one number a row, so it needs target=(low, high), not {target!r}. "
             "If the number is an anomaly score, use Detector(score=function, threshold=number); "
-            "if it is a class or its probability, return one column of probabilities for each class."
+            "if it is the probability or the logit of a class, use Classifier(function)."
         ) from None
     if low > high:
         raise ValueError(f"The target range is empty: from {low:g} to {high:g}")

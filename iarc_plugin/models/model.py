@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from iarc_plugin import plugins
+from iarc_plugin.models import networks
 from iarc_plugin.tables import Rows, Table
 
 Kind = Literal["detector", "classifier", "regressor"]
@@ -25,6 +26,22 @@ class Model:
     def predict(self, batch: Any) -> Any:
         """Anomaly scores (higher is more anomalous), class probabilities, or predicted values."""
         raise NotImplementedError
+
+    def decide(self, batch: Any) -> Any:
+        """The model's own verdicts, if it has any beside `predict`'s numbers. They judge every status and answer.
+
+        A detector returns True (or 1 beside 0, or -1 beside 1) for a flagged row; a classifier, the position of the
+        row's class among `classes`.
+        """
+        return None
+
+    def state(self) -> Sequence[object]:
+        """Objects that fitting the model again would replace. While they stay, the model is taken to be unchanged."""
+        return ()
+
+    def training_labels(self) -> Any:
+        """Which rows a detector flagged while it was fitted, if it keeps that."""
+        return None
 
     def batch(self, rows: Rows) -> Any:
         """What `predict` takes: by default, a table of the same type as the training table."""
@@ -42,6 +59,10 @@ class Shortcut:
         self.predict = predict
         self.encode = encode  # None: `predict` takes the table's own arrays
 
+    def __call__(self, rows: Rows) -> np.ndarray:
+        """What the model's `predict` would return for the rows."""
+        return self.predict(rows.values if self.encode is None else self.encode(rows))
+
 
 class Predictor(Model):
     """A function that returns class probabilities or predicted values."""
@@ -52,7 +73,7 @@ class Predictor(Model):
         self.function = function
 
     def predict(self, batch: Any) -> Any:
-        return self.function(batch)
+        return networks.run(self.function, batch) if networks.is_network(self.function) else self.function(batch)
 
 
 class Detector(Predictor):

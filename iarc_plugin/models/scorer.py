@@ -1,162 +1,291 @@
-"""A model bound to a table: it scores rows, whatever the model's habits."""
+"""A model bound to a table: it scores and judges rows, whatever the model's habits."""
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Hashable
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+import pandas as pd
 
+from iarc_plugin.models import probes
+from iarc_plugin.models.calls import CELLS_A_CALL, Caller, ModelFailure
 from iarc_plugin.models.model import Kind, Model, Shortcut
+from iarc_plugin.models.readings import STANDING, ClassReading, Reading, ScoreReading, has_output
 from iarc_plugin.tables import Normal, Rows, Table
 
-PROBE_ROWS = 32
-CELLS_A_CALL = 1_000_000
+_FAR_WIDTHS = (3, 1000)  # A model that ignores a column this many ranges beyond its range does not read it.
+_NOISE_REACH = 6  # standard deviations
 
 
 class Scorer:
-    """Scores the training sample once, and learns on it how the model behaves."""
+    """Learns at `fit` how a model behaves, and then gives its outputs in one form (see `readings`).
+
+    The model's verdict, where it has one, is the judge: `verdicts` obeys it. `outputs` guide the search.
+
+    Attributes
+    ----------
+    kind, classes : what the model is, and its labels. A detector's are 0 for normal and 1 for anomalous.
+    sample_outputs : the outputs for the training sample.
+    draws : outputs for some training rows, by draw and by row. There is one draw, unless the model is random.
+    shortcut : a faster way to the same scores, if the model offers one that holds.
+    """
 
     def __init__(self, model: Model, table: Table) -> None:
         self.model, self.table = model, table
-        self.shape: tuple[int, ...] | None = None  # of one row's output
-        self.batch_dependent = self._logits = False
-        self.sample_outputs = self._score_sample()
-        if self.shape and (self.sample_outputs < -1e-6).any():  # No probability is negative.
-            self._logits, self.sample_outputs = True, softmax(self.sample_outputs, axis=1)
-        self.kind: Kind = model.kind or ("classifier" if self.shape else "regressor")
-        count = self.shape[0] if self.shape else 2
+        self._caller = caller = Caller(model, table.sample)
+        self.kind: Kind = model.kind or ("classifier" if caller.shape else "regressor")
+        count = caller.shape[0] if caller.shape else 2
         self.classes = list(range(count) if model.classes is None else model.classes)
-        scored = np.flatnonzero(np.isfinite(self.sample_outputs).reshape(len(table.sample), -1).all(axis=1))
-        if not len(scored):
-            raise ValueError("The model returns NaN for every training row")
-        self._tolerance = 1e-4 * self.sample_outputs[scored].std() + 1e-12
-        # Rows from all along the range of outputs, since the flagged end matters most.
-        ranked = scored[np.argsort(self.sample_outputs[scored].reshape(len(scored), -1)[:, 0], kind="stable")]
-        probe = table.sample.take(ranked[np.linspace(0, len(ranked) - 1, PROBE_ROWS).astype(int)])
-        self._probe = probe
-        self.batch_dependent = self._depends_on_batch(probe)
-        self.shortcut = self._checked_shortcut(probe)
+        if self.kind == "classifier" and len(self.classes) != count:
+            raise ValueError(f"The model has {len(self.classes)} classes, but its output is for {count}")
+        self._probe = probes.along_the_range(caller, table.sample, probes.PROBE_ROWS)
+        self._tolerance = 1e-4 * caller.sample_scores[caller.scored].std() + 1e-12
+        with probes.quietly():
+            self._decides = caller.decides(self._probe if caller.takes_batches else self._probe.take(np.array([0])))
+            draws = self._learn_habits()
+            self._reading, self._score_suffices = self._checked_reading()
+            self.shortcut = self._checked_shortcut() if self._score_suffices else None
+        self.draws = np.array([self._reading(draw) for draw in draws])
+        self.sample_outputs = self._reading(caller.sample_scores)
+        if not self._score_suffices:
+            scored = caller.scored
+            labels = caller.labels(table.sample.take(scored), together=True)
+            self.sample_outputs[scored] = self._reading.overruled(self.sample_outputs[scored], labels)
+        self._as_fitted = model.state(), model.threshold, draws[0]
+
+    @property
+    def threshold(self) -> float:
+        """A detector flags the outputs above this."""
+        return self._reading.threshold if isinstance(self._reading, ScoreReading) else np.nan
+
+    @property
+    def batch_dependent(self) -> bool:
+        """Whether each row needs a call of its own."""
+        return self._caller.alone
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the same row gets different scores. Each output is then the mean of several."""
+        return self._caller.repeats > 1
 
     def outputs(self, rows: Rows) -> np.ndarray:
         """The model's own outputs, each as if its row were scored alone; NaN for a row on which it raises."""
-        size = 1 if self.batch_dependent else max(1, CELLS_A_CALL // len(rows.cells))
-        if len(rows) <= size:
-            return self._isolating_errors(rows)
-        parts = [np.arange(start, min(start + size, len(rows))) for start in range(0, len(rows), size)]
-        return np.concatenate([self._isolating_errors(rows.take(part)) for part in parts])
+        return self._reading(self._caller.scores(rows)) if self._score_suffices else self.verdicts(rows)
 
     def quick_outputs(self, rows: Rows, values: np.ndarray, owner: np.ndarray) -> np.ndarray:
-        """Outputs for changed copies of `rows`, through the shortcut if there is one."""
+        """Outputs for copies of the `rows` at `owner` that are set to `values`, through any shortcut."""
         if (shortcut := self.shortcut) is not None:
             with suppress(Exception):  # The model's own call below finds which rows are at fault.
-                return shortcut.predict(shortcut.encode(rows.changed_to(values, owner)) if shortcut.encode else values)
+                inputs = shortcut.encode(rows.changed_to(values, owner)) if shortcut.encode else values
+                return self._reading(shortcut.predict(inputs))
         return self.outputs(rows.changed_to(values, owner))
+
+    def verdicts(self, rows: Rows) -> np.ndarray:
+        """Outputs that agree with the model's own verdict on each row."""
+        return self.judge(rows)[0]
+
+    def judge(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The `verdicts`, and the rows for which they overrule what `outputs` would have said."""
+        if not self._decides:
+            return self._reading(self._caller.scores(rows)), np.zeros(len(rows), dtype=bool)
+        labels = self._caller.labels(rows)
+        outputs = self._reading(self._scores_beside(labels, rows))
+        outputs[np.isnan(labels)] = np.nan
+        misread = self._reading.disagrees(outputs, labels) & ~np.isnan(labels)
+        return self._reading.overruled(outputs, labels), misread & (self._score_suffices and not self.is_random)
+
+    def labels(self, rows: Rows) -> np.ndarray:
+        """For each row, the position among `classes` of the one that the model predicts; -1 where it fails."""
+        outputs = self.verdicts(rows)
+        labels = outputs[:, STANDING].argmax(axis=1) if self.kind == "classifier" else outputs > self.threshold
+        return np.where(has_output(outputs), labels, -1)
+
+    @cached_property
+    def wary(self) -> Scorer:
+        """A scorer whose `outputs` are verdicts too, for rows on which the score turns out to mislead."""
+        wary = copy(self)
+        wary._score_suffices, wary.shortcut = False, None
+        return wary
+
+    def check_unchanged(self) -> None:
+        """Raise if the model has been fitted again, since all that was learned of it is then out of date."""
+        state, threshold, scores = self._as_fitted
+        now = self.model.state()
+        if len(now) == len(state) and all(map(operator.is_, now, state)) and self.model.threshold == threshold:
+            return
+        # Copying a model renews its state too, so only other scores or another threshold are proof.
+        same = np.allclose(self._caller.scores(self._probe, together=True), scores, 0, self._tolerance, equal_nan=True)
+        if not same or self.model.threshold != threshold:
+            raise ValueError("The model has changed since the explainer was fitted. Call the explainer's `fit` again.")
+        self._as_fitted = now, threshold, scores
+
+    def failure(self, row: Rows) -> str:
+        """Why the model has no output for a row."""
+        return "; ".join(filter(None, [self._caller.failure(row, self._decides), row.unseen(0)]))
+
+    def doubts(self, rows: Rows, accepted: np.ndarray) -> dict[int, str]:
+        """For those of a detector's `accepted` rows that the user may have seen flagged, where that was."""
+        if self.kind != "detector" or not len(accepted):
+            return {}
+        doubts = {}
+        if self._flagged_in_training:
+            text = "the model accepts this row now; its `labels_` flag it as a training row, which it scores otherwise"
+            doubts = {p: text for p in accepted.tolist() if rows.values[p].tobytes() in self._flagged_in_training}
+        if self.batch_dependent and self._caller.takes_batches and len(rows) > 1:
+            outputs = self._reading(self._caller.scores(rows, together=True))
+            text = "the model flags this row only in the company of the other rows; scored alone, it is accepted"
+            doubts |= dict.fromkeys(accepted[outputs[accepted] > self.threshold].tolist(), text)
+        return doubts
 
     def normal(self) -> Normal:
         """The training rows that a detector accepts; for any other model, all of them."""
         values = self.table.sample.values
         if self.kind == "detector":
-            values = values[self.sample_outputs <= self.model.threshold]
+            values = values[self.sample_outputs <= self.threshold]
             if len(values) < 2:
                 raise ValueError(f"The detector finds {len(values)} training rows normal. Is its threshold right?")
-        distinct = np.array(
-            [
-                column.role == "integer" and len(np.unique(cells)) == len(cells)
-                for column, cells in zip(self.table.features, values.T, strict=True)
-            ]
-        )
-        return Normal(self.table, values, serial=distinct & ~self.used_features if distinct.any() else None)
+        return Normal(self.table, values, serial=self._serial_numbers(values))
 
     @cached_property
     def used_features(self) -> np.ndarray:
         """Which features the model was seen to respond to, on training rows with one cell replaced."""
-        sample, width = self.table.sample, len(self.table.features)
-        if self.batch_dependent and self.shortcut is None:
-            return np.ones(width, dtype=bool)
-        rows, used = self._probe, []
-        replacements = np.vstack([self.table.low, self.table.high, sample.values[:2]])[np.arange(len(rows)) % 4]
-        replacements = np.where(np.isfinite(replacements), replacements, self.table.low)
-        usual = self.quick_outputs(rows, rows.values, np.arange(len(rows)))
-        for features in np.array_split(np.arange(width), -(-len(rows) * width**2 // CELLS_A_CALL)):
-            values = np.where((features[:, None] == np.arange(width))[:, None], replacements, rows.values)
-            outputs = self.quick_outputs(rows, values.reshape(-1, width), np.tile(np.arange(len(rows)), len(features)))
-            moved = np.abs(outputs.reshape(len(features), *usual.shape) - usual) > 1e-3 * self._tolerance
-            used.append(moved.reshape(len(features), -1).any(axis=1))
-        return np.concatenate(used)
+        table, rows = self.table, self._probe
+        others = np.vstack([table.low, table.high, table.sample.values[:2]])[np.arange(len(rows)) % 4]
+        others = np.where(np.isfinite(others), others, table.low)
+        return self._responses(rows, others, np.arange(len(table.features))).any(axis=0)
 
-    def failure(self, row: Rows) -> str:
-        """Why the model has no output for a row."""
+    def responds_to(self, rows: Rows) -> np.ndarray:
+        """Which features the model reads, by row: the `used_features`, and any that its own values bring out."""
+        responds = np.tile(self.used_features, (len(rows), 1))
+        if len(unused := np.flatnonzero(~self.used_features)):
+            # The row is tried with another's cell, and another row with its cell: either may hide a second alarm.
+            usual = self._probe.values[len(self._probe) // 2]
+            usual = np.broadcast_to(np.where(np.isfinite(usual), usual, self.table.low), rows.values.shape)
+            responds[:, unused] = self._responses(rows, usual, unused)
+            responds[:, unused] |= self._responses(rows, rows.values, unused, start=usual)
+        return responds
+
+    @cached_property
+    def unread_columns(self) -> set[Hashable]:
+        """The ignored columns that the model was not seen to respond to, with their cells reversed or left empty."""
+        probe, unread = self._probe, set()
+        usual = self._caller.scores(probe, together=True)
+        for name in (name for name, role in self.table.roles.items() if role == "ignored"):
+            cells = pd.Series(probe.column(name))
+            versions = (cells[::-1], cells.reindex(np.full(len(cells), -1)))
+            probed = [replace(probe, cells=probe.cells | {name: version.array}) for version in versions]
+            if all(np.allclose(self._caller.scores(rows, together=True), usual) for rows in probed):
+                unread.add(name)
+        return unread
+
+    def _responses(
+        self, rows: Rows, others: np.ndarray, features: np.ndarray, start: np.ndarray | None = None
+    ) -> np.ndarray:
+        """By row and feature, whether the output moves when that one cell of `start` is replaced from `others`."""
+        if self.batch_dependent and self.shortcut is None:  # That would take a call for every cell.
+            return np.ones((len(rows), len(features)), dtype=bool)
+        start = rows.values if start is None else start
+        (count, width), responses = start.shape, []
+        usual = self.quick_outputs(rows, start, np.arange(count))
+        for block in np.array_split(features, min(len(features), -(-count * width * len(features) // CELLS_A_CALL))):
+            values = np.where((block[:, None] == np.arange(width))[:, None], others, start).reshape(-1, width)
+            outputs = self.quick_outputs(rows, values, np.tile(np.arange(count), len(block)))
+            moved = np.abs(outputs.reshape(len(block), *usual.shape) - usual) > self._least_response
+            responses.append(moved.reshape(len(block), count, -1).any(axis=2))
+        return np.concatenate(responses).T
+
+    def _serial_numbers(self, values: np.ndarray) -> np.ndarray:
+        """Which features are distinct whole numbers that the model ignores, within their range and far beyond it."""
+        table, probe = self.table, self._probe
+        serial = np.array([column.role == "integer" for column in table.features])
+        serial[serial] = [len(np.unique(cells)) == len(cells) for cells in values.T[serial]]
+        if serial.any():
+            serial &= ~self.used_features
+        if serial.any():
+            steps = np.outer(_FAR_WIDTHS, table.high - table.low)
+            far = np.vstack([table.low - steps, table.high + steps])[np.arange(len(probe)) % (2 * len(steps))]
+            far = probes.on_grid(probe, far, np.arange(len(probe)))
+            with probes.quietly():
+                serial[serial] = ~self._responses(probe, far, np.flatnonzero(serial)).any(axis=0)
+        return serial
+
+    @cached_property
+    def _flagged_in_training(self) -> set[bytes]:
+        labels, outputs = self.model.training_labels(), self.sample_outputs
+        if labels is None or len(labels) != len(outputs):
+            return set()
+        flagged = np.asarray(labels) == 1
+        is_same_table = flagged.any() and np.mean(outputs[flagged] >= np.nanmedian(outputs)) > 0.75
+        return {row.tobytes() for row in self.table.sample.values[flagged]} if is_same_table else set()
+
+    def _learn_habits(self) -> np.ndarray:
+        """Find out whether the model is random or depends on its batch, and return its draws for the probe."""
+        caller, probe = self._caller, self._probe
+        draws = probes.draws(caller, probe, self._tolerance)
+        noise = _NOISE_REACH * np.nanmax(draws.std(axis=0))
+        self._least_response = 1e-3 * self._tolerance + noise / 2
+        self._tolerance += 2 * noise
+        caller.repeats = len(draws)
+        if caller.alone:
+            return draws
         try:
-            self._call(row)
-        except Exception as error:
-            texts = [
-                c.name
-                for c in self.table.columns
-                if c.dtype.kind == "M" != row.as_trained([c.name]).dtypes.iloc[0].kind
-            ]
-            advice = f" (the date in {texts[0]!r} is unclear; write it as year-month-day)" if texts else ""
-            return f"the model raised {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}{advice}"
-        return "the model returned NaN"
+            caller.alone = probes.depends_on_batch(caller.scores, probe, self._tolerance)
+            if self._decides and not (caller.alone or self.is_random):
+                caller.alone = probes.depends_on_batch(caller.labels, probe, 0.0)
+            works = not caller.alone or probes.works_alone(caller, probe, self._decides)
+        except ModelFailure:
+            if np.isnan(caller.scores(probe, together=True)).all():
+                raise
+            works = False
+        if not works:
+            raise ValueError(
+                "The model judges a row only against the rest of its batch, and says nothing useful of a row alone, "
+                "so no answer could be verified. Use a model that learns from its training rows, or pass "
+                "Detector(score=function, threshold=number) with a function that scores each row beside fixed rows."
+            )
+        return draws
 
-    def _call(self, rows: Rows) -> np.ndarray:
-        return self._shaped(self.model.predict(self.model.batch(rows)), len(rows))
+    def _checked_reading(self) -> tuple[Reading, bool]:
+        """The reading of the model's numbers that its own verdicts bear out, and whether they do so without fail."""
+        caller, reading = self._caller, Reading()
+        if self.kind == "detector":
+            reading = ScoreReading(self.model.threshold)
+        elif self.kind == "classifier":
+            reading = ClassReading.of(caller.sample_scores[caller.scored])
+        if not self._decides:
+            return reading, True
+        scores, labels = probes.testimony(caller, self.table)
+        fitted = reading.fitted(scores, labels)
+        if not self.is_random:
+            return fitted, not fitted.disagrees(fitted(scores), labels).any()
+        # Noise makes some verdicts differ from any reading, and a cut fitted to them is no better than the stated one.
+        stated = replace(fitted, threshold=self.model.threshold) if isinstance(fitted, ScoreReading) else reading
+        errors = [candidate.disagrees(candidate(scores), labels).mean() for candidate in (stated, fitted)]
+        return stated if errors[0] <= errors[1] + 0.1 else fitted, True
 
-    def _shaped(self, output: Any, count: int) -> np.ndarray:
-        output = np.asarray(output.detach().cpu() if hasattr(output, "detach") else output, dtype=float)
-        if output.size == count:
-            output = output.reshape(count)
-            output = np.column_stack([1 - output, output]) if self.model.kind == "classifier" else output
-        elif output.ndim != 2 or len(output) != count or self.model.kind in ("detector", "regressor"):
-            raise ValueError(f"The model must return one number a row, but gave shape {output.shape} for {count} rows")
-        return softmax(output, axis=1) if self._logits else output
-
-    def _isolating_errors(self, rows: Rows) -> np.ndarray:
-        with suppress(Exception):
-            if len(rows):
-                return self._call(rows)
-        if len(rows) <= 1:
-            return np.full((len(rows), *(self.shape or ())), np.nan)
-        halves = np.array_split(np.arange(len(rows)), 2)
-        return np.concatenate([self._isolating_errors(rows.take(half)) for half in halves])
-
-    def _score_sample(self) -> np.ndarray:
-        """Outputs for the training sample. A model that fails on some rows, such as those with gaps, skips them."""
-        sample = self.table.sample
-        try:
-            outputs = self._call(sample)
-        except Exception as error:
-            complete = np.flatnonzero(np.isfinite(sample.values).all(axis=1))
-            for position in complete[:: max(1, len(complete) // 5)]:
-                with suppress(Exception):
-                    self.shape = self._call(sample.take(np.array([position]))).shape[1:]
-            if self.shape is None:
-                raise ValueError(f"The model cannot score the training table: {error!r}") from error
-            outputs = np.full((len(sample), *self.shape), np.nan)
-            outputs[complete] = self._isolating_errors(sample.take(complete))
-        self.shape = outputs.shape[1:]
-        return outputs
-
-    def _depends_on_batch(self, probe: Rows) -> bool:
-        """Whether a row's score moves with its company, as with PyOD's ECOD and COPOD."""
-        last = len(probe) - 1
-        for position in (last, last - 1):
-            alone = self.outputs(probe.take(np.array([position])))
-            crowd = self.outputs(probe.take(np.r_[position, np.arange(last), np.full(8 * PROBE_ROWS, last)]))
-            if (np.abs(alone[0] - crowd[0]) > self._tolerance).any():
-                return True
-        return False
-
-    def _checked_shortcut(self, probe: Rows) -> Shortcut | None:
+    def _checked_shortcut(self) -> Shortcut | None:
         # A shortcut reads a model's internals, which a new release may rename or use differently.
         with suppress(Exception):
-            shortcut = self.model.shortcut(self.table)
-            if shortcut and np.allclose(_run(shortcut, probe), self.outputs(probe), rtol=1e-6, atol=self._tolerance):
+            shortcut = None if self.is_random else self.model.shortcut(self.table)
+            if shortcut and np.allclose(shortcut(self._probe), self._caller.scores(self._probe), 1e-6, self._tolerance):
                 return shortcut
         return None
 
-
-def _run(shortcut: Shortcut, rows: Rows) -> np.ndarray:
-    return shortcut.predict(rows.values if shortcut.encode is None else shortcut.encode(rows))
+    def _scores_beside(self, labels: np.ndarray, rows: Rows) -> np.ndarray:
+        """The scores of rows that the model has labelled. A shortcut that agrees with the labels saves a call."""
+        if self.shortcut is None:
+            return self._caller.scores(rows)
+        try:
+            scores = np.array(self.shortcut(rows), dtype=float)
+        except Exception:
+            return self._caller.scores(rows)
+        outputs = self._reading(scores)
+        unsure = self._reading.disagrees(outputs, labels) | ~has_output(scores)
+        if len(unsure := np.flatnonzero(unsure & ~np.isnan(labels))):
+            scores[unsure] = self._caller.scores(rows.take(unsure))
+        return scores

@@ -1,0 +1,104 @@
+"""Small experiments at `fit` that show how a model behaves, so that nothing need be guessed from its type."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from iarc_plugin.models.calls import Caller
+from iarc_plugin.tables import Rows, Table
+
+PROBE_ROWS = 32
+REPEATS = 9  # draws of a random model: their mean has a third of the noise, and their majority is never a tie
+_WITNESSES = 256  # training rows on which the model's verdicts are heard
+_STRETCHES = (2, 5)  # Rows this many times further from the centre show the verdicts of a model that flags few.
+_BORDERS, _STEPS, _ZOOMS = 4, 16, 2  # Up to 4 changes of verdict are each narrowed down twice, to a sixteenth.
+_ROWS_ALONE = 8
+
+
+def along_the_range(caller: Caller, sample: Rows, count: int) -> Rows:
+    """Training rows from the lowest output to the highest, since the ends matter most."""
+    first = caller.sample_scores[caller.scored].reshape(len(caller.scored), -1)[:, 0]
+    ranked = caller.scored[np.argsort(first, kind="stable")]
+    return sample.take(ranked[np.linspace(0, len(ranked) - 1, count).astype(int)])
+
+
+def draws(caller: Caller, probe: Rows, tolerance: float) -> np.ndarray:
+    """The probe's scores, by draw and by row: `REPEATS` draws if the model is random, and otherwise one."""
+    scores = [caller.scores(probe, together=True) for _ in range(2)]
+    if not (np.abs(scores[0] - scores[1]) > tolerance).any():
+        return np.array(scores[:1])
+    return np.array(scores + [caller.scores(probe, together=True) for _ in range(REPEATS - 2)])
+
+
+def depends_on_batch(ask: Callable[..., np.ndarray], probe: Rows, tolerance: float) -> bool:
+    """Whether what `ask` says of a row moves with its company, as the scores of PyOD's ECOD and COPOD do."""
+    last = len(probe) - 1
+    for position in (last, last - 1, 0):
+        alone = ask(probe.take(np.array([position])))
+        crowd = ask(probe.take(np.r_[position, np.arange(last), np.full(8 * PROBE_ROWS, last)]))
+        usual = ask(probe)[position]
+        if not all(np.allclose(alone[0], other, rtol=0, atol=tolerance) for other in (crowd[0], usual)):
+            return True
+    return False
+
+
+def works_alone(caller: Caller, probe: Rows, decides: bool) -> bool:
+    """Whether a model that depends on its batch still tells rows apart, in the same way, when it gets one at a time."""
+    rows = probe.take(np.linspace(0, len(probe) - 1, _ROWS_ALONE).astype(int))
+    together = caller.scores(probe, together=True)[np.linspace(0, len(probe) - 1, _ROWS_ALONE).astype(int)]
+    alone = caller.scores(rows)
+    if not np.corrcoef(together.ravel(), alone.ravel())[0, 1] > 0.5 or alone.std() < 0.25 * together.std():
+        return False
+    return not decides or np.ptp(caller.labels(rows)) > 0 or np.ptp(caller.labels(probe, together=True)) == 0
+
+
+def testimony(caller: Caller, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The model's scores and labels for training rows, for rows beyond them, and for rows where its label changes."""
+    witnesses = along_the_range(caller, table.sample, min(_WITNESSES, len(caller.scored)))
+    scores: list[np.ndarray] = []
+    labels: list[np.ndarray] = []
+
+    def hear(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
+        rows = witnesses.changed_to(on_grid(witnesses, values, owner), owner)
+        scores.append(caller.scores(rows, together=True))
+        labels.append(caller.labels(rows, together=True))
+        return labels[-1]
+
+    values, owner = witnesses.values, np.arange(len(witnesses))
+    heard = hear(values, owner)
+    if np.ptp(heard) == 0:
+        centre = np.nanmedian(values, axis=0)
+        far = [np.where(table.categorical, values, centre + stretch * (values - centre)) for stretch in _STRETCHES]
+        values, owner = np.vstack([values, *far]), np.tile(owner, len(far) + 1)
+        heard = np.r_[heard, hear(values[len(heard) :], owner[len(heard) :])]
+    for _ in range(_ZOOMS):
+        borders = np.flatnonzero(np.abs(np.diff(heard)) > 0)[:_BORDERS]
+        if not len(borders):
+            break
+        share = np.linspace(0, 1, _STEPS + 1)[:, None]
+        start, end = values[borders, None], values[borders + 1, None]
+        jumps = table.categorical | ~np.isfinite(start + end)
+        between = np.where(jumps, np.where(share < 0.5, start, end), start + share * (end - start))
+        values, owner = between.reshape(-1, values.shape[1]), owner[borders].repeat(len(share))
+        heard = hear(values, owner)
+    score, label = np.concatenate(scores), np.concatenate(labels)
+    answered = np.isfinite(score).reshape(len(score), -1).all(axis=1) & np.isfinite(label)
+    return score[answered], label[answered]
+
+
+def on_grid(rows: Rows, values: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """Values for the rows at `owner` that their dtypes can hold. Those that do not change are not rounded."""
+    held = np.clip(rows.grid.snap(values), rows.grid.least, rows.grid.most)
+    return np.where(values == rows.values[owner], values, held)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The probes are not the user's rows, so the model's warnings about them are of no use to the user."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
