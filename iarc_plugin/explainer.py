@@ -14,7 +14,7 @@ import pandas as pd
 
 from iarc_plugin.causal import CausalModel, blame, check_model, fit_laws
 from iarc_plugin.jobs import Job
-from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
+from iarc_plugin.models import ModelFailure, Scorer, goals_for, has_output, wrap
 from iarc_plugin.query import Aim, Query
 from iarc_plugin.result import Question, Result
 from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
@@ -137,16 +137,19 @@ class Explainer:
         if not (isinstance(n, Integral) and 1 <= n <= MOST_ANSWERS):
             raise ValueError(f"n is a whole number from 1 to {MOST_ANSWERS}, not {n!r}")
         list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
-        limits = self._limits(constraints)
+        unchanged = constraints is None and self.constraints is self._as_fitted["constraints"]
+        limits = self.limits_ if unchanged else Limits(self.table_, self.constraints, constraints)
         read = self.table_.read(rows)
         if len(read) > MOST_ROWS:
             raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
-        outputs, misread, reasons = self._judge(read)
+        outputs, misread, reasons = _verdicts(self.scorer_, read)
         scores, met = np.full(len(read), np.nan), np.zeros(len(read), dtype=bool)
         goals, tasks = [], []
         for goal, positions in goals_for(self.scorer_, target, outputs):
             goals.append(goal)
-            query = Query(read, outputs, self._aim(goal, margin), limits, n)
+            aim = Aim(self.scorer_, goal, margin)
+            # The usual aim is kept from `fit`, with what it has worked out about the training rows.
+            query = Query(read, outputs, next((usual for usual in self.usual_aims_ if usual == aim), aim), limits, n)
             scores[positions], met[positions] = goal.score(outputs[positions]), query.aim.is_met(outputs[positions])
             asked = positions[has_output(outputs[positions]) & (include_normal | ~met[positions])]
             tasks.append((query, asked[~misread[asked]]))
@@ -194,35 +197,6 @@ class Explainer:
         """The most rows of `query` that one call of `propose_batch` should get."""
         return self._rows_at_once(query) if hasattr(self, "_rows_at_once") else 1
 
-    def _aim(self, goal: Goal, margin: float | None) -> Aim:
-        """The usual aim is kept from `fit`, with what it has worked out about the training rows."""
-        aim = Aim(self.scorer_, goal, margin)
-        return next((usual for usual in self.usual_aims_ if usual == aim), aim)
-
-    def _judge(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
-        """The model's outputs, the rows on which its score misleads, and the reasons of those that have no output."""
-        scorer = self.scorer_
-        outputs = np.full((len(rows), *scorer.sample_outputs.shape[1:]), np.nan)
-        misread, reasons = np.zeros(len(rows), dtype=bool), {}
-        try:
-            scorer.check_unchanged()
-            reasons = rows.troubles_but(scorer.unread_columns) if rows.unreadable else {}
-            empty = np.flatnonzero(np.isnan(rows.values).all(axis=1))
-            reasons = dict.fromkeys(empty.tolist(), "the row is empty") | reasons
-            readable = np.delete(np.arange(len(rows)), list(reasons))
-            outputs[readable], misread[readable] = scorer.judge(rows.take(readable) if reasons else rows)
-            for position in readable[~has_output(outputs[readable])].tolist():
-                reasons[position] = scorer.failure(rows.take(np.array([position])))
-        except ModelFailure as failure:
-            reasons = dict.fromkeys(np.flatnonzero(~has_output(outputs)).tolist(), str(failure)) | reasons
-        return outputs, misread, reasons
-
-    def _limits(self, extra: Constraints | None) -> Limits:
-        """The constraints as they are now, which need not be as they were at `fit`."""
-        if extra is None and self.constraints is self._as_fitted["constraints"]:
-            return self.limits_
-        return Limits(self.table_, self.constraints, extra)
-
     def _check_fitted(self) -> None:
         name = type(self).__name__
         if not hasattr(self, "_as_fitted"):
@@ -230,6 +204,24 @@ class Explainer:
         for setting in ("detector", "causal_model"):
             if getattr(self, setting) is not self._as_fitted[setting]:
                 raise ValueError(f"The {setting} of this {name} has changed since it was fitted. Call `fit` again.")
+
+
+def _verdicts(scorer: Scorer, rows: Rows) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+    """The model's outputs, the rows on which its score misleads, and the reasons of those that have no output."""
+    outputs = np.full((len(rows), *scorer.sample_outputs.shape[1:]), np.nan)
+    misread, reasons = np.zeros(len(rows), dtype=bool), {}
+    try:
+        scorer.check_unchanged()
+        reasons = rows.troubles_but(scorer.unread_columns) if rows.unreadable else {}
+        empty = np.flatnonzero(np.isnan(rows.values).all(axis=1))
+        reasons = dict.fromkeys(empty.tolist(), "the row is empty") | reasons
+        readable = np.delete(np.arange(len(rows)), list(reasons))
+        outputs[readable], misread[readable] = scorer.judge(rows.take(readable) if reasons else rows)
+        for position in readable[~has_output(outputs[readable])].tolist():
+            reasons[position] = scorer.failure(rows.take(np.array([position])))
+    except ModelFailure as failure:
+        reasons = dict.fromkeys(np.flatnonzero(~has_output(outputs)).tolist(), str(failure)) | reasons
+    return outputs, misread, reasons
 
 
 def _check_settings(margin: float | None, random_state: int | None) -> None:

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from iarc_plugin.models.model import Kind, Model, Shortcut
 from iarc_plugin.models.shortcuts import Tails, shortcut_for
-from iarc_plugin.tables import Rows, Table
+from iarc_plugin.tables import Rows, Schema, Table
 from iarc_plugin.tables.frames import find
 
 _MOST_SPARSE_COLUMNS = 500  # A shortcut makes its input dense, which beyond this costs more than it saves.
@@ -121,7 +121,7 @@ class Estimator(Model):
     def _first(self) -> Any:
         return self.steps[0] if self.steps else self.final
 
-    def _inputs(self, table: Table) -> list[Hashable]:
+    def _inputs(self, table: Schema) -> list[Hashable]:
         """The columns that the model was fitted on, in its order."""
         if hasattr(self._first, "feature_names_in_"):
             wanted = self._first.feature_names_in_
