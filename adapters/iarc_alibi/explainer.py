@@ -210,6 +210,7 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         explainer = method(model, causal_model=self.causal_model, constraints=constraints, **options)
         self.explainer_ = explainer.fit(train, categorical=categorical, ignore=ignore)
         self._training, self._layout, self._arrays = training, layout, arrays
+        self._fitted_with = self.causal_model, self.constraints
 
     def _constraints(self, layout: Layout, unranged: list[Hashable], train: pd.DataFrame) -> Constraints:
         own, feature_range = self.constraints or Constraints(), self.meta["params"]["feature_range"]
@@ -230,6 +231,9 @@ class IARCExplainer(VersionedExplainer, FitMixin):
     def _fitted(self) -> Any:
         if self._training is None:
             raise ValueError("This IARCExplainer is not fitted yet. Call `fit(X_train)` first.")
+        laws, limits = self._fitted_with
+        if self.causal_model is not laws or self.constraints is not limits:  # They were replaced after `fit`.
+            self._fit(self.predictor, self._training)
         return self.explainer_
 
     def _rows(self, X: Any) -> Any:

@@ -218,10 +218,12 @@ class DiceIARC(ExplainerBase):
             ranges[name] = [str(label) for label in listed(ranges[name])]  # DiCE knows categories as text.
         data.check_features_to_vary(free)
         data.check_permitted_range(ranges)
+        costs = _costs(weights) if isinstance(weights, Mapping) else self._declared_costs
+        ignored = [name for name, role in self.explainer.roles_.items() if role == "ignored"]
         return Constraints(
             immutable=[name for name in data.feature_names if name not in free],
             ranges={name: list(allowed) for name, allowed in (self._declared_ranges | ranges).items()},
-            costs=_costs(weights) if isinstance(weights, Mapping) else self._declared_costs,
+            costs={name: cost for name, cost in costs.items() if name not in ignored},
         )
 
     def _examples(self, result: Result, target: Any) -> list[Examples]:

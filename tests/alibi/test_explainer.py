@@ -100,6 +100,14 @@ def test_feature_range_and_constraints_both_hold():
     assert (answers >= [0, 9, 9.2]).all() and (answers <= [10, X.max(), 9.5]).all()
 
 
+def test_constraints_that_are_set_after_fit_hold():
+    explainer = IARCExplainer(CLASSIFIER, feature_names=NAMES).fit(X)
+    for name in "ab":
+        explainer.constraints = Constraints(immutable=[name])
+        changed = explainer.explain(LOW[:10]).result.changes["feature"]
+        assert len(changed) and name not in changed.tolist()
+
+
 def test_ordinal_categories_go_by_their_names():
     explainer = IARCExplainer(
         Detector(lambda x: x[:, 0] == 0, 0.5),

@@ -291,6 +291,13 @@ def test_a_large_declared_mad_or_a_weight_of_zero_makes_a_feature_the_one_to_cha
     assert found.result.changes["feature"].tolist() == [cheap]
 
 
+def test_weights_may_name_every_feature_even_an_id():
+    table = X.assign(id=[f"row {position}" for position in range(len(X))])
+    data = dice_ml.Data(dataframe=table.assign(y=0), continuous_features=["a", "b"], outcome_name="y")
+    dice, row = dice_for(Detector(lambda rows: rows["a"], 12), data), table.head(1).assign(a=13.0)
+    assert answers_of(dice.generate_counterfactuals(row, 1, feature_weights=dict.fromkeys(table, 2)))["a"].item() <= 12
+
+
 def test_a_margin_or_probability_reaches_the_method_only_when_it_is_given(monkeypatch):
     dice, asked = dice_for(fitted(LogisticRegression(), TOTAL > 20)), []
     explain = dice.explainer.explain
