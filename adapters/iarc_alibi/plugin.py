@@ -5,4 +5,5 @@ from iarc_plugin import Method, hookimpl
 
 @hookimpl
 def iarc_explainers() -> list[Method]:
+    """Wachter's method."""
     return [Method("wachter", "iarc_alibi.wachter:Wachter", extra="iarc-plugin[alibi] on Python 3.11 or older")]

@@ -17,9 +17,18 @@ from iarc_plugin.tables.frames import find
 
 
 class MaskExplainer(VersionedExplainer, FitMixin):
-    """Saliency over (series, time, feature) for a torch model.
+    """Saliency over (series, time, feature), by Alibi's conventions.
 
-    `method` is a registered time-series method, and other keywords, such as `random_state` and `game`, go to it.
+    Parameters
+    ----------
+    predictor : a torch module or function, from (series, time, feature) to one output a series or one a step.
+    method : the name of a registered time-series method.
+    feature_names : the names of the last axis.
+    options : the method's own keywords, such as `random_state` and `game`.
+
+    Attributes
+    ----------
+    explainer : the method.
     """
 
     def __init__(
@@ -32,15 +41,16 @@ class MaskExplainer(VersionedExplainer, FitMixin):
         offered = methods("series")
         method = str(find(method, list(offered), "time-series method"))
         super().__init__(meta=default_meta() | {"type": ["whitebox"], "explanations": ["local"]})
-        plain = {
+        shown = {
             name: value if isinstance(value, str | int | float) else repr(value) for name, value in options.items()
         }
-        self.meta["params"].update(method=method, **plain)
+        self.meta["params"].update(method=method, **shown)
         self.feature_names = feature_names
         self.explainer = offered[method].load()(predictor, **options)
 
     @property
     def predictor(self) -> Any:
+        """The model that is explained."""
         return self.explainer.model
 
     @predictor.setter
@@ -54,12 +64,18 @@ class MaskExplainer(VersionedExplainer, FitMixin):
         return self
 
     def explain(self, X: Any, target: int | None = None, lengths: Sequence[int] | None = None) -> Explanation:
-        """`attributions` is a list of one array, as in Alibi's `IntegratedGradients`; `result` is the full result."""
+        """Which cells of each series of `X` drove the output.
+
+        `target` picks one output from the model's last axis, and `lengths` are those of padded series.
+        The explanation's `attributions` is a list of one array, as in Alibi's `IntegratedGradients`, and its `result`
+        attribute is the full result.
+        """
         result = self.explainer.explain(X, target=target, lengths=lengths, feature_names=self.feature_names)
         arrays = {"saliency": result.saliency, "attributions": [result.saliency], "target": target}
         return explanation_of(result, self.meta, result.to_dict() | arrays, (result.status["status"] == FOUND).all())
 
     def reset_predictor(self, predictor: Any) -> None:
+        """Explain another model, with the same settings and units."""
         self.predictor = predictor
 
     def _rebuild(self, saved: Any, predictor: Any) -> None:

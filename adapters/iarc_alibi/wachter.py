@@ -22,12 +22,17 @@ _DEFAULTS = {"target_class": 0, "target_proba": 0.75, "tol": 0.25, "eps": 0.1, "
 
 
 class Wachter(Baseline):
-    """Gradient descent on the numeric features; categories stay. Other keywords go to Alibi's `Counterfactual`."""
+    """Gradient descent on the numeric features; categories stay as they are.
+
+    The parameters are those of `Baseline`, and its `options` go to Alibi's `Counterfactual`.
+    """
 
     def learn(self) -> None:
+        """Check the options; there is nothing to learn."""
         self._check_options(Counterfactual)
 
     def propose(self, query: Query) -> pd.DataFrame | None:
+        """Every accepted point of the descent, the nearest first."""
         problem = Problem(query, self.normal_, self.time_limit)
         free = np.flatnonzero(problem.free & ~self.table_.categorical)
         if not len(free):

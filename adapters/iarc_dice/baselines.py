@@ -19,11 +19,16 @@ _MOST_DECIMALS = 6  # DiCE works in float32.
 
 
 class DiceBaseline(Baseline):
-    """Other keywords, such as `proximity_weight`, go to DiCE's `generate_counterfactuals`."""
+    """One of DiCE's own searches.
+
+    The parameters are those of `Baseline`. Its `options`, such as `proximity_weight`, go to DiCE's
+    `generate_counterfactuals`.
+    """
 
     method: ClassVar[str]
 
     def learn(self) -> None:
+        """Set DiCE up on the standardised training rows."""
         table = self.table_
         # Numbers come first, since DiCE's genetic method looks up their precisions by position.
         self._order = np.argsort(table.categorical, kind="stable")
@@ -45,6 +50,7 @@ class DiceBaseline(Baseline):
         self._check_options(self._dice._generate_counterfactuals)
 
     def propose(self, query: Query) -> pd.DataFrame | None:
+        """DiCE's sparse answers, and then those from before its sparsity search."""
         with quiet_and_seeded(self.seed_):
             problem = Problem(query, self.normal_, self.time_limit)
             if not problem.free.any():
@@ -95,14 +101,20 @@ class DiceBaseline(Baseline):
 
 
 class DiceRandom(DiceBaseline):
+    """Draws random values for more and more features, until the model accepts the row."""
+
     method = "random"
 
 
 class DiceGenetic(DiceBaseline):
+    """Evolves answers from the nearest accepted training rows."""
+
     method = "genetic"
 
 
 class DiceKDTree(DiceBaseline):
+    """Answers with the nearest accepted training rows."""
+
     method = "kdtree"
 
 

@@ -156,7 +156,10 @@ class DiceIARC(ExplainerBase):
         *args: Any,
         **kwargs: Any,
     ) -> CounterfactualExplanations:
-        """The share of answers that change each feature. DiCE's own count takes a gap for a change."""
+        """The share of answers that change each feature, for each row and over all rows.
+
+        The arguments are DiCE's. Unlike DiCE's own count, this one does not take a gap for a change.
+        """
         if cf_examples_list is None:
             found = self.generate_counterfactuals(query_instances, total_CFs, *args, **kwargs)
             cf_examples_list = found.cf_examples_list

@@ -5,6 +5,7 @@ from iarc_plugin import Method, hookimpl
 
 @hookimpl
 def iarc_explainers() -> list[Method]:
+    """DiCE's three searches that need no gradients."""
     return [
         Method("dice-random", "iarc_dice.baselines:DiceRandom"),
         Method("dice-genetic", "iarc_dice.baselines:DiceGenetic"),

@@ -97,6 +97,7 @@ class Problem:
         return np.where(stays, self.query.rows.values, values)
 
     def frame(self, points: np.ndarray) -> pd.DataFrame:
+        """The rows at standardised points, with the training table's columns."""
         return self.query.rows.changed_to(self.values(points), np.zeros(len(points), int)).as_trained()
 
     def chances(self, values: np.ndarray) -> np.ndarray:
