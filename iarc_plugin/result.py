@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -14,9 +13,10 @@ import pandas as pd
 from iarc_plugin.causal.laws import Laws
 from iarc_plugin.query import KINDS, Answers
 from iarc_plugin.report import export, page, queue, summary
+from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.sentences import sentence
-from iarc_plugin.report.steps import Narrator
+from iarc_plugin.status import status_table
 from iarc_plugin.tables import Normal, Rows
 
 if TYPE_CHECKING:
@@ -25,127 +25,154 @@ if TYPE_CHECKING:
 __all__ = ["Question", "Result", "findings_of"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The answers for some rows: as tables, as sentences, and as a plot, a page or JSON."""
+    """The answers for some rows: as tables, as sentences, and as a plot, a page or JSON.
 
-    rows: Rows
-    row_scores: np.ndarray
-    already_normal: np.ndarray
-    answers: Answers
-    normal: Normal
-    laws: Laws
-    question: Question = field(default_factory=Question)
+    `explain` makes it. Printed, it lists the first rows with their answers.
+
+    >>> from iarc_plugin import IARC, Detector
+    >>> train = pd.DataFrame({"speed": [40, 50, 60, 60, 70]})
+    >>> explainer = IARC(Detector(lambda rows: rows["speed"], threshold=60)).fit(train)
+    >>> explainer.explain(train).status["status"].tolist()[-2:]
+    ['already_normal', 'found']
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        row_scores: np.ndarray,
+        already_normal: np.ndarray,
+        answers: Answers,
+        normal: Normal,
+        laws: Laws,
+        question: Question,
+    ) -> None:
+        self._findings = Findings(rows, row_scores, already_normal, answers, normal, laws, question)
 
     @cached_property
     def counterfactuals(self) -> pd.DataFrame:
-        """One line an answer, indexed by (row, rank), with the input's columns and dtypes."""
-        return self.answer_rows.frame(self._index)
+        """One line an answer, with the input's columns and dtypes. The index is (row, rank), and rank 0 is the best."""
+        return self._findings.answer_rows.frame(self._index)
 
     @cached_property
     def scores(self) -> pd.Series:
-        """The model's score for each answer."""
-        return pd.Series(self.answers.scores, self._index, name="score")
+        """For each answer: the anomaly score, the probability of the target class, or the prediction."""
+        return pd.Series(self._findings.answers.scores, self._index, name="score", copy=True)
 
-    @property
+    @cached_property
     def positions(self) -> np.ndarray:
-        """For each line of `counterfactuals`, the position of its input row."""
-        return self.answers.owner
+        """For each line of `counterfactuals`, the position of its input row, which helps where labels repeat."""
+        return self._findings.answers.owner.copy()
 
     @cached_property
     def status(self) -> pd.DataFrame:
-        """One line an input row: its status, the reason for it, the row's own score, and its position."""
-        status = np.where(self.already_normal, "already_normal", "not_found")
-        status[self.answers.owner] = "found"
-        positions = range(len(status))
-        reasons = [self.answers.reasons.get(position, "") for position in positions]
-        columns = {"status": status, "reason": reasons, "score": self.row_scores, "position": np.array(positions, int)}
-        return pd.DataFrame(columns, index=self.rows.index)
+        """One line an input row, with its `status`, a `reason`, its own `score` and its `position`.
+
+        The status is "found", "already_normal" or "not_found". The reason says why a row has no answer; beside an
+        answer, it is a caveat.
+        """
+        findings = self._findings
+        columns = {"score": findings.row_scores, "position": np.arange(len(findings.rows))}
+        return status_table(findings.rows.index, findings.status, findings.answers.reasons, **columns)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
-        """One line a changed cell, causes before their effects."""
-        answers, features = self.answers, self.rows.table.features
-        order = self.narrator.causal_order
-        answer, feature = np.nonzero(answers.kinds[:, order])
-        feature, position = order[feature], answers.owner[answer]
+        """One line a changed cell, causes before their effects.
+
+        `row`, `position` and `rank` name the answer, and `feature`, `before` and `after` the change. Its `kind` is
+        "action" (made on purpose), "consequence" (it follows from a changed cause) or "repair" (the value broke its
+        law or was impossible), and `because` gives the reason in words.
+        """
+        findings = self._findings
+        rows, answers, narrator = findings.rows, findings.answers, findings.narrator
+        answer, feature = np.nonzero(answers.kinds[:, narrator.causal_order])
+        feature, position = narrator.causal_order[feature], answers.owner[answer]
         before, after, names = np.empty((3, len(answer)), dtype=object)
         for j in np.unique(feature):
-            here, name = np.flatnonzero(feature == j), features[j].name
-            before[here] = np.asarray(self.rows.column(name)[position[here]].astype(object))
-            after[here] = np.asarray(self.answer_rows.column(name)[answer[here]].astype(object))
-            names[here] = pd.Series([self.rows.labels[name]], dtype=object).to_numpy()
+            here, name = np.flatnonzero(feature == j), rows.table.features[j].name
+            before[here] = np.asarray(rows.column(name)[position[here]].astype(object))
+            after[here] = np.asarray(findings.answer_rows.column(name)[answer[here]].astype(object))
+            names[here] = pd.Series([rows.labels[name]], dtype=object).to_numpy()  # A label may be a tuple.
         columns: dict[str, Any] = {
-            "row": self.rows.index.to_flat_index()[position],
+            "row": rows.index.to_flat_index()[position],
             "position": position,
             "rank": answers.rank[answer],
             "feature": names,
             "before": pd.Series(before, dtype=object),
             "after": pd.Series(after, dtype=object),
             "kind": KINDS[answers.kinds[answer, feature]],
-            "because": [self.narrator.because(i, j)[0] for i, j in zip(answer.tolist(), feature.tolist(), strict=True)],
+            "because": [narrator.because(i, j)[0] for i, j in zip(answer.tolist(), feature.tolist(), strict=True)],
         }
-        if not self.rows.table.categorical.any():
+        if not rows.table.categorical.any():
             columns |= {side: pd.to_numeric(columns[side]).astype(float) for side in ("before", "after")}
         return pd.DataFrame(columns)
 
     @cached_property
     def sentences(self) -> pd.Series:
         """Each answer in plain words, indexed like `counterfactuals`."""
-        texts = [sentence(self.narrator.steps(answer)) for answer in range(len(self.positions))]
+        texts = [sentence(self._findings.narrator.steps(answer)) for answer in range(len(self._index))]
         return pd.Series(texts, self._index, dtype=str, name="sentence")
 
-    def plot(self, row: Hashable = None, *, position: int | None = None, rank: int = 0) -> Figure:
-        """Draw one answer against the normal ranges, and on the causal graph.
+    @property
+    def laws(self) -> Laws:
+        """The laws that the answers keep. `laws.notes` lists doubts about them, such as a contradicted sign."""
+        return self._findings.laws
 
-        `row` is the input's label; give `position` instead where labels repeat. A result of one row needs neither.
+    def plot(self, row: Hashable = None, *, position: int | None = None, rank: int = 0) -> Figure:
+        """Draw one answer against the normal ranges and on the causal graph, and return the matplotlib figure.
+
+        Parameters
+        ----------
+        row : the input row's label. A result of one row needs neither this nor `position`.
+        position : the input row's position, for labels that repeat.
+        rank : which of the row's answers to draw; 0 is the best.
         """
         from iarc_plugin.report import plots
 
         position = self._position(row, position)
-        answers = self.narrator.answers_of(position)
+        answers = self._findings.narrator.answers_of(position)
         if rank not in range(max(len(answers), 1)):
             raise ValueError(f"There is no rank {rank!r}: ranks count from 0, and the row's answers are {len(answers)}")
-        return plots.plot(self, position, answers[rank] if answers else None)
+        return plots.plot(self._findings, position, answers[rank] if answers else None)
 
     def to_html(self, path: str | PathLike[str], series: Iterable[Any] = (), title: str | None = None) -> None:
-        """Write one self-contained page for all the rows, followed by any time-series results in `series`."""
+        """Write one page for all the rows, which needs no network.
+
+        Parameters
+        ----------
+        path : the file to write.
+        series : time-series results to add at the end.
+        title : the page's heading.
+        """
         sections = [section for result in series for section in result.sections()]
-        page.write(path, queue.as_page(self, title, sections))
+        page.write(path, queue.as_page(self._findings, title, sections))
 
     def to_json(self) -> str:
         """Every row and answer as strict JSON, with numbers exact and gaps as null."""
-        return export.as_json(self)
+        return export.as_json(self._findings)
 
     def __repr__(self) -> str:
-        return summary.as_text(self)
+        return summary.as_text(self._findings)
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
-
-    @cached_property
-    def narrator(self) -> Narrator:
-        return Narrator(self)
-
-    @cached_property
-    def answer_rows(self) -> Rows:
-        return self.rows.changed_to(self.answers.values, self.answers.owner)
+        return summary.as_html(self._findings)
 
     @cached_property
     def _index(self) -> pd.MultiIndex:
-        codes, labels = self.rows.index.to_flat_index().factorize()
-        ranks = self.answers.rank
+        answers = self._findings.answers
+        codes, labels = self._findings.rows.index.to_flat_index().factorize()
+        ranks = answers.rank
         levels = [labels, np.arange(ranks.max(initial=0) + 1)]
-        return pd.MultiIndex(levels, [codes[self.answers.owner], ranks], names=["row", "rank"], verify_integrity=False)
+        return pd.MultiIndex(levels, [codes[answers.owner], ranks], names=["row", "rank"], verify_integrity=False)
 
     def _position(self, row: Hashable, position: int | None) -> int:
-        positions = np.arange(len(self.rows))
+        index = self._findings.rows.index
+        positions = np.arange(len(index))
         if row is not None:
             try:
-                positions = np.atleast_1d(positions[self.rows.index.get_loc(row)])
+                positions = np.atleast_1d(positions[index.get_loc(row)])
             except (KeyError, TypeError, pd.errors.InvalidIndexError):
-                first = self.rows.index[:5].tolist()
-                raise KeyError(f"No row has the label {row!r}; the first labels are {first}") from None
+                raise KeyError(f"No row has the label {row!r}; the first labels are {index[:5].tolist()}") from None
         if position is None and len(positions) == 1:
             return int(positions[0])
         if position is None or position not in positions:
@@ -157,6 +184,6 @@ class Result:
         return int(position)
 
 
-def findings_of(result: Result) -> Result:
+def findings_of(result: Result) -> Findings:
     """The arrays behind a result, for the adapters and for `compare`."""
-    return result
+    return result._findings

@@ -20,7 +20,7 @@ class Gauge:
         self.name = words.label(rows.labels[self.column.name])
         self.low, self.high, self.scale = (float(part[feature]) for part in (normal.low, normal.high, normal.scale))
         self.categorical = self.column.categories is not None
-        self.yes_no = bool(rows.table.binary[feature]) or self.column.dtype.kind == "b"
+        self.yes_no = bool(normal.table.binary[feature]) or self.column.dtype.kind == "b"
         self.measures = not (self.categorical or self.yes_no)
         self._single = bool(rows.grid.single[feature])
         # The column's own precision, unless that is far finer than its spread.

@@ -4,31 +4,29 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from iarc_plugin.query import KINDS
 from iarc_plugin.report import words
+from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
 from iarc_plugin.report.page import Section, render
 from iarc_plugin.report.sentences import fix, sentence
 from iarc_plugin.report.steps import Step
 from iarc_plugin.report.summary import no_answer, score_change, tally
 
-if TYPE_CHECKING:
-    from iarc_plugin.result import Result
-
 MOST_ANSWERS = 250_000  # rows and answers together, about 60 MB
 MOST_BARS, MOST_SUSPECTS, MOST_LETTERS, ROWS_WITHOUT_SCRIPT = 8, 3, 200, 100
 NO_SUSPECT = "no single column"
 
 
-def as_page(result: Result, title: str | None, sections: Iterable[Section]) -> str:
-    if (size := len(result.rows) + len(result.positions)) > MOST_ANSWERS:
+def as_page(findings: Findings, title: str | None, sections: Iterable[Section]) -> str:
+    if (size := len(findings.rows) + len(findings.answers.owner)) > MOST_ANSWERS:
         raise ValueError(f"A page holds {MOST_ANSWERS:,} rows and answers together, not {size:,}. Use `to_json`.")
-    queue, question, model = _Queue(result), result.question, result.laws.model
+    queue, question, model = _Queue(findings), findings.question, findings.laws.model
     data = {
         "rows": queue.rows,
         "texts": list(queue.texts),
@@ -41,13 +39,13 @@ def as_page(result: Result, title: str | None, sections: Iterable[Section]) -> s
         "queue.html",
         title=title or ("Anomaly report" if question.about_anomalies else "What would change the outcome"),
         question=question,
-        total=len(result.rows),
-        tally=tally(result),
+        total=len(findings.rows),
+        tally=tally(findings),
         causes=_largest(queue.causes),
         fixes=_largest(queue.fixes),
         obstacles=_largest(queue.obstacles),
         caveats=_largest(queue.caveats),
-        notes=result.laws.notes,
+        notes=findings.laws.notes,
         laws=str(model) if model.graph or model.orderings else "",
         learned=bool(model.learned_edges or model.orderings),
         first_rows=queue.rows[:ROWS_WITHOUT_SCRIPT],
@@ -59,18 +57,18 @@ def as_page(result: Result, title: str | None, sections: Iterable[Section]) -> s
 class _Queue:
     """The rows in the form that queue.js reads, and their positions by what they have in common."""
 
-    def __init__(self, result: Result) -> None:
-        self.result, self.narrator = result, result.narrator
+    def __init__(self, findings: Findings) -> None:
+        self.findings, self.narrator = findings, findings.narrator
         self.texts: dict[str, int] = {}  # What recurs is stored once, and referred to by number.
         self.causes, self.fixes, self.obstacles, self.caveats = (defaultdict[str, list[int]](list) for _ in range(4))
         self._shown: set[int] = set()
-        rows = result.rows
+        rows = findings.rows
         features = {rows.labels[column.name] for column in rows.table.features}
         self.context: list[Hashable] = [name for name in rows.cells if name not in features]
         context = [_texts(rows.cells[name]) for name in self.context]
         suspects: dict[int, list[int]] = {}
-        if result.question.about_anomalies:
-            flagged = np.flatnonzero(~result.already_normal & ~np.isnan(result.row_scores))
+        if findings.question.about_anomalies:
+            flagged = np.flatnonzero(~findings.already_normal & ~np.isnan(findings.row_scores))
             suspects = dict(zip(flagged.tolist(), self.narrator.suspects(flagged, MOST_SUSPECTS), strict=True))
         self.rows = [
             self._row(position, name, [column[position] for column in context], suspects.get(position))
@@ -83,8 +81,8 @@ class _Queue:
         return {g.feature: [*g.ends, *(_percent(g.place(x)) for x in (g.low, g.high, *g.usual))] for g in gauges}
 
     def _row(self, position: int, name: str, context: list[str], suspects: list[int] | None) -> list[Any]:
-        result, narrator = self.result, self.narrator
-        reason, cause = result.answers.reasons.get(position, ""), ""
+        findings, narrator = self.findings, self.narrator
+        reason, cause = findings.answers.reasons.get(position, ""), ""
         found = {answer: narrator.steps(answer) for answer in narrator.answers_of(position)}
         best = next(iter(found.values()), [])
         if found:
@@ -95,12 +93,12 @@ class _Queue:
             cause = narrator.gauges[suspects[0]].name if suspects else NO_SUSPECT
             self.causes[cause].append(position)
         answers = [
-            [sentence(steps), score_change(result, position, i), [self._cell(step, position, i) for step in steps]]
+            [sentence(steps), score_change(findings, position, i), [self._cell(step, position, i) for step in steps]]
             for i, steps in found.items()
-        ] or [[no_answer(result, position), score_change(result, position), []]]
+        ] or [[no_answer(findings, position), score_change(findings, position), []]]
         changed = [step.feature for step in best]
         unusual = [self._cell(narrator.unchanged(position, j), position) for j in suspects or () if j not in changed]
-        status = 0 if found else 2 if result.already_normal[position] else 1  # in the order of `tally`
+        status = 0 if found else 2 if findings.already_normal[position] else 1  # in the order of `tally`
         return [name, status, context, answers, self._text(reason if found else ""), self._text(cause), unusual]
 
     def _cell(self, step: Step, position: int, answer: int | None = None) -> list[Any]:

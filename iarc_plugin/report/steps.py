@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 import re
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import blame
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED
+from iarc_plugin.causal import Laws, blame
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED, Answers
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
-
-if TYPE_CHECKING:
-    from iarc_plugin.result import Result
+from iarc_plugin.report.question import Question
+from iarc_plugin.tables import Normal, Rows
 
 RARE = 0.02  # A category is rare below this share of the normal rows.
 STANDS_OUT = 2.6  # A smaller blame is within what 99% of the normal rows have.
@@ -39,13 +38,13 @@ class Step(NamedTuple):
 class Narrator:
     """Reads a result one answer at a time, so that showing a few costs little however many there are."""
 
-    def __init__(self, result: Result) -> None:
-        self.rows, self.answers, self.normal, self.laws = result.rows, result.answers, result.normal, result.laws
-        self.question, self._aim = result.question, result.question.aim
+    def __init__(self, rows: Rows, answers: Answers, normal: Normal, laws: Laws, question: Question) -> None:
+        self.rows, self.answers, self.normal, self.laws = rows, answers, normal, laws
+        self.question, self._aim = question, question.aim
         self.gauges = [Gauge(self.rows, self.normal, j) for j in range(len(self.rows.table.features))]
         self._law_of = {law.effect: law for law in self.laws.mechanisms}
         self.causal_order = np.array([j for j in range(len(self.gauges)) if j not in self._law_of] + [*self._law_of])
-        groups = (self.question.limits or self.rows.table).one_hot
+        groups = (question.limits or normal.table).one_hot
         self._group_of = {j: group.tolist() for group in groups for j in group.tolist()}
 
     def answers_of(self, position: int) -> range:

@@ -1,0 +1,45 @@
+"""The arrays behind a result, which every report reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from iarc_plugin.causal.laws import Laws
+from iarc_plugin.query import Answers
+from iarc_plugin.report.question import Question
+from iarc_plugin.report.steps import Narrator
+from iarc_plugin.status import ALREADY_NORMAL, FOUND, NOT_FOUND
+from iarc_plugin.tables import Normal, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The input rows with their scores, the answers, and what both are held against."""
+
+    rows: Rows
+    row_scores: np.ndarray
+    already_normal: np.ndarray
+    answers: Answers
+    normal: Normal
+    laws: Laws
+    question: Question
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        """The name of each input row's status."""
+        status = np.where(self.already_normal, ALREADY_NORMAL, NOT_FOUND)
+        status[self.answers.owner] = FOUND
+        return status
+
+    @cached_property
+    def answer_rows(self) -> Rows:
+        """The answers as cells, with the input's columns and dtypes."""
+        return self.rows.changed_to(self.answers.values, self.answers.owner)
+
+    @cached_property
+    def narrator(self) -> Narrator:
+        """What puts each change into words."""
+        return Narrator(self.rows, self.answers, self.normal, self.laws, self.question)
