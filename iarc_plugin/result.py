@@ -16,6 +16,7 @@ from iarc_plugin.report import export, page, queue, summary
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.sentences import sentence
+from iarc_plugin.report.sharing import shareable
 from iarc_plugin.status import status_table
 from iarc_plugin.tables import Normal, Rows
 
@@ -28,7 +29,8 @@ __all__ = ["Question", "Result", "findings_of"]
 class Result:
     """The answers for some rows: as tables, as sentences, and as a plot, a page or JSON.
 
-    `explain` makes it. Printed, it lists the first rows with their answers.
+    `explain` makes it. Printed, it lists the first rows with their answers. It keeps its own copy of the rows, and
+    its pickle holds no other row.
 
     >>> from iarc_plugin import IARC, Detector
     >>> train = pd.DataFrame({"speed": [40, 50, 60, 60, 70]})
@@ -150,6 +152,9 @@ class Result:
     def to_json(self) -> str:
         """Every row and answer as strict JSON, with numbers exact and gaps as null."""
         return export.as_json(self._findings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_findings": shareable(self._findings)}
 
     def __repr__(self) -> str:
         return summary.as_text(self._findings)

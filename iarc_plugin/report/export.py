@@ -16,7 +16,7 @@ FORMAT, VERSION = "iarc-result", 1
 def as_json(findings: Findings) -> str:
     """Every row with its answers, and every answer with its changes."""
     given, answers, narrator, question = findings.rows, findings.answers, findings.narrator, findings.question
-    labels = list(given.cells)
+    labels = findings.trained_labels
     names = plain(labels)
     place_of = [labels.index(given.labels[column.name]) for column in given.table.features]
     before, after = (
@@ -52,5 +52,8 @@ def as_json(findings: Findings) -> str:
         for position, label in enumerate(plain(given.index))
     ]
     content = {"format": FORMAT, "version": VERSION, "model": question.kind, "aim": question.aim, "columns": names}
-    content |= {"dtypes": [str(given.cells[label].dtype) for label in labels], "notes": findings.laws.notes}
+    content |= {
+        "dtypes": [str(given.sparse.get(label, given.cells[label].dtype)) for label in labels],
+        "notes": findings.laws.notes,
+    }
     return json.dumps(content | {"rows": rows}, allow_nan=False)

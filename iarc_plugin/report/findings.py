@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,7 @@ class Findings:
     normal: Normal
     laws: Laws
     question: Question
+    blames: np.ndarray | None = None  # (row, feature); worked out beforehand where the laws are only an outline
 
     @cached_property
     def status(self) -> np.ndarray:
@@ -40,6 +42,12 @@ class Findings:
         return self.rows.changed_to(self.answers.values, self.answers.owner)
 
     @cached_property
+    def trained_labels(self) -> list[Hashable]:
+        """The input's labels for the columns that were given to `fit`. A page or a file shows no others."""
+        trained = set(self.rows.labels.values())
+        return [label for label in self.rows.cells if label in trained]
+
+    @cached_property
     def narrator(self) -> Narrator:
         """What puts each change into words."""
-        return Narrator(self.rows, self.answers, self.normal, self.laws, self.question)
+        return Narrator(self.rows, self.answers, self.normal, self.laws, self.question, self.blames)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from iarc_plugin.report import words
 from iarc_plugin.tables import Normal, Rows
+from iarc_plugin.tables.frames import spelling
 
 OVERHANG = 0.35  # How far beyond the normal range, in widths of it, the most distant value is drawn.
 
@@ -20,7 +23,7 @@ class Gauge:
         self.name = words.label(rows.labels[self.column.name])
         self.low, self.high, self.scale = (float(part[feature]) for part in (normal.low, normal.high, normal.scale))
         self.categorical = self.column.categories is not None
-        self.yes_no = bool(normal.table.binary[feature]) or self.column.dtype.kind == "b"
+        self.yes_no = bool(rows.table.binary[feature]) or self.column.dtype.kind == "b"
         self.measures = not (self.categorical or self.yes_no)
         self._single = bool(rows.grid.single[feature])
         # The column's own precision, unless that is far finer than its spread.
@@ -31,7 +34,7 @@ class Gauge:
 
     def text(self, value: float) -> str:
         if self.categorical and value >= 0:
-            return self._categories[int(value)]
+            return words.label(self._labels[int(value)])
         return words.number(self._as_typed(value), self._decimals)
 
     def cell(self, position: int) -> str:
@@ -41,9 +44,12 @@ class Gauge:
         return words.label(self.rows.column(self.column.name)[position]) if unseen else self.text(value)
 
     def change(self, position: int, after: float) -> tuple[str, str]:
+        """The input's value and a new one, written so that they differ."""
+        before = float(self.rows.values[position, self.feature])
+        if self.spelled_alike(before, after):  # Quotes show a stray space.
+            return repr(self._labels[int(before)]), repr(self._labels[int(after)])
         if self.categorical:
             return self.cell(position), self.text(after)
-        before = float(self.rows.values[position, self.feature])
         return words.pair(self._as_typed(before), self._as_typed(after), self._decimals)
 
     @cached_property
@@ -53,13 +59,27 @@ class Gauge:
     @cached_property
     def usual(self) -> tuple[float, float]:
         """The range of the middle 90% of the normal rows."""
-        values = self._normal_values
-        low, high = np.quantile(values, [0.05, 0.95], method="nearest") if len(values) else (self.low, self.high)
-        return float(low), float(high)
+        low, high = self.normal.usual[:, self.feature].tolist()
+        return low, high
 
     def share(self, code: float) -> float:
         """The share of the normal rows that have a category."""
-        return self._shares.get(code, 0.0)
+        return self.normal.shares[self.feature].get(code, 0.0)
+
+    def spelled_alike(self, code: float, other: float) -> bool:
+        """Whether two categories differ only in letter case or stray spaces, as "south" and "South" do."""
+        known = self.categorical and code >= 0 and other >= 0
+        return known and spelling(self._labels[int(code)]) == spelling(self._labels[int(other)])
+
+    def usual_spelling(self, position: int, after: float) -> Any:
+        """The other spelling of a row's category that it changes to, or else a commoner one; None if there is none."""
+        before = float(self.rows.values[position, self.feature])
+        if self.spelled_alike(before, after):
+            return self._labels[int(after)]
+        if not (self.categorical and before >= 0):
+            return None
+        commonest = max(self._codes_by_spelling[spelling(self._labels[int(before)])], key=self.share)
+        return self._labels[commonest] if self.share(commonest) > self.share(before) else None
 
     def place(self, value: float) -> float | None:
         """From 0 to 1 along the normal range, and ever more squeezed beyond it. A gap or a category has no place."""
@@ -75,16 +95,13 @@ class Gauge:
         return float(str(np.float32(value))) if self._single and abs(value) < 1e38 else value
 
     @cached_property
-    def _categories(self) -> list[str]:
+    def _labels(self) -> list[Any]:
         assert self.column.categories is not None
-        return [words.label(category) for category in self.column.categories]
+        return self.column.categories.tolist()
 
     @cached_property
-    def _normal_values(self) -> np.ndarray:
-        values = self.normal.values[:, self.feature]
-        return values[~np.isnan(values)]
-
-    @cached_property
-    def _shares(self) -> dict[float, float]:
-        codes, counts = np.unique(self._normal_values, return_counts=True)
-        return dict(zip(codes.tolist(), (counts / counts.sum()).tolist(), strict=True))
+    def _codes_by_spelling(self) -> dict[str, list[int]]:
+        codes = defaultdict(list)
+        for code, label in enumerate(self._labels):
+            codes[spelling(label)].append(code)
+        return codes

@@ -65,8 +65,8 @@ def _unchanged(findings: Findings, position: int, answer: int | None, count: int
     unusual = np.nan_to_num(np.abs(findings.rows.values[position] - normal.centre) / normal.scale)
     unusual[[not gauge.measures for gauge in narrator.gauges]] = 0
     ranked = [*narrator.suspects(np.array([position]), LEAST_LINES)[0], *np.argsort(-unusual, kind="stable").tolist()]
-    changed = set() if answer is None else set(narrator.changed(answer))
-    return [narrator.unchanged(position, j) for j in dict.fromkeys(ranked) if j not in changed][: max(count, 0)]
+    skipped = {*np.flatnonzero(normal.serial).tolist(), *([] if answer is None else narrator.changed(answer))}
+    return [narrator.unchanged(position, j) for j in dict.fromkeys(ranked) if j not in skipped][: max(count, 0)]
 
 
 def _draw_ranges(ax: Axes, findings: Findings, position: int, answer: int | None, lines: list[Step], rest: int) -> None:

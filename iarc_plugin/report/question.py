@@ -15,10 +15,12 @@ from iarc_plugin.tables import Limits
 
 @dataclass(frozen=True)
 class Question:
-    kind: Kind = "detector"
-    classes: Sequence[Any] = ()
-    goals: Sequence[Goal] = ()  # several where each row must leave its own class
-    limits: Limits | None = None
+    """The kind of model, what it was to say of the answers, and the limits on them."""
+
+    kind: Kind
+    classes: Sequence[Any]
+    goals: Sequence[Goal]  # several where each row must leave its own class
+    limits: Limits
 
     @property
     def about_anomalies(self) -> bool:

@@ -64,7 +64,7 @@ class _Queue:
         self._shown: set[int] = set()
         rows = findings.rows
         features = {rows.labels[column.name] for column in rows.table.features}
-        self.context: list[Hashable] = [name for name in rows.cells if name not in features]
+        self.context: list[Hashable] = [name for name in findings.trained_labels if name not in features]
         context = [_texts(rows.cells[name]) for name in self.context]
         suspects: dict[int, list[int]] = {}
         if findings.question.about_anomalies:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
-from iarc_plugin.report.steps import Step
+from iarc_plugin.report.steps import RESPELL, Step
 from iarc_plugin.report.words import MOST_LISTED, listing
 
 MAIN_SHARE = 1 / 3  # A change under this share of the largest, and under one standard deviation, is a detail.
@@ -36,7 +36,7 @@ def fix(steps: list[Step]) -> str:
     least = min(max((step.size for step in steps), default=0) * MAIN_SHARE, 1.0)
     parts = []
     for step in sorted(step for step in steps if step.size >= least):
-        if step.verb in ("change", "switch"):
+        if step.verb in ("change", "switch", RESPELL):
             parts.append(f"{_verb(step)} {step.name} to {step.after}")
         else:
             parts.append(f"{_verb(step)} {step.name}")
@@ -44,7 +44,7 @@ def fix(steps: list[Step]) -> str:
 
 
 def _verb(step: Step) -> str:
-    return "correct" if step.kind == REPAIR and step.verb not in ("fill in", "clear") else step.verb
+    return "correct" if step.kind == REPAIR and step.verb not in ("fill in", "clear", RESPELL) else step.verb
 
 
 def _order(step: Step) -> str:

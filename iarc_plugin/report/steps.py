@@ -18,6 +18,7 @@ from iarc_plugin.tables import Normal, Rows
 
 RARE = 0.02  # A category is rare below this share of the normal rows.
 STANDS_OUT = 2.6  # A smaller blame is within what 99% of the normal rows have.
+RESPELL = "change the spelling of"
 
 
 class Step(NamedTuple):
@@ -28,7 +29,7 @@ class Step(NamedTuple):
     name: str
     before: str
     after: str = ""
-    verb: str = ""  # raise, lower, change, switch, fill in or clear
+    verb: str = ""  # raise, lower, change, switch, fill in, clear, or RESPELL
     because: str = ""
     learned: bool = False  # it rests on a law that was found in the data
     size: float = 0.0  # in standard deviations; a category or a gap counts as one
@@ -38,13 +39,15 @@ class Step(NamedTuple):
 class Narrator:
     """Reads a result one answer at a time, so that showing a few costs little however many there are."""
 
-    def __init__(self, rows: Rows, answers: Answers, normal: Normal, laws: Laws, question: Question) -> None:
+    def __init__(
+        self, rows: Rows, answers: Answers, normal: Normal, laws: Laws, question: Question, blames: np.ndarray | None
+    ) -> None:
         self.rows, self.answers, self.normal, self.laws = rows, answers, normal, laws
-        self.question, self._aim = question, question.aim
+        self.question, self._aim, self._blames = question, question.aim, blames
         self.gauges = [Gauge(self.rows, self.normal, j) for j in range(len(self.rows.table.features))]
         self._law_of = {law.effect: law for law in self.laws.mechanisms}
         self.causal_order = np.array([j for j in range(len(self.gauges)) if j not in self._law_of] + [*self._law_of])
-        groups = (question.limits or normal.table).one_hot
+        groups = question.limits.one_hot + question.limits.at_most_one
         self._group_of = {j: group.tolist() for group in groups for j in group.tolist()}
 
     def answers_of(self, position: int) -> range:
@@ -77,7 +80,10 @@ class Narrator:
 
     def suspects(self, positions: np.ndarray, most: int) -> list[list[int]]:
         """For each row, the features that stand out, the most to blame first."""
-        scores = np.nan_to_num(blame(self.laws, self.normal, self.rows.values[positions]))
+        values = self.rows.values[positions]
+        scores = np.nan_to_num(
+            blame(self.laws, self.normal, values) if self._blames is None else self._blames[positions]
+        )
         ranked = np.argsort(-scores, axis=1, kind="stable")[:, :most]
         by_chance = math.sqrt(2 * math.log(scores.shape[1]))  # about the largest of so many ordinary values
         counts = (np.take_along_axis(scores, ranked, axis=1) >= max(STANDS_OUT, by_chance)).sum(axis=1)
@@ -86,9 +92,11 @@ class Narrator:
     def because(self, answer: int, feature: int) -> tuple[str, bool]:
         """Why a cell changes, and whether that rests on a learned law."""
         kinds, position = self.answers.kinds[answer], self.answers.owner[answer]
-        kind, law = kinds[feature], self._law_of.get(feature)
+        kind, law, after = kinds[feature], self._law_of.get(feature), float(self.answers.values[answer, feature])
         if kind != CONSEQUENCE and self._impossible[position, feature]:
             return f"its value was impossible ({self._range(feature)})", False
+        if kind != CONSEQUENCE and (usual := self.gauges[feature].usual_spelling(position, after)):
+            return f"its spelling differs from {usual!r}, and the training table has both", False
         if kind == ACTION:
             return self._motive(float(self.rows.values[position, feature]), answer, feature), False
         if law and (causes := [j for j in sorted(law.causes) if kinds[j] or kind == REPAIR]):
@@ -107,10 +115,9 @@ class Narrator:
         gauge, limits, peers = self.gauges[feature], self.question.limits, self.question.peers
         if math.isnan(before):
             return f"filling the gap helps to {self._aim}"
-        if limits is not None:
-            banned = feature in limits.categories and before not in limits.categories[feature]
-            if banned or before < limits.low[feature] or before > limits.high[feature]:
-                return "its value was outside the permitted range"
+        banned = feature in limits.categories and before not in limits.categories[feature]
+        if banned or before < limits.low[feature] or before > limits.high[feature]:
+            return "its value was outside the permitted range"
         if gauge.categorical:
             if (share := gauge.share(before)) < RARE:
                 return f"its category is rare among {peers} rows" if share else f"no {peers} row has its category"
@@ -132,6 +139,8 @@ class Narrator:
         size = 1.0
         if math.isnan(before) or math.isnan(after):
             verb = "fill in" if math.isnan(before) else "clear"
+        elif gauge.spelled_alike(before, after):
+            verb = RESPELL
         elif not gauge.measures:
             verb = "switch" if gauge.yes_no else "change"
         else:

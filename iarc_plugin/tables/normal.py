@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from copy import copy
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 from iarc_plugin.tables.columns import UNSEEN
+from iarc_plugin.tables.schema import Schema
 from iarc_plugin.tables.table import Table
 
 IMPOSSIBLE_WIDTHS = 3  # A value so many widths beyond the normal range is an error, not an extreme.
@@ -41,6 +45,29 @@ class Normal:
         self.most_possible = np.where(table.categorical, table.high, self.high + IMPOSSIBLE_WIDTHS * width)
         # The features whose values float32 cannot tell apart, such as epoch seconds with a spread of minutes.
         self.needs_double = np.abs(self.centre) > SINGLE_PRECISION_SPREADS * self.scale
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """(2, feature): the ends of the middle 90% of each feature."""
+        ends = np.array([self.low, self.high])
+        for j in np.flatnonzero(~np.isnan(self.values).all(axis=0)):
+            ends[:, j] = np.nanquantile(self.values[:, j], [0.05, 0.95], method="nearest")
+        return ends
+
+    @cached_property
+    def shares(self) -> dict[int, dict[float, float]]:
+        """For each categorical or binary feature, the share of the rows that have each code."""
+        discrete = np.flatnonzero(self.table.categorical | self.table.binary).tolist()
+        return {j: pd.Series(self.values[:, j]).value_counts(normalize=True).to_dict() for j in discrete}
+
+    def summary(self, schema: Schema, hidden: np.ndarray) -> Normal:
+        """A copy for reports alone. It has no rows, and its `hidden` features are serial numbers with no range."""
+        summary: Any = copy(self)
+        summary.table, summary.values, summary.serial = schema, self.values[:0].copy(), self.serial | hidden
+        summary.shares = self.shares
+        for name in ("low", "high", "centre", "usual", "least_possible", "most_possible"):
+            setattr(summary, name, np.where(hidden, np.nan, getattr(self, name)))
+        return summary
 
     def impossible(self, values: np.ndarray) -> np.ndarray:
         return (values < self.least_possible) | (values > self.most_possible)

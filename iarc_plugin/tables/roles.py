@@ -48,7 +48,7 @@ def column_of(name: Hashable, cells: pd.Series, categorical: bool, ignored: bool
             return Column(name, "integer" if decimals == 0 else "numeric", dtype, decimals)
         if content == "string" or content.startswith("mixed"):
             _refuse_amounts_as_text(name, present)
-        names_rows = content in ("string", "time") and (_are_ids(present) or _are_dates(present))
+        names_rows = content in ("string", "time") and (are_ids(present) or _are_dates(present))
         if names_rows or content.startswith(("date", "timedelta", "period")):
             return Column(name, "ignored", dtype)
     coded = pd.Categorical(present).remove_unused_categories()
@@ -69,7 +69,8 @@ def _decimals(numbers: np.ndarray) -> int | None:
     return None
 
 
-def _are_ids(cells: pd.Series) -> bool:
+def are_ids(cells: pd.Series) -> bool:
+    """Whether cells name their rows rather than sort them into categories."""
     return len(cells) > 2 and cells.nunique() > MOSTLY_DISTINCT * len(cells)
 
 

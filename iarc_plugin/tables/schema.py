@@ -25,6 +25,7 @@ class Schema:
         self.features = [column for column in columns if column.role != "ignored"]
         self.categorical = np.array([column.role == "categorical" for column in self.features])
         self._decimals = np.array([column.decimals for column in self.features], dtype=float)
+        self.binary = np.zeros(len(self.features), dtype=bool)  # the numbers that are only ever 0 or 1
 
     @property
     def roles(self) -> dict[Hashable, str]:

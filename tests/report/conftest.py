@@ -44,7 +44,10 @@ def answered():
                 values[i, j] = table.features[j].encode(np.array([value], dtype=object))[0]
                 kinds[i, j] = KINDS.tolist().index(kind)
         found = Answers(owner, values, kinds, np.full(len(owner), 0.25), reasons or {})
-        laws, question = fit_laws(causal or CausalModel([]), normal), Question(limits=Limits(table, constraints))
+        laws, question = (
+            fit_laws(causal or CausalModel([]), normal),
+            Question("detector", (), (), Limits(table, constraints)),
+        )
         return Result(read, np.full(len(read), 2.0), np.isin(range(len(read)), met), found, normal, laws, question)
 
     return build

@@ -149,3 +149,17 @@ def test_different_numbers_never_read_alike_or_in_the_wrong_order():
 def test_a_repair_that_rests_on_an_action_comes_after_it(one):
     result = one({"density": 1.01}, {"sugar": 5.0, "density": (0.993, "repair")}, causal=STATED)
     assert result.sentences.item() == "lower sugar from 10 to 5; then correct density from 1.01 to 0.993"
+
+
+@pytest.mark.parametrize("odd", ["south", "South "])
+def test_a_second_spelling_of_a_category_is_named_as_the_cause(answered, odd):
+    train = pd.DataFrame({"shop": [odd, *["South", "North"] * 20], "sales": range(41)})
+    result = answered(train, train.head(1), [(0, {"shop": "South"}), (0, {"shop": "North"})])
+    assert result.sentences.iloc[0] == f"change the spelling of shop from {odd!r} to 'South'"
+    assert set(result.changes["because"]) == {"its spelling differs from 'South', and the training table has both"}
+
+
+def test_dummies_without_their_first_level_change_as_one_category(answered):
+    train = pd.get_dummies(pd.DataFrame({"job": ["clerk", "driver", "pilot"] * 9}), drop_first=True)
+    result = answered(train, train.iloc[1:2], [(0, {"job_driver": (False, "consequence"), "job_pilot": True})])
+    assert result.sentences.tolist() == ["change job from driver to pilot"]
