@@ -36,7 +36,7 @@ class Normal:
     def __init__(self, table: Table, values: np.ndarray, serial: np.ndarray | None = None) -> None:
         self.table = table
         self.serial = np.zeros(values.shape[1], dtype=bool) if serial is None else serial
-        self.values = np.where(np.isfinite(values), values, np.nan)
+        self.values = np.where((values >= table.low) & (values <= table.high), values, np.nan)  # no sentinels
         summaries = [self._summary(j) for j in range(values.shape[1])]
         self.low, self.high, self.centre, self.scale = np.array(summaries).T.copy()
         # A feature that hardly ever moves has no width of its own to judge by.

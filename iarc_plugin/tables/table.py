@@ -15,9 +15,11 @@ from iarc_plugin.tables.frames import array_of, as_frame, converter_to, find, sp
 from iarc_plugin.tables.roles import column_of
 from iarc_plugin.tables.rows import Rows
 from iarc_plugin.tables.schema import Schema
+from iarc_plugin.tables.screening import sentinels
 
 MOST_FEATURES = 2_000
 SAMPLE_ROWS = 20_000
+MOST_SENTINELS = 0.25  # of a column; a placeholder that is commoner is a state, such as -1 days for "never called"
 
 
 class Table(Schema):
@@ -70,7 +72,7 @@ class Table(Schema):
         return Rows(self, cells, labels, values, frame.index.copy(deep=True), unreadable, dates, sparse)
 
     def _survey(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Rows]:
-        """Each feature's range over all rows, and a sample of rows that includes those at the ends."""
+        """Each feature's range over all rows, sentinels such as -999 aside, and a sample that includes the ends."""
         low, high, ends = [], [], []
         filled = np.zeros(len(frame), dtype=bool)
         for column in self.features:
@@ -79,6 +81,8 @@ class Table(Schema):
             if not len(finite):
                 raise ValueError(f"Column {column.name!r} has no finite value; pass it in `ignore`")
             filled[finite] = True
+            if column.categories is None and (unknown := sentinels(values[finite])).mean() <= MOST_SENTINELS:
+                finite = finite[~unknown]
             ends += [finite[values[finite].argmin()], finite[values[finite].argmax()]]
             low.append(values[ends[-2]])
             high.append(values[ends[-1]])

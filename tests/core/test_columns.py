@@ -213,3 +213,15 @@ def test_no_answer_sets_two_dummies_of_one_category(dummies):
 def test_a_huge_array_is_refused_before_it_is_copied():
     with pytest.raises(ValueError, match="limit is 1,000,000,000"):
         fitted(above("x", 0), np.broadcast_to(1.0, (10**11, 4)))
+
+
+def test_a_sentinel_in_the_training_table_is_never_normal():
+    train = readings()
+    train.loc[::100, "heat"] = -999
+    explainer = fitted(above("speed + heat / 1000", 60), train)
+    assert explainer.normal_.scale[1] < 25 and best(explainer.explain(row(speed=75.0, heat=-999.0))).heat > 0
+
+
+def test_a_placeholder_that_most_rows_have_is_a_state_and_stays():
+    train = readings().assign(load=lambda rows: rows.load.where(rows.index % 5 == 0, 999))
+    assert best(fitted(above("speed + load / 1000", 60), train).explain(row(speed=75.0, load=999))).load == 999
