@@ -42,26 +42,34 @@ class Column:
     categories: pd.Index | None = None
     ordered: bool = True
 
-    def conform(self, cells: Any) -> tuple[Any, np.ndarray | None]:
-        """A feature's cells as an array that can hold any training value, and which of them are unreadable, if any.
+    def read(self, cells: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        """A feature's cells as an array that can hold any training value; their numbers; and which are unreadable.
 
         The array keeps its dtype where it can. An unreadable cell gets a stand-in, because a gap in its place would
-        turn the integers or booleans of the other rows into floats or objects.
+        turn the integers or booleans of the other rows into floats or objects. The last part is None if all are read.
         """
         if self.categories is not None:
-            return self._conform_categories(cells)
-        if cells.dtype.kind == "f" or self._holds(cells.dtype):
-            return cells, None
-        if cells.dtype.kind != "O" and cells.dtype == self.dtype:
-            return cells, None
-        return self._conform_numbers(cells)
+            if UNSEEN not in (values := self.encode(cells)):
+                return self._with_room_for_categories(cells), values, None
+            cells, unreadable = self._conform_categories(cells)
+        elif (
+            cells.dtype.kind == "f"
+            or self._holds(cells.dtype)
+            or (cells.dtype.kind != "O" and cells.dtype == self.dtype)
+        ):
+            return cells, self.encode(cells), None
+        else:
+            cells, unreadable = self._conform_numbers(cells)
+        return cells, np.where(unreadable, np.nan, self.encode(cells)), unreadable if unreadable.any() else None
 
     def encode(self, cells: Any) -> np.ndarray:
-        """The numbers that conformed cells stand for."""
+        """The numbers that cells stand for."""
         if self.categories is None:
             if isinstance(cells, np.ndarray):
                 return cells if cells.dtype != object else np.where(pd.isna(cells), np.nan, cells).astype(float)
             return cells.to_numpy(dtype=float, na_value=np.nan)
+        if len(cells) == 1 and isinstance(cell := cells[0], str | np.bool_):  # One row is common, and must be quick.
+            return np.array([self._codes.get(cell, UNSEEN)])
         codes, labels = _factorized(cells)
         return np.array([*(self._codes.get(label, UNSEEN) for label in labels), np.nan])[codes]
 
@@ -75,6 +83,9 @@ class Column:
 
     def write(self, cells: Any, where: np.ndarray, values: np.ndarray) -> None:
         """Set some of the `cells` to what `values` stand for, in the type that the others have."""
+        if self.categories is not None and not isinstance(cells, np.ndarray) and cells.dtype == self.dtype:
+            cells[where] = self._typed_labels.take(np.where(values >= 0, values, -1).astype(int), allow_fill=True)
+            return
         new: Any = self.decode(values)
         if self.categories is None and cells.dtype.kind == "O" and types.infer_dtype(cells) in ("decimal", "empty"):
             new = [None if np.isnan(value) else self._as_decimal(value) for value in values.tolist()]
@@ -93,6 +104,10 @@ class Column:
     def _labels(self) -> np.ndarray:
         assert self.categories is not None
         return self.categories.to_numpy()
+
+    @cached_property
+    def _typed_labels(self) -> Any:
+        return pd.array(self._labels, dtype=self.dtype)
 
     @cached_property
     def _codes(self) -> dict[Any, float]:
@@ -125,19 +140,19 @@ class Column:
         width = getattr(self.dtype, "itemsize", 8)
         return self.role == "integer" and dtype.kind == "i" and dtype.itemsize >= min(width, 4)
 
-    def _conform_numbers(self, cells: Any) -> tuple[Any, np.ndarray | None]:
+    def _conform_numbers(self, cells: Any) -> tuple[Any, np.ndarray]:
         content = types.infer_dtype(cells)
         if content == "decimal" or (content in NUMBERS and cells.dtype == self.dtype):
-            return cells, None
+            return cells, np.zeros(len(cells), dtype=bool)
         objects = np.array(cells, dtype=object)
         lacking = pd.isna(pd.to_numeric(objects, errors="coerce"))
         unreadable = lacking.copy()
         unreadable[lacking] = ~are_gaps(objects[lacking])
         objects[lacking] = np.where(unreadable[lacking], 0, None)
         numbers = pd.to_numeric(objects, errors="coerce")
-        return numbers if self._holds(numbers.dtype) else numbers.astype(float), _if_any(unreadable)
+        return numbers if self._holds(numbers.dtype) else numbers.astype(float), unreadable
 
-    def _conform_categories(self, cells: Any) -> tuple[Any, np.ndarray | None]:
+    def _conform_categories(self, cells: Any) -> tuple[Any, np.ndarray]:
         codes, labels = _factorized(cells)
         meant = [label if label in self._codes else self._meant_by(label) for label in labels]
         unreadable = np.array([*(isinstance(label, Unreadable) for label in meant), False])[codes]
@@ -150,12 +165,16 @@ class Column:
                 cells = pd.Categorical(mended, list(dict.fromkeys([*kept, *mended.dropna()])), cells.ordered)
             else:
                 cells = array_of(mended)
-        return self._with_room_for_categories(cells), _if_any(unreadable)
+        return self._with_room_for_categories(cells), unreadable
 
     def _with_room_for_categories(self, cells: Any) -> Any:
         assert self.categories is not None
         if isinstance(cells, pd.Categorical):
-            lacking = [] if cells.dtype == self.dtype else self.categories.difference(cells.categories)
+            lacking = (
+                []
+                if cells.dtype is self.dtype or cells.dtype == self.dtype
+                else self.categories.difference(cells.categories)
+            )
             return cells.add_categories(lacking) if len(lacking) else cells
         if cells.dtype.kind in "biuf" and self.categories.dtype.kind not in "biuf":
             return np.array(cells, dtype=object)  # A column of gaps alone arrives as floats.
@@ -202,7 +221,3 @@ def _number_spelled(label: Any) -> Decimal | str:
     """The number that a label of digits spells; for any other label, its spelling."""
     text = spelling(label)
     return Decimal(text) if text.replace(".", "", 1).isdecimal() else text
-
-
-def _if_any(mask: np.ndarray) -> np.ndarray | None:
-    return mask if mask.any() else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import narwhals as nw
@@ -58,8 +58,19 @@ def array_of(cells: pd.Series) -> Any:
     return (cells.values if isinstance(cells.dtype, np.dtype) else cells.array).copy()
 
 
+def arrays_of(frame: pd.DataFrame) -> tuple[dict[Hashable, Any], dict[Hashable, pd.SparseDtype]]:
+    """A dense copy of each column's cells, and the dtypes of the columns that were sparse."""
+    dtypes = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    if _are_alike(list(dtypes.values())):
+        return dict(zip(dtypes, frame.to_numpy().T.copy(), strict=True)), {}
+    sparse = {label: dtype for label, dtype in dtypes.items() if isinstance(dtype, pd.SparseDtype)}
+    return {label: array_of(cells) for label, cells in frame.items()}, sparse
+
+
 def frame_of(cells: Mapping[Hashable, Any], index: pd.Index) -> pd.DataFrame:
     """A frame that holds copies of these arrays, each in its own dtype."""
+    if _are_alike([column.dtype for column in cells.values()]):
+        return pd.DataFrame(np.array(list(cells.values())).T, index, _header(*cells).copy(), copy=False)
     # pandas 3 would turn a bare array of objects into strings.
     columns = {name: pd.Series(c, index, dtype=object) if c.dtype == object else c for name, c in cells.items()}
     return pd.DataFrame(columns, index=index)
@@ -91,6 +102,17 @@ def find(name: Hashable, among: Sequence[Hashable], what: str = "column") -> Has
     close = difflib.get_close_matches(str(name), [str(label) for label in among], n=1)
     advice = f"Did you mean {close[0]!r}?" if close else f"There are {list(among[:20])}."
     raise ValueError(f"There is no {what} {name!r}. {advice}")
+
+
+def _are_alike(dtypes: list[Any]) -> bool:
+    """Whether columns are numbers of one numpy dtype. One block of them is far quicker to move than each column."""
+    first = dtypes[0] if dtypes else None
+    return isinstance(first, np.dtype) and first.kind in "iuf" and all(dtype is first for dtype in dtypes)
+
+
+@lru_cache(maxsize=16, typed=True)
+def _header(*names: Hashable) -> pd.Index:
+    return pd.Index(list(names))
 
 
 def _as_series(series: nw.Series) -> pd.Series:

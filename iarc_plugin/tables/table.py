@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.tables.columns import Column, are_gaps
+from iarc_plugin.tables.columns import UNSEEN, Column, are_gaps
 from iarc_plugin.tables.dates import read_dates
 from iarc_plugin.tables.dummies import find_groups
-from iarc_plugin.tables.frames import array_of, as_frame, converter_to, find, spelling
+from iarc_plugin.tables.frames import array_of, arrays_of, as_frame, converter_to, find, spelling
 from iarc_plugin.tables.roles import column_of
 from iarc_plugin.tables.rows import Rows
 from iarc_plugin.tables.schema import Schema
@@ -49,26 +49,22 @@ class Table(Schema):
     def read(self, data: Any) -> Rows:
         """Match the user's rows to the training columns. A cell that cannot be read is one of their `troubles`."""
         frame = _checked(as_frame(data, self.names))
-        given = dict(frame.items())
+        given, sparse = arrays_of(frame)
         labels = {name: name if name in given else _label_for(name, list(given)) for name in self.names}
         if not isinstance(data, pd.DataFrame):  # A Series, a dict or an array has lost the dtypes of a table.
             given |= {labels[column.name]: _restored(given[labels[column.name]], column) for column in self.columns}
-        cells = {label: array_of(series) for label, series in given.items()}
-        sparse = {label: series.dtype for label, series in given.items() if isinstance(series.dtype, pd.SparseDtype)}
-        values, unreadable, dates = np.empty((len(frame), len(self.features))), {}, {}
+        cells, values, unreadable, dates = dict(given), np.empty((len(frame), len(self.features))), {}, {}
         for j, column in enumerate(self.features):
             label = labels[column.name]
-            cells[label], troubled = column.conform(cells[label])
-            values[:, j] = column.encode(cells[label])
+            cells[label], values[:, j], troubled = column.read(cells[label])
             if troubled is not None:
-                values[troubled, j] = np.nan
-                unreadable[label] = np.where(troubled, given[label].to_numpy(dtype=object), None)
+                unreadable[label] = np.where(troubled, np.asarray(given[label], dtype=object), None)
         for column in self.columns:
             label = labels[column.name]
             if column.role == "ignored" and column.dtype.kind == "M" and cells[label].dtype.kind == "O":
                 dates[label] = read_dates(cells[label], column.dtype)
                 if (troubled := dates[label].isna() & ~are_gaps(cells[label])).any():
-                    unreadable[label] = np.where(troubled, given[label].to_numpy(dtype=object), None)
+                    unreadable[label] = np.where(troubled, np.asarray(given[label], dtype=object), None)
         return Rows(self, cells, labels, values, frame.index.copy(deep=True), unreadable, dates, sparse)
 
     def _survey(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Rows]:
@@ -109,14 +105,15 @@ def _label_for(name: Hashable, labels: list[Hashable]) -> Hashable:
     return find(name, labels)
 
 
-def _restored(cells: pd.Series, column: Column) -> pd.Series:
+def _restored(cells: Any, column: Column) -> Any:
     """The cells in the training dtype, if that loses nothing."""
     if cells.dtype == column.dtype or (column.dtype.kind == "M" and cells.dtype.kind == "O"):
         return cells
+    if column.categories is not None and UNSEEN in column.encode(cells):
+        return cells
     try:
-        if column.categories is not None and not cells.isin(column.categories).all():
-            return cells
-        cast = cells.astype(column.dtype)
+        cast = array_of(pd.Series(cells, dtype=cells.dtype).astype(column.dtype))
     except (ValueError, TypeError, OverflowError):
         return cells
-    return cast if cast.astype(object).equals(cells.astype(object)) else cells
+    gaps = pd.isna(cells)
+    return cast if np.array_equal(pd.isna(cast), gaps) and cast[~gaps].tolist() == cells[~gaps].tolist() else cells
