@@ -17,6 +17,8 @@ OVERHANG = 0.35  # How far beyond the normal range, in widths of it, the most di
 
 
 class Gauge:
+    """One feature of some rows, in words and on a scale."""
+
     def __init__(self, rows: Rows, normal: Normal, feature: int) -> None:
         self.rows, self.normal, self.feature = rows, normal, feature
         self.column = rows.table.features[feature]
@@ -33,6 +35,7 @@ class Gauge:
         self._decimals = decimals
 
     def text(self, value: float) -> str:
+        """A value as a reader would write it."""
         if self.categorical and value >= 0:
             return words.label(self._labels[int(value)])
         return words.number(self._as_typed(value), self._decimals)
@@ -54,6 +57,7 @@ class Gauge:
 
     @cached_property
     def ends(self) -> tuple[str, str]:
+        """The ends of the normal range, as text."""
         return words.pair(self._as_typed(self.low), self._as_typed(self.high), self._decimals)
 
     @cached_property

@@ -34,10 +34,12 @@ def write_page(path: str | PathLike[str], title: str, sections: Iterable[Section
 
 
 def render(template: str, **content: Any) -> str:
+    """Fill in a template. Every text in `content` is escaped."""
     return _environment().get_template(template).render(content)
 
 
 def write(path: str | PathLike[str], text: str) -> None:
+    """Write text as UTF-8, with the same line ends on every system."""
     Path(path).write_bytes(text.encode("utf-8", errors="replace"))
 
 

@@ -31,10 +31,11 @@ _TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def plot(findings: Findings, position: int, answer: int | None) -> Figure:
+    """The figure for one input row, and for one of its answers if it has any."""
     steps = [] if answer is None else findings.narrator.steps(answer)
     steps.sort(key=lambda step: (step.kind == CONSEQUENCE, -step.size))
-    lines = (steps + _unchanged(findings, position, answer, LEAST_LINES - len(steps)))[:MOST_LINES]
-    graph, hidden = _around(findings, steps)
+    lines = (steps + _context_lines(findings, position, answer, LEAST_LINES - len(steps)))[:MOST_LINES]
+    graph, hidden = _nearby_laws(findings, steps)
     layers = [len(layer) for layer in nx.topological_generations(graph)]
     title = _title(findings, position, answer)
     heights = [0.42 * len(lines) + 0.7] + [0.62 * max(layers, default=0) + 0.9] * bool(layers)
@@ -59,7 +60,7 @@ def _title(findings: Findings, position: int, answer: int | None) -> str:
     return "\n".join(textwrap.fill(line, 100, max_lines=3, placeholder=" ...") for line in lines)
 
 
-def _unchanged(findings: Findings, position: int, answer: int | None, count: int) -> list[Step]:
+def _context_lines(findings: Findings, position: int, answer: int | None, count: int) -> list[Step]:
     """The most unusual of the columns that stay as they are, for context."""
     narrator, normal = findings.narrator, findings.normal
     unusual = np.nan_to_num(np.abs(findings.rows.values[position] - normal.centre) / normal.scale)
@@ -120,7 +121,7 @@ def _shares(findings: Findings, step: Step, position: int, answer: int | None) -
     return f" {words.ARROW} ".join(shares) + f" of {findings.question.peers} rows"
 
 
-def _around(findings: Findings, steps: list[Step]) -> tuple[nx.DiGraph, int]:
+def _nearby_laws(findings: Findings, steps: list[Step]) -> tuple[nx.DiGraph, int]:
     """The main changes that have a law, with the columns nearest to them; and how many columns that leaves out."""
     graph, features = findings.laws.model.graph, findings.rows.table.features
     changed = [name for name in (features[step.feature].name for step in steps) if name in graph and graph.degree(name)]

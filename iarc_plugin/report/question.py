@@ -54,6 +54,7 @@ class Question:
 
     @property
     def score(self) -> str:
+        """What the model's number is called."""
         return {"detector": "anomaly score", "classifier": "probability", "regressor": "prediction"}[self.kind]
 
     @property

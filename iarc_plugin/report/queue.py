@@ -14,7 +14,7 @@ from iarc_plugin.report import words
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
 from iarc_plugin.report.page import Section, render
-from iarc_plugin.report.sentences import fix, sentence
+from iarc_plugin.report.sentences import main_changes, sentence
 from iarc_plugin.report.steps import Step
 from iarc_plugin.report.summary import no_answer, score_change, tally
 
@@ -24,6 +24,7 @@ NO_SUSPECT = "no single column"
 
 
 def as_page(findings: Findings, title: str | None, sections: Iterable[Section]) -> str:
+    """The HTML for all the rows, followed by `sections`."""
     if (size := len(findings.rows) + len(findings.answers.owner)) > MOST_ANSWERS:
         raise ValueError(f"A page holds {MOST_ANSWERS:,} rows and answers together, not {size:,}. Use `to_json`.")
     queue, question, model = _Queue(findings), findings.question, findings.laws.model
@@ -86,7 +87,7 @@ class _Queue:
         found = {answer: narrator.steps(answer) for answer in narrator.answers_of(position)}
         best = next(iter(found.values()), [])
         if found:
-            self.fixes[fix(best)].append(position)
+            self.fixes[main_changes(best)].append(position)
         if reason:
             (self.caveats if found else self.obstacles)[reason].append(position)
         if suspects is not None:

@@ -19,18 +19,21 @@ def sentence(steps: list[Step]) -> str:
 
     follow = [_follows(step, "then " * (i == 0)) for i, step in enumerate(having(CONSEQUENCE))]
     clauses = [
-        ("{}", [_order(step) for step in having(REPAIR)]),
-        ("{} (to fit a learned pattern)", [_order(step) for step in having(REPAIR, learned=True)]),
-        ("{}", [_order(step) for step in having(ACTION)]),
+        ("{}", [_instruction(step) for step in having(REPAIR)]),
+        ("{} (to fit a learned pattern)", [_instruction(step) for step in having(REPAIR, learned=True)]),
+        ("{}", [_instruction(step) for step in having(ACTION)]),
         ("{}", follow),
         ("to match a learned pattern, {}", [_follows(step) for step in having(CONSEQUENCE, learned=True)]),
-        ("then {}", [_order(step) for step in having(REPAIR, late=True)]),
-        ("then {} (to fit a learned pattern)", [_order(step) for step in having(REPAIR, learned=True, late=True)]),
+        ("then {}", [_instruction(step) for step in having(REPAIR, late=True)]),
+        (
+            "then {} (to fit a learned pattern)",
+            [_instruction(step) for step in having(REPAIR, learned=True, late=True)],
+        ),
     ]
     return "; ".join(frame.format(listing(parts)) for frame, parts in clauses if parts) or "change nothing"
 
 
-def fix(steps: list[Step]) -> str:
+def main_changes(steps: list[Step]) -> str:
     """The main changes made on purpose, without amounts: the same text for answers of the same sort."""
     steps = [step for step in steps if step.kind != CONSEQUENCE]
     least = min(max((step.size for step in steps), default=0) * MAIN_SHARE, 1.0)
@@ -47,7 +50,7 @@ def _verb(step: Step) -> str:
     return "correct" if step.kind == REPAIR and step.verb not in ("fill in", "clear", RESPELL) else step.verb
 
 
-def _order(step: Step) -> str:
+def _instruction(step: Step) -> str:
     if step.verb == "fill in":
         return f"fill in the missing {step.name} with {step.after}"
     if step.verb == "clear":

@@ -51,6 +51,7 @@ class Narrator:
         self._group_of = {j: group.tolist() for group in groups for j in group.tolist()}
 
     def answers_of(self, position: int) -> range:
+        """The positions of one input row's answers, best first."""
         return range(self._first_answers[position], self._first_answers[position + 1])
 
     def changed(self, answer: int) -> list[int]:
@@ -58,6 +59,7 @@ class Narrator:
         return self.causal_order[self.answers.kinds[answer, self.causal_order] != 0].tolist()
 
     def steps(self, answer: int) -> list[Step]:
+        """An answer's changes, causes first. A move within a group of dummies is one step."""
         steps = {j: self._step(answer, j) for j in self.changed(answer)}
         for j in list(steps):
             group = self._group_of.get(j, ())
@@ -69,6 +71,7 @@ class Narrator:
         return list(steps.values())
 
     def unchanged(self, position: int, feature: int) -> Step:
+        """A cell that stays as it is, to show beside those that change."""
         gauge = self.gauges[feature]
         return Step(feature, UNCHANGED, gauge.name, gauge.cell(position))
 
@@ -98,7 +101,7 @@ class Narrator:
         if kind != CONSEQUENCE and (usual := self.gauges[feature].usual_spelling(position, after)):
             return f"its spelling differs from {usual!r}, and the training table has both", False
         if kind == ACTION:
-            return self._motive(float(self.rows.values[position, feature]), answer, feature), False
+            return self._why_acted(float(self.rows.values[position, feature]), answer, feature), False
         if law and (causes := [j for j in sorted(law.causes) if kinds[j] or kind == REPAIR]):
             learned = any((j, feature) in self._learned_edges for j in causes)
             names = words.listing([self.gauges[j].name for j in causes], most=4)
@@ -111,7 +114,7 @@ class Narrator:
                 return f"it keeps {ordering.expression.text} (learned)", True
         return "it keeps the row consistent", False
 
-    def _motive(self, before: float, answer: int, feature: int) -> str:
+    def _why_acted(self, before: float, answer: int, feature: int) -> str:
         gauge, limits, peers = self.gauges[feature], self.question.limits, self.question.peers
         if math.isnan(before):
             return f"filling the gap helps to {self._aim}"

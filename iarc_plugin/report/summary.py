@@ -17,11 +17,15 @@ MOST_ROWS, MOST_ANSWERS, MOST_NOTES, MOST_LETTERS, WIDTH = 10, 3, 5, 600, 100
 
 
 class Line(NamedTuple):
+    """One answer or remark, with the change of score that goes with it."""
+
     text: str
     score: str = ""
 
 
 def as_text(findings: Findings) -> str:
+    """The summary for a terminal."""
+
     def wrapped(text: str, indent: str = "") -> str:
         return textwrap.fill(
             text, WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False
@@ -35,6 +39,7 @@ def as_text(findings: Findings) -> str:
 
 
 def as_html(findings: Findings) -> str:
+    """The summary for a notebook."""
     content = {"headline": headline(findings), "rows": _first_rows(findings), "footer": _footer(findings)}
     return render("notebook.html", score=findings.question.score, **content)
 
@@ -46,6 +51,7 @@ def tally(findings: Findings) -> dict[str, int]:
 
 
 def headline(findings: Findings) -> str:
+    """How many rows have each status, and what the aim was."""
     counts = ", ".join(f"{count:,} {what}" for what, count in tally(findings).items() if count)
     rows = words.counted(len(findings.rows), "row")
     return f"{rows}{': ' * bool(counts)}{counts}. The aim is to {findings.question.aim}."
@@ -60,6 +66,7 @@ def no_answer(findings: Findings, position: int) -> str:
 
 
 def score_change(findings: Findings, position: int, answer: int | None = None) -> str:
+    """A row's score, and after an arrow its answer's."""
     before = float(findings.row_scores[position])
     if answer is None:
         return "" if math.isnan(before) else words.number(before)

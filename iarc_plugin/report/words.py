@@ -64,6 +64,7 @@ def listing(parts: Sequence[str], most: int = MOST_LISTED) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "2 rows"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

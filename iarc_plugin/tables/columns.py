@@ -123,14 +123,14 @@ class Column:
         return all(isinstance(label, str) for label in self._codes)
 
     @cached_property
-    def _aliases(self) -> dict[Hashable, Any]:
+    def _aliases(self) -> dict[Any, Any]:
         """Each category by its spelling, and by the number that it spells, unless it shares that with another."""
 
         def by(key: Callable[[Any], Hashable]) -> dict[Hashable, Any]:
             count = Counter(map(key, self._codes))
             return {key(label): label for label in self._codes if count[key(label)] == 1}
 
-        return {**_TRUTHS} if self._is_boolean else by(_number_spelled) | by(spelling)
+        return _TRUTHS if self._is_boolean else by(_number_spelled) | by(spelling)
 
     def _as_decimal(self, value: float) -> Decimal:
         return Decimal(repr(value) if self.decimals is None else f"{value:.{self.decimals}f}")
@@ -148,7 +148,7 @@ class Column:
         lacking = pd.isna(pd.to_numeric(objects, errors="coerce"))
         unreadable = lacking.copy()
         unreadable[lacking] = ~are_gaps(objects[lacking])
-        objects[lacking] = np.where(unreadable[lacking], 0, None)
+        objects[lacking], objects[unreadable] = None, 0
         numbers = pd.to_numeric(objects, errors="coerce")
         return numbers if self._holds(numbers.dtype) else numbers.astype(float), unreadable
 

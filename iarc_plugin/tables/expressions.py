@@ -94,6 +94,7 @@ class Expression:
         return np.where(total > 0, total, 1.0)
 
     def on(self, table: Table) -> BoundExpression:
+        """The expression with its names resolved to a table's features."""
         return BoundExpression(self, table)
 
     def _as_python(self, match: re.Match[str]) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Grid:
+    """For each feature, the decimals that its values have and what its dtype can hold."""
+
     decimals: np.ndarray  # NaN for a column that is not rounded
     single: np.ndarray  # True for a float32 column
     least: np.ndarray  # what an integer dtype holds

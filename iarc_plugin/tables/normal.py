@@ -70,9 +70,11 @@ class Normal:
         return summary
 
     def impossible(self, values: np.ndarray) -> np.ndarray:
+        """Which cells lie so far beyond the normal range that they must be errors."""
         return (values < self.least_possible) | (values > self.most_possible)
 
     def filled(self, values: np.ndarray) -> np.ndarray:
+        """The values with each gap or infinity set to its feature's centre."""
         return np.where(np.isfinite(values), values, self.centre)
 
     def distances(self, rows: np.ndarray, others: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -80,12 +82,14 @@ class Normal:
         return self.between(self.places(rows, weights), self.places(others, weights))
 
     def places(self, rows: np.ndarray, weights: np.ndarray) -> Places:
+        """Scale rows once, so that `between` can measure them many times."""
         categorical = self.table.categorical & (weights > 0)
         numbers = (rows * (weights / self.scale))[:, ~self.table.categorical]
         return Places(np.ascontiguousarray(numbers), np.ascontiguousarray(rows[:, categorical]), weights[categorical])
 
     @staticmethod
     def between(rows: Places, others: Places) -> np.ndarray:
+        """The `distances` between rows that `places` has scaled."""
         distances = cdist(rows.numbers, others.numbers, "cityblock")
         if len(rows.weights):
             distances += rows.weights.sum() * cdist(rows.codes, others.codes, "hamming", w=rows.weights)

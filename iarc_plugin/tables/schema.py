@@ -29,6 +29,7 @@ class Schema:
 
     @property
     def roles(self) -> dict[Hashable, str]:
+        """Each column's role: numeric, integer, categorical or ignored."""
         return {column.name: column.role for column in self.columns}
 
     def position(self, name: Hashable) -> int:

@@ -40,7 +40,7 @@ class Table(Schema):
         if len(frame) < 2 or not self.features:
             raise ValueError("The training table needs at least two rows, and a column that is not ignored")
         self.grid = self.grid_for([column.dtype for column in self.features])
-        self.low, self.high, self.sample = self._survey(frame)
+        self.low, self.high, self.sample = self._ranges_and_sample(frame)
         self.binary = ~self.categorical & (self._decimals == 0) & (self.low == 0) & (self.high == 1)
         yes_no = self.binary | [column.dtype.kind == "b" for column in self.features] & (self.high == 1)
         names = [column.name for column in self.features]
@@ -58,16 +58,16 @@ class Table(Schema):
             label = labels[column.name]
             cells[label], values[:, j], troubled = column.read(cells[label])
             if troubled is not None:
-                unreadable[label] = np.where(troubled, np.asarray(given[label], dtype=object), None)
+                unreadable[label] = _only(given[label], troubled)
         for column in self.columns:
             label = labels[column.name]
             if column.role == "ignored" and column.dtype.kind == "M" and cells[label].dtype.kind == "O":
                 dates[label] = read_dates(cells[label], column.dtype)
                 if (troubled := dates[label].isna() & ~are_gaps(cells[label])).any():
-                    unreadable[label] = np.where(troubled, np.asarray(given[label], dtype=object), None)
+                    unreadable[label] = _only(given[label], troubled)
         return Rows(self, cells, labels, values, frame.index.copy(deep=True), unreadable, dates, sparse)
 
-    def _survey(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Rows]:
+    def _ranges_and_sample(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Rows]:
         """Each feature's range over all rows, sentinels such as -999 aside, and a sample that includes the ends."""
         low, high, ends = [], [], []
         filled = np.zeros(len(frame), dtype=bool)
@@ -103,6 +103,13 @@ def _label_for(name: Hashable, labels: list[Hashable]) -> Hashable:
     if not any(spelling(label) == spelling(name) for label in labels):
         raise ValueError(f"The rows lack the training table's column {name!r}. They have {labels[:20]}.")
     return find(name, labels)
+
+
+def _only(cells: Any, where: np.ndarray) -> np.ndarray:
+    """Some of the cells, with None in place of the others."""
+    objects = np.array(cells, dtype=object)
+    objects[~where] = None
+    return objects
 
 
 def _restored(cells: Any, column: Column) -> Any:

@@ -165,7 +165,7 @@ def test_rows_that_cannot_be_read_get_one_clear_error(rows, message):
 def test_limits_on_size():
     with pytest.raises(ValueError, match="limit is 2,000"):
         fitted(above("x", 0), np.zeros((3, 2001)))
-    with pytest.raises(ValueError, match="from 1 to 1,?000"):
+    with pytest.raises(ValueError, match=r"from 1 to 1,?000"):
         fitted(above("speed", 60)).explain(row(), n=1001)
 
 
