@@ -7,11 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
+
+from iarc_plugin.tables.frames import spelling
 
 
 def read_dates(cells: Any, dtype: Any) -> Any:
     """The cells as dates of `dtype`, each read on its own. One that has no reading, or two like 10/02/2024, is NaT."""
     codes, texts = pd.factorize(np.asarray(cells, dtype=object))
+    # pandas would take 20240210, or a spreadsheet's day number, for nanoseconds since 1970.
+    texts = np.array([spelling(text) if types.is_number(text) else text for text in texts], dtype=object)
     return _dates(texts, dtype).array.take(codes, allow_fill=True)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
@@ -88,7 +89,7 @@ def converter_to(data: Any) -> Callable[[pd.DataFrame], Any]:
 
 def spelling(label: Any) -> str:
     """What a label has in common with its other spellings: " Male" with "male", "1" with 1.0."""
-    text = str(label).strip().casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
     return text.removesuffix(".0")
 
 

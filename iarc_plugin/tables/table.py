@@ -61,7 +61,7 @@ class Table(Schema):
                 unreadable[label] = _only(given[label], troubled)
         for column in self.columns:
             label = labels[column.name]
-            if column.role == "ignored" and column.dtype.kind == "M" and cells[label].dtype.kind == "O":
+            if column.role == "ignored" and column.dtype.kind == "M" != cells[label].dtype.kind:
                 dates[label] = read_dates(cells[label], column.dtype)
                 if (troubled := dates[label].isna() & ~are_gaps(cells[label])).any():
                     unreadable[label] = _only(given[label], troubled)
@@ -114,7 +114,7 @@ def _only(cells: Any, where: np.ndarray) -> np.ndarray:
 
 def _restored(cells: Any, column: Column) -> Any:
     """The cells in the training dtype, if that loses nothing."""
-    if cells.dtype == column.dtype or (column.dtype.kind == "M" and cells.dtype.kind == "O"):
+    if cells.dtype == column.dtype or column.dtype.kind == "M" != cells.dtype.kind:
         return cells
     if column.categories is not None and UNSEEN in column.encode(cells):
         return cells

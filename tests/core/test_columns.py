@@ -225,3 +225,18 @@ def test_a_sentinel_in_the_training_table_is_never_normal():
 def test_a_placeholder_that_most_rows_have_is_a_state_and_stays():
     train = readings().assign(load=lambda rows: rows.load.where(rows.index % 5 == 0, 999))
     assert best(fitted(above("speed + load / 1000", 60), train).explain(row(speed=75.0, load=999))).load == 999
+
+
+@pytest.mark.parametrize("city", ["São\N{NO-BREAK SPACE}Paulo", "Sa\N{COMBINING TILDE}o  paulo"])
+def test_a_category_is_known_in_any_unicode_form(city):
+    table = Table(readings().assign(city=["Lima", "São Paulo"] * 300))
+    assert table.read(row(city=city)).column("city")[0] == "São Paulo"
+
+
+def test_a_number_in_place_of_a_date_is_read_only_if_it_spells_one():
+    table = Table(readings().assign(day=pd.date_range("2020-01-01", periods=600)))
+    rows = table.read(pd.concat([row(day=day) for day in (20240210, np.nan, 45292, 1707523200)]))
+    assert rows.as_trained()["day"].tolist()[:2] == [pd.Timestamp("2024-02-10"), pd.NaT] and list(rows.troubles) == [
+        2,
+        3,
+    ]
