@@ -240,3 +240,21 @@ def test_a_number_in_place_of_a_date_is_read_only_if_it_spells_one():
         2,
         3,
     ]
+
+
+def test_a_date_is_read_alike_in_any_company_or_is_named():
+    train = readings().assign(day=pd.date_range("2020-01-01", periods=600))
+    explainer = fitted(Detector(lambda rows: rows.speed + rows.day.dt.month, 62), train)
+    clear = [pd.Timestamp("2021-02-03"), "2021-02-03", "3 Feb 2021", "25/02/2021", "02/02/2021"]
+    unclear = ["03/02/2021", "soon", "2021-02-03T10:00+02:00"]
+    rows = pd.concat([row(speed=75.0, day=day) for day in clear + unclear], ignore_index=True)
+    for result in (explainer.explain(rows), explainer.explain(rows.iloc[::-1])):
+        assert sorted(result.counterfactuals.day.astype(str)) == sorted(map(str, clear))
+        assert result.counterfactuals.speed.between(59, 60).all()
+        assert result.status["reason"].sort_index()[len(clear) :].str.contains("'day' is unclear").all()
+
+
+def test_an_unclear_date_costs_nothing_if_the_model_does_not_read_it():
+    train = readings().assign(day=pd.date_range("2020-01-01", periods=600))
+    explainer = fitted(Detector(lambda rows: rows.speed, 60), train)
+    assert best(explainer.explain(row(speed=75.0, day="03/02/2021"))).day == "03/02/2021"
