@@ -3,8 +3,6 @@
 import argparse
 import shutil
 import tempfile
-import timeit
-from dataclasses import replace
 from pathlib import Path
 from time import process_time
 
@@ -76,13 +74,14 @@ def time_views(explainer):
             "to_html": lambda result: result.to_html(path),
         }
 
-        def best(view, result):
-            return 1000 * min(timeit.repeat(lambda: view(replace(result)), timer=process_time, number=1, repeat=3))
-
         times = {}
-        for count in (1, 100, 10_000):
-            result = explainer.explain(readings(count, seed=1, fault_rate=1))
-            times[count] = {name: best(view, result) for name, view in views.items()}
+        for count in (1, 100, 1_000):
+            times[count] = {}
+            for name, view in views.items():
+                result = explainer.explain(readings(count, seed=1, fault_rate=1))  # A result remembers its views.
+                start = process_time()
+                view(result)
+                times[count][name] = 1000 * (process_time() - start)
             times[count]["page, kB"] = path.stat().st_size / 1000
     return pd.DataFrame(times).T.round(1)
 
@@ -90,7 +89,7 @@ def time_views(explainer):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--picture", help="also save a PNG of the page here; needs Playwright and Chromium")
-    parser.add_argument("--time", action="store_true", help="also time each view of 1, 100 and 10,000 rows")
+    parser.add_argument("--time", action="store_true", help="also time each view of 1, 100 and 1,000 rows")
     options = parser.parse_args()
 
     explainer = explainer_for(readings(2000, seed=0))
