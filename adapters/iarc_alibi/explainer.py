@@ -21,7 +21,7 @@ from iarc_alibi import version1
 from iarc_alibi.explanation import explanation_data, explanation_of
 from iarc_alibi.layout import Layout
 from iarc_alibi.saving import VersionedExplainer
-from iarc_hosts.models import Fed
+from iarc_hosts.models import WithInput
 from iarc_plugin import CausalModel, Constraints, Model, Target, methods
 from iarc_plugin.models import wrap
 from iarc_plugin.result import findings_of
@@ -194,7 +194,7 @@ class IARCExplainer(VersionedExplainer, FitMixin):
             _check_codes(train)
             # An estimator finds its own inputs in a table of plain columns, and is searched faster that way.
             if not layout.is_plain or type(model).batch is Model.batch:
-                model = Fed(model, layout.array)
+                model = WithInput(model, layout.array)
         else:
             names = list(as_frame(train).columns)
             layout = Layout(np.empty((0, len(names))), names, None, None, False)

@@ -42,8 +42,11 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
     before, after = predictions(scorer, result)
     moves = np.abs(findings_of(result).answers.values - rows.values[owner])
     distances = np.nansum(np.where(rows.table.categorical, moves > 0, moves), axis=1)
-    classifies = scorer.kind != "regressor"
-    classes = after.argmax(axis=1) if classifies else after
+    if scorer.kind == "regressor":
+        own_classes, own_chances, classes = before, before, after
+    else:  # A model with a cutoff of its own may not predict its likeliest class.
+        own_classes, classes = scorer.labels(rows), scorer.labels(findings_of(result).answer_rows)
+        own_chances = before[np.arange(count), own_classes]
     lines = answers.iloc if isinstance(answers, pd.DataFrame) else answers
 
     found: dict[int, list[dict[str, Any]]] = {position: [] for position in range(count)}
@@ -61,8 +64,8 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
         )
     success = np.bincount(owner, minlength=count) > 0
     each_row = {
-        "orig_class": before.argmax(axis=1) if classifies else before,
-        "orig_proba": before.max(axis=1) if classifies else before,
+        "orig_class": own_classes,
+        "orig_proba": own_chances,
         "success": success,
         "status": np.where(findings_of(result).already_normal, ALREADY_NORMAL, result.status["status"].to_numpy()),
         "reason": result.status["reason"].to_numpy(),

@@ -16,8 +16,8 @@ from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 from iarc_dice.examples import Batch, Examples, changed
 from iarc_dice.inputs import coded_columns, declared_ranges, scoring_model, training_table
 from iarc_dice.private import declared_costs, stand_in
-from iarc_hosts.models import predictions
 from iarc_plugin import Constraints, Explainer, Result, Target, methods
+from iarc_plugin.result import findings_of
 from iarc_plugin.tables import as_frame
 from iarc_plugin.tables.frames import find, spelling
 from iarc_plugin.tables.table import listed
@@ -82,7 +82,7 @@ class DiceIARC(ExplainerBase):
             train = training_table(data)
         train = train.round(getattr(data, "continuous_features_precision", None) or {})
         categorical, ids = coded_columns(data, train)
-        self.explainer: Explainer = methods("table")[method].load()(scoring_model(self.model, train), **options)
+        self.explainer: Explainer = methods("table")[method].load()(scoring_model(self.model), **options)
         self.explainer.fit(train, categorical=categorical, ignore=ids + listed(ignore))
 
     @staticmethod
@@ -231,16 +231,17 @@ class DiceIARC(ExplainerBase):
 
     def _examples(self, result: Result, target: Any) -> list[Examples]:
         scorer, data = self.explainer.scorer_, self.data_interface
-        before, after = predictions(scorer, result)
+        findings = findings_of(result)
         if scorer.kind == "regressor":
-            batch = Batch(result, data.outcome_name, before, after)
-            return [Examples(batch, position, data, None, list(target)) for position in range(len(before))]
-        classes = pd.Index(scorer.classes)
-        if target.label is not None or scorer.kind == "detector":
-            wanted = np.full(len(before), scorer.classes.index(target.label) if target.label is not None else 0)
+            batch = Batch(result, data.outcome_name, findings.row_scores, findings.answers.scores)
+            return [Examples(batch, position, data, None, list(target)) for position in range(len(findings.rows))]
+        classes, before = pd.Index(scorer.classes), scorer.labels(findings.rows)
+        if target.label is not None:
+            wanted = np.full(len(before), scorer.classes.index(target.label))
         else:
-            wanted = 1 - before.argmax(axis=1)
-        batch = Batch(result, data.outcome_name, _labels(before, classes), _labels(after, classes))
+            wanted = np.zeros_like(before) if scorer.kind == "detector" else (before < 1).astype(int)
+        after = scorer.labels(findings.answer_rows)
+        batch = Batch(result, data.outcome_name, _outcomes(before, classes), _outcomes(after, classes))
         return [Examples(batch, position, data, label, None) for position, label in enumerate(classes[wanted].tolist())]
 
 
@@ -249,9 +250,9 @@ def _costs(weights: Mapping[str, float]) -> dict[str, float]:
     return {name: weight or _NEARLY_FREE * least for name, weight in weights.items()}
 
 
-def _labels(chances: np.ndarray, classes: pd.Index) -> np.ndarray:
+def _outcomes(codes: np.ndarray, classes: pd.Index) -> np.ndarray:
     """Each row's class, or a gap where the model failed."""
-    return classes[chances.argmax(axis=1)].where(~np.isnan(chances).any(axis=1)).to_numpy()
+    return classes[codes].where(codes >= 0).to_numpy()
 
 
 def _changes(examples: Any, names: list[str]) -> np.ndarray:

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from functools import partial
 from io import StringIO
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from raiutils.exceptions import UserConfigValidationException
-from scipy.special import softmax
 
 from iarc_dice.casts import restored
-from iarc_hosts.models import Fed
+from iarc_hosts.models import WithInput
 from iarc_plugin.models import Classifier, Model, Regressor, wrap
+from iarc_plugin.models.networks import is_network
 from iarc_plugin.tables import Rows
-
-_PROBE_ROWS = 256
 
 
 def training_table(data: Any) -> pd.DataFrame:
@@ -45,30 +41,31 @@ def declared_ranges(data: Any) -> dict[str, Any]:
     }
 
 
-def scoring_model(model: Any, train: pd.DataFrame) -> Model:
-    """The model behind DiCE's wrapper, which itself assumes `predict_proba`."""
-    raw, classifies = model.model, model.model_type == "classifier"
-    if model.backend != "sklearn" and not isinstance(raw, Model):
-        network = partial(_network_output, model)
-        if not classifies:
-            return Regressor(network)
-        outputs = network(train.dropna().head(_PROBE_ROWS))
-        logits = outputs.ndim == 2 and outputs.shape[1] > 1 and ((outputs < 0) | (outputs > 1)).any()
-        return Classifier(partial(_softmax_of, network) if logits else network)
+def scoring_model(model: Any) -> Model:
+    """The model behind DiCE's wrapper, which itself assumes `predict_proba`. The core reads its outputs."""
+    raw, declared = model.model, Classifier if model.model_type == "classifier" else Regressor
+    if is_network(raw):
+        scoring: Model = declared(raw)
+    elif model.backend == "sklearn" or isinstance(raw, Model):
+        scoring = _wrapped(raw, declared)
+    else:
+        return declared(model.get_output)  # It applies the transformer itself.
+    if (scoring.kind == "regressor") != (declared is Regressor):
+        wanted = "regressor" if declared is Classifier else "classifier"
+        raise UserConfigValidationException(f"The model is a {scoring.kind}, so it needs model_type={wanted!r}")
+    return scoring if model.transformer.func is None else WithInput(scoring, partial(_transformed, model.transformer))
+
+
+def _wrapped(raw: Any, declared: type[Classifier] | type[Regressor]) -> Model:
     try:
         scoring = wrap(raw)
     except TypeError:  # DiCE takes any object with the right method.
-        if not hasattr(raw, "predict_proba" if classifies else "predict"):
-            raise
-        scoring = (
-            Classifier(raw.predict_proba, getattr(raw, "classes_", None)) if classifies else Regressor(raw.predict)
-        )
-    if scoring.kind is None:
-        scoring = (Classifier if classifies else Regressor)(scoring.predict)
-    if (scoring.kind == "regressor") == classifies:
-        wanted = "regressor" if classifies else "classifier"
-        raise UserConfigValidationException(f"The model is a {scoring.kind}, so it needs model_type={wanted!r}")
-    return scoring if model.transformer.func is None else Fed(scoring, partial(_transformed, model.transformer))
+        if declared is Classifier and hasattr(raw, "predict_proba"):
+            return Classifier(raw.predict_proba, getattr(raw, "classes_", None))
+        if declared is Regressor and hasattr(raw, "predict"):
+            return Regressor(raw.predict)
+        raise
+    return declared(scoring.predict) if scoring.kind is None else scoring
 
 
 def _guessed_table(data: Any) -> pd.DataFrame:
@@ -85,25 +82,3 @@ def _guessed_table(data: Any) -> pd.DataFrame:
 
 def _transformed(transformer: Any, rows: Rows) -> Any:
     return transformer.transform(rows.as_trained())
-
-
-def _network_output(model: Any, frame: pd.DataFrame) -> np.ndarray:
-    with _evaluating(model.model):
-        return np.asarray(model.get_output(frame))
-
-
-def _softmax_of(network: Any, frame: pd.DataFrame) -> np.ndarray:
-    return softmax(network(frame).astype(float), axis=1)
-
-
-@contextmanager
-def _evaluating(network: Any) -> Iterator[None]:
-    """In training mode, PyTorch's dropout would make scores random, and its batch norm would learn from them."""
-    training = [module for module in getattr(network, "modules", list)() if module.training]
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module in training:
-            module.training = True

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 
 from iarc_plugin import IARC, CausalModel, Constraints, Detector, compare
 
@@ -84,6 +85,21 @@ def test_the_same_class_is_each_rows_own_and_a_row_that_is_there_answers_itself(
     assert found.status.tolist() == ["found", "found", "already_normal"]
     there = IARCExplainer(CLASSIFIER.predict_proba, target_class=1).fit(X).explain(rows[2:])
     assert there.success and there.cf["X"].tolist() == found.cf["X"][2:].tolist() == rows[2:].tolist()
+
+
+def test_the_classes_are_those_of_a_model_with_its_own_cutoff():
+    model = FixedThresholdClassifier(LogisticRegression(C=0.01), threshold=0.2).fit(X, TOTAL > 20)
+    row = X[[np.abs(model.predict_proba(X)[:, 1] - 0.35).argmin()]]
+    found = IARCExplainer(model).fit(X).explain(row)
+    assert (found.orig_class, found.cf["class"], model.predict(found.cf["X"]).item()) == (1, 0, False)
+    assert found.orig_proba == pytest.approx(model.predict_proba(row)[0, 1])
+
+
+def test_a_rule_that_reads_only_the_first_row_of_a_batch():
+    def rule(x):
+        return np.eye(2)[[int(x[0, 0] + x[0, 1] > 22)]]
+
+    assert rule(IARCExplainer(rule, (1, 3)).fit(X).explain(LOW[:1]).cf["X"]).tolist() == [[0, 1]]
 
 
 def test_a_regressor_takes_a_range():

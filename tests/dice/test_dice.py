@@ -12,6 +12,7 @@ from raiutils.exceptions import UserConfigValidationException
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -130,6 +131,24 @@ def test_a_row_that_is_there_already_is_its_own_first_answer():
     assert answers_of(regressor.generate_counterfactuals(LOW, 1, desired_range=[0, 18])).set_axis(LOW.index).equals(LOW)
 
 
+@pytest.mark.parametrize("cutoff", [0.2, 0.8])
+def test_a_models_own_cutoff_decides_the_answers_and_the_outcome_column(cutoff):
+    model = FixedThresholdClassifier(LogisticRegression(C=0.01), threshold=cutoff).fit(X, (TOTAL > 20) * 1)
+    rows = X.iloc[np.argsort(np.abs(model.predict_proba(X)[:, 1] - (0.5 + cutoff) / 2))[:3]]
+    found, own = dice_for(model).generate_counterfactuals(rows, 1, stopping_threshold=0.5), model.predict(rows)
+    assert [examples.test_instance_df["y"].item() for examples in found.cf_examples_list] == own.tolist()
+    assert [examples.final_cfs_df["y"].item() for examples in found.cf_examples_list] == (1 - own).tolist()
+    assert model.predict(answers_of(found)).tolist() == (1 - own).tolist()
+    assert model.predict_proba(answers_of(found))[:, 1] == pytest.approx(cutoff, abs=0.02)
+
+
+def test_a_low_threshold_is_reached_while_another_class_still_wins():
+    model = fitted(LogisticRegression(max_iter=999), pd.cut(TOTAL, [0, 18, 22, 99], labels=["p", "q", "r"]))
+    found = dice_for(model).generate_counterfactuals(LOW, 1, desired_class=2, stopping_threshold=0.2)
+    assert pd.Series(model.predict_proba(answers_of(found))[:, 2]).between(0.2, 0.3).all()
+    assert [examples.final_cfs_df["y"].item() for examples in found.cf_examples_list] == ["q"] * 3
+
+
 def test_a_regressor_reaches_the_desired_range():
     model = fitted(LinearRegression(), TOTAL)
     found = dice_for(model, model_type="regressor").generate_counterfactuals(LOW, 2, desired_range=[22, 23])
@@ -179,12 +198,12 @@ def test_the_func_transformer_is_honoured(func):
     assert dice.explainer.scorer_.shortcut is not None
 
 
-@pytest.mark.parametrize("outputs", ["probability", "logits"])
+@pytest.mark.parametrize("outputs", ["probability", "one logit", "logits"])
 def test_a_pytorch_network_is_scored_without_its_dropout(outputs):
     torch = pytest.importorskip("torch")
-    linear = torch.nn.Linear(2, 1 if outputs == "probability" else 2)
+    linear = torch.nn.Linear(2, 2 if outputs == "logits" else 1)
     linear.weight.data[:], linear.bias.data[:] = 0, -5
-    linear.weight.data[-1], linear.bias.data[-1] = 1, -20 if outputs == "probability" else -25
+    linear.weight.data[-1], linear.bias.data[-1] = 1, -25 if outputs == "logits" else -20
     last = torch.nn.Sigmoid() if outputs == "probability" else torch.nn.Identity()
     network = torch.nn.Sequential(torch.nn.Dropout(), linear, last)
     found = dice_for(network, data_of(X[["a", "b"]]), backend="PYT").generate_counterfactuals(LOW[["a", "b"]], 1)

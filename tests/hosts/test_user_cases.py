@@ -46,6 +46,13 @@ def test_an_impossible_request_gets_a_reason_and_costs_other_rows_nothing(Host):
     assert total(helped).item() <= 25
 
 
+def test_an_unreadable_cell_costs_its_row_alone(Host):
+    host = Host(SUM, table())
+    unread, helped = host.ask(HIGH.assign(b=["<5", 12.0]))
+    assert unread is None and "'b' holds '<5'" in host.reasons[0]
+    assert total(helped.astype(float)).item() <= 25
+
+
 def test_fit_scores_only_a_sample_of_a_million_rows(Host):
     scored = []
     detector = Detector(score=lambda rows: scored.append(len(rows)) or total(rows), threshold=25)
