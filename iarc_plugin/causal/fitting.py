@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 import networkx as nx
@@ -10,15 +10,17 @@ import numpy as np
 
 from iarc_plugin.causal.categorical import CategoricalLaw
 from iarc_plugin.causal.discovery import discover
+from iarc_plugin.causal.doubts import doubts
 from iarc_plugin.causal.formulas import FormulaLaw, bind
-from iarc_plugin.causal.laws import Law, Laws
+from iarc_plugin.causal.laws import Law, Laws, signs_of
 from iarc_plugin.causal.model import CausalModel
 from iarc_plugin.causal.numeric import ORDINARY_SHARE, NumericLaw
-from iarc_plugin.causal.regression import straight_fit
+from iarc_plugin.causal.regression import complete
 from iarc_plugin.tables import Expression, Normal, Table
+from iarc_plugin.tables.screening import sentinels
 
 LEAST_ROWS = 10
-HARDLY_NORMAL = 0.1  # of the training rows that have a category
+HARDLY_NORMAL = 0.1  # of the training rows that have a value
 MOST_RULED_OUT = 0.1  # of the normal rows, by all learned laws together: else a wide table would have no lawful row
 
 
@@ -59,90 +61,74 @@ def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0, fixed: np
     `fixed` marks the features that may not change. Learning makes them causes rather than effects.
     """
     model = check_model(causal_model, normal.table)
+    if not (model.learn or model.graph or model.orderings):
+        return Laws(model=model)
+    normal = _without_sentinels(normal)
     rows = np.asfortranarray(np.random.default_rng(random_state).permutation(normal.values))
     if model.learn:
         model = discover(model, rows, normal, fixed)
-    notes: list[str] = []
     stated = model.stated()
-    as_stated = _fit_all(stated, rows, normal, notes, {})
+    as_stated = _fit_all(stated, rows, normal, {})
     unchanged = {name: law for name, law in as_stated.items() if model.graph.pred[name] == stated.graph.pred[name]}
-    mechanisms = _fit_all(model, rows, normal, [], unchanged)
+    mechanisms = _fit_all(model, rows, normal, unchanged)
     orderings = [Expression(text).on(normal.table) for text in model.orderings]
+    notes = list(doubts(stated, as_stated, normal))
     return Laws(list(mechanisms.values()), orderings, notes, model.replace(learn=False), list(as_stated.values()))
 
 
-def _fit_all(
-    model: CausalModel, rows: np.ndarray, normal: Normal, notes: list[str], fitted: dict[Hashable, Law]
-) -> dict[Hashable, Law]:
-    """Each effect's law, causes first."""
-    position = {column.name: j for j, column in enumerate(normal.table.features)}
-    effects = nx.lexicographical_topological_sort(model.graph, key=position.get)
-    laws = {name: fitted.get(name) or _fit_one(model, name, position, rows, normal, notes) for name in effects}
-    return {name: law for name, law in laws.items() if law is not None}
+def _without_sentinels(normal: Normal) -> Normal:
+    """A placeholder such as -999 is a gap, though the detector may have passed it."""
+    blank = np.column_stack([sentinels(column) for column in normal.values.T]) & ~normal.table.categorical
+    return Normal(normal.table, np.where(blank, np.nan, normal.values), normal.serial) if blank.any() else normal
 
 
-def _fit_one(
-    model: CausalModel, name: Hashable, position: dict, rows: np.ndarray, normal: Normal, notes: list[str]
+def _fit_all(model: CausalModel, rows: np.ndarray, normal: Normal, fitted: dict[Hashable, Law]) -> dict[Hashable, Law]:
+    """Each effect's law, causes first. Those in `fitted` are taken as they are."""
+    position = normal.table.position
+    learned = sum(map(model.is_learned, model.graph))
+    learned_share = max(ORDINARY_SHARE, 1 - MOST_RULED_OUT / max(learned, 1))
+    laws = {}
+    for name in nx.lexicographical_topological_sort(model.graph, key=position):
+        law, is_learned = fitted.get(name), model.is_learned(name)
+        if law is None and name in model.formulas:
+            formula = bind(model.formulas[name], name, normal.table, list(model.graph.pred[name]))
+            law = FormulaLaw.fit(position(name), formula, is_learned, normal)
+        elif law is None and (signs := signs_of(model, name, normal.table)):
+            share = learned_share if is_learned else ORDINARY_SHARE
+            law = _fit_mechanism(position(name), signs, is_learned, rows, normal, share)
+        if law is not None:
+            laws[name] = law
+    return laws
+
+
+def _fit_mechanism(
+    effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal, share: float
 ) -> Law | None:
-    table, effect, causes = normal.table, position[name], model.graph.pred[name]
-    if name in model.formulas:
-        formula = bind(model.formulas[name], name, table, list(causes))
-        law = FormulaLaw.fit(effect, formula, model.is_learned(name), normal)
-        notes += _doubts(law, normal)
-        return law
-    if not causes:
-        return None
-    signs = dict(sorted((position[c], edge["sign"]) for c, edge in causes.items()))
+    table = normal.table
     discrete = table.categorical[effect] or table.binary[effect]
-    rows = _with_flagged_categories(rows, effect, table) if discrete else rows
-    gaps = np.isnan(rows[:, [effect, *signs]]).any(axis=1)
-    rows = rows[~gaps] if gaps.any() else rows
+    if discrete:
+        rows = _with_flagged_values(rows, effect, normal, is_cause=False)
+    elif not learned:
+        for cause in (j for j in signs if not table.categorical[j]):
+            rows = _with_flagged_values(rows, cause, normal, is_cause=True)
+    rows = complete(rows, [effect, *signs])
     if len(rows) < LEAST_ROWS:
-        notes.append(f"{name!r} has no law: only {len(rows)} normal rows have it together with all its causes.")
         return None
-    notes += _contradictions(effect, signs, rows, table)
-    kind = CategoricalLaw if discrete else NumericLaw
-    learned = model.is_learned(name)
-    share = (
-        max(ORDINARY_SHARE, 1 - MOST_RULED_OUT / sum(map(model.is_learned, model.graph))) if learned else ORDINARY_SHARE
-    )
-    return kind.fit(effect, signs, learned, rows, normal, share)
+    return (CategoricalLaw if discrete else NumericLaw).fit(effect, signs, learned, rows, normal, share)
 
 
-def _with_flagged_categories(rows: np.ndarray, effect: int, table: Table) -> np.ndarray:
-    """Normal rows cannot show where a category belongs if it is nearly always flagged, so all its rows take part."""
-    every = table.sample.values
-    bins = np.arange(table.high[effect] + 2)
-    kept, total = (np.histogram(part[:, effect], bins)[0] for part in (rows, every))
-    flagged = np.flatnonzero(kept < HARDLY_NORMAL * total)
-    if not len(flagged):
+def _with_flagged_values(rows: np.ndarray, feature: int, normal: Normal, is_cause: bool) -> np.ndarray:
+    """Normal rows cannot show where a value belongs if it is nearly always flagged, so all its rows take part.
+
+    That holds for an effect's categories, and for common values within a cause's range, such as a peak's hour.
+    """
+    every, column = normal.table.sample.values, np.sort(rows[:, feature])
+    values, total = np.unique(every[np.isfinite(every[:, feature]), feature], return_counts=True)
+    flagged = column.searchsorted(values, side="right") - column.searchsorted(values) < HARDLY_NORMAL * total
+    if is_cause:
+        flagged &= (total >= LEAST_ROWS) & (values > normal.low[feature]) & (values < normal.high[feature])
+    if not flagged.any():
         return rows
-    both = np.vstack([rows[~np.isin(rows[:, effect], flagged)], every[np.isin(every[:, effect], flagged)]])
+    kept, added = ~np.isin(rows[:, feature], values[flagged]), np.isin(every[:, feature], values[flagged])
+    both = np.vstack([rows[kept], every[added]])
     return np.random.default_rng(0).permutation(np.where(np.isfinite(both), both, np.nan))
-
-
-def _doubts(law: FormulaLaw, normal: Normal) -> Iterator[str]:
-    name = normal.table.features[law.effect].name
-    effect, expected = normal.values[:, law.effect], law.expect(normal.values)
-    above, below = effect > expected + 0.1 * law.scale, effect < expected - 0.1 * law.scale
-    is_biased = abs(above.mean() - below.mean()) > 0.25 and law.tolerance > 0.3 * law.scale  # Noise errs both ways.
-    if law.tolerance > law.scale or is_biased:
-        yield f"The formula of {name!r} hardly fits: normal rows are off by up to {law.tolerance:.3g}."
-    if broken := np.count_nonzero(law.breach(effect, expected)):
-        yield f"{broken:,} of the normal rows break the formula of {name!r} grossly; they do not widen its tolerance."
-
-
-def _contradictions(effect: int, signs: dict[int, int], rows: np.ndarray, table: Table) -> Iterator[str]:
-    """The declared signs that the data go clearly against, with the other causes held fixed."""
-    for cause in (j for j, sign in signs.items() if sign):
-        others = {j: 0 for j in signs if j != cause}
-        x, y = (
-            straight_fit(rows, j, others, table.categorical).errors if others else rows[:, j] - rows[:, j].mean()
-            for j in (cause, effect)
-        )
-        correlation = x @ y / (np.sqrt((x @ x) * (y @ y)) or 1.0)
-        if correlation * signs[cause] < -2 / np.sqrt(len(rows)):
-            yield (
-                f"The data contradict the sign of {table.features[cause].name!r} -> {table.features[effect].name!r}: "
-                f"declared {signs[cause]:+d}, but r = {correlation:+.2f}. The mechanism keeps the declared sign."
-            )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from iarc_plugin.causal.model import CausalModel
+from iarc_plugin.tables import Table
 from iarc_plugin.tables.expressions import BoundExpression
 
 
@@ -55,3 +57,8 @@ class Laws:
     def stated(self) -> Laws:
         """Without what was learned."""
         return Laws(self.as_stated, [], self.notes, self.model.stated(), self.as_stated)
+
+
+def signs_of(model: CausalModel, effect: Hashable, table: Table) -> dict[int, int]:
+    """The position of each cause of an effect, in order, with the sign of its edge."""
+    return dict(sorted((table.position(cause), edge["sign"]) for cause, edge in model.graph.pred[effect].items()))

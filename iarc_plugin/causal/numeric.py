@@ -3,28 +3,68 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from iarc_plugin.causal.formulas import FAR, GROSS
-from iarc_plugin.causal.regression import AdditiveModel, Fit, regress
+from iarc_plugin.causal.regression import AdditiveModel, Fit, regress, regress_logarithms
 from iarc_plugin.tables import Normal
 
 ORDINARY_SHARE = 0.99
 ORDINARY_DEVIATIONS = 2.58  # That share of normal noise lies within so many standard deviations.
+ROWS_PER_BIN, MOST_BINS = 60, 12  # in which the size of the noise is measured
+CLEAR_GAIN = 0.04  # nats a row that uneven noise, or a model of logarithms, must gain
+LEAST_SPREAD = 0.02  # as a share of the mean error
+WILD_SHARE = 0.02  # So many rows at either end of a column may be entry errors.
+NARROW_SHARE = 0.25  # The band's narrow part rules out this share of the rows that its limit does.
+
+
+class Noise:
+    """A fit's errors, and their mean size at each expected value: large items mostly vary more than small ones."""
+
+    def __init__(self, fit: Fit, effect: np.ndarray) -> None:
+        self.fit, self.expected, self.errors = fit, effect - fit.errors, np.abs(fit.errors)
+        overall = self.errors.mean() + 1e-300
+        bins = np.array_split(np.argsort(self.expected), np.clip(len(effect) // ROWS_PER_BIN, 1, MOST_BINS))
+        middles, means = np.array([(np.median(self.expected[rows]), self.errors[rows].mean()) for rows in bins]).T
+        self.spread = Spread(middles, np.maximum(means, LEAST_SPREAD * overall))
+        if self.loss > np.log(overall) - CLEAR_GAIN:
+            self.spread = Spread(np.zeros(1), np.array([overall]))
+
+    @property
+    def loss(self) -> float:
+        """The negative log likelihood of a row, but for a constant."""
+        return float(np.log(self.spread.at(self.expected)).mean())
+
+    @property
+    def grows(self) -> bool:
+        return bool(self.spread.error[-1] > self.spread.error[0])
+
+
+class Spread(NamedTuple):
+    """The mean error at some expected values."""
+
+    expected: np.ndarray
+    error: np.ndarray
+
+    def at(self, expected: np.ndarray) -> np.ndarray:
+        return np.interp(expected, self.expected, self.error) if len(self.error) > 1 else self.error[0]
 
 
 @dataclass(eq=False)
 class NumericLaw:
-    """The effect lies within a band around its prediction."""
+    """The effect lies within a band around its prediction. The band narrows where the noise is small."""
 
     effect: int
     causes: list[int]
     learned: bool
     model: AdditiveModel
-    band: float
-    aim: float  # inside the band by enough to survive rounding
-    deviation: float  # of the noise
+    spread: Spread
+    reach: float  # the band, in spreads
+    widest: float  # the band's limit, in the effect's units
+    rounding: float  # how far rounding may move the effect
+    deviation: float  # of the noise, in spreads
     scale: float
     loose: bool
     exact: bool = False
@@ -34,50 +74,90 @@ class NumericLaw:
     def fit(
         cls, effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal, share: float
     ) -> NumericLaw:
-        """`share` of the normal rows are to lie within the band."""
+        """About `share` of the normal rows are to lie within the band."""
         table, scale = normal.table, normal.scale[effect]
-        fit = _robust_fit(rows, effect, signs, table.categorical, scale)
-        noise = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
-        rounding = 0.5 * table.grid.step[effect] + noise + 1e-7 * scale
-        errors = np.abs(fit.errors)
-        ordinary = np.quantile(errors, ORDINARY_SHARE)
+        rows, fit = _robust_fit(rows, effect, signs, table.categorical, scale)
+        noise = _as_product(Noise(fit, rows[:, effect]), rows, effect, signs, table.categorical)
+        last_bits = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
+        rounding = 0.5 * table.grid.step[effect] + last_bits + 1e-7 * scale
+        relative = noise.errors / noise.spread.at(noise.expected)
+        loose = learned and not _is_firm(noise.errors / scale, relative)
         # Nobody vouches for a learned law, so one that is not firm rules out only what no normal row does.
-        loose = learned and not _is_firm(errors / scale)
-        band = max(errors.max() if loose else np.quantile(errors, share), rounding)
-        aim = (band if loose else max(ordinary, rounding)) - rounding
-        deviation = max(max(ordinary, rounding) / ORDINARY_DEVIATIONS, 1e-3 * scale)
-        return cls(effect, list(signs), learned, fit.model, band, aim, deviation, scale, loose)
+        ruled_out = 0 if loose else 1 - share
+        return cls(
+            effect,
+            list(signs),
+            learned,
+            noise.fit.model,
+            noise.spread,
+            reach=np.inf if loose else np.quantile(relative, 1 - ruled_out * NARROW_SHARE, method="higher"),
+            widest=np.quantile(noise.errors, 1 - ruled_out),
+            rounding=rounding,
+            deviation=np.quantile(relative, ORDINARY_SHARE) / ORDINARY_DEVIATIONS,
+            scale=scale,
+            loose=loose,
+        )
 
     def expect(self, values: np.ndarray) -> np.ndarray:
         return self.model(values)
 
     def breach(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        return np.minimum(np.fmax(np.abs(effect - expected) - self.band, 0.0) / self.scale, FAR)
+        return np.minimum(np.fmax(np.abs(effect - expected) - self._band(expected), 0.0) / self.scale, FAR)
 
     def mend(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        residual = effect - expected
-        return np.where(np.abs(residual) > self.band, expected + np.copysign(self.aim, residual), effect)
+        residual, band = effect - expected, self._band(expected)
+        return np.where(np.abs(residual) > band, expected + np.copysign(band - self.rounding, residual), effect)
 
     def surprise(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        return np.minimum(np.fmax(np.abs(effect - expected) / self.deviation, 0.0), FAR)
+        least = max(self.rounding / ORDINARY_DEVIATIONS, 1e-3 * self.scale)
+        deviation = np.maximum(self.deviation * self.spread.at(expected), least)
+        return np.minimum(np.fmax(np.abs(effect - expected) / deviation, 0.0), FAR)
+
+    def _band(self, expected: np.ndarray) -> np.ndarray:
+        return np.maximum(np.minimum(self.reach * self.spread.at(expected), self.widest), self.rounding)
 
 
-def _robust_fit(rows: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray, scale: float) -> Fit:
-    """Entry errors would rule a least-squares fit, so wild rows take part only if the others predict them."""
+def _robust_fit(
+    rows: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray, scale: float
+) -> tuple[np.ndarray, Fit]:
+    """Entry errors would rule a least-squares fit, so wild rows take part only if the others predict them.
+
+    Returns the rows that took part, and the fit.
+    """
     numbers = rows[:, [j for j in (effect, *signs) if not categorical[j]]]
-    low, high = np.quantile(numbers, (0.02, 0.98), axis=0)
-    tame = ((np.abs(numbers - (low + high) / 2) <= GROSS * (high - low)) | (low == high)).all(axis=1)
+    low, high = np.quantile(numbers, (WILD_SHARE, 1 - WILD_SHARE), axis=0)
+    offsets = np.abs(numbers - (low + high) / 2)
+    wild = (offsets > GROSS * (high - low)) & (low < high)
+    if wild[:, 0].any():  # A sharp peak looks wild too, but its rows predict each other.
+        usual = ~wild[:, 1:].any(axis=1)
+        wild[usual, 0] &= np.abs(regress(rows[usual], effect, signs, categorical).errors) > offsets[usual, 0] / 4
+    tame = ~wild.any(axis=1)
     fit = regress(rows if tame.all() else rows[tame], effect, signs, categorical)
     errors = np.abs(rows[:, effect] - fit.model(rows))
-    sound = errors <= GROSS * np.quantile(np.abs(fit.errors), 0.98) + 1e-6 * scale
+    sound = errors <= GROSS * np.quantile(np.abs(fit.errors), 1 - WILD_SHARE) + 1e-6 * scale
     sound |= tame & np.isnan(errors)
-    return fit if (sound == tame).all() else regress(rows[sound], effect, signs, categorical)
+    rows = rows if sound.all() else rows[sound]
+    return rows, fit if (sound == tame).all() else regress(rows, effect, signs, categorical)
 
 
-def _is_firm(errors: np.ndarray) -> bool:
+def _as_product(plain: Noise, rows: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray) -> Noise:
+    """A fit of logarithms in place of the plain one, if that is clearly likelier, or as likely and simpler."""
+    # A few zeros, which mostly mean "not measured", must not keep a column from having a logarithm.
+    amounts = [j for j in (effect, *signs) if not categorical[j] and np.mean(rows[:, j] <= 0) <= WILD_SHARE]
+    if effect not in amounts or not plain.grows:  # Where causes multiply, so does the noise.
+        return plain
+    rows = rows[(rows[:, amounts] > 0).all(axis=1)]
+    product = Noise(regress_logarithms(rows, effect, signs, categorical), rows[:, effect])
+    is_simpler = product.fit.size < plain.fit.size
+    return product if product.loss < plain.loss + (CLEAR_GAIN if is_simpler else -CLEAR_GAIN) else plain
+
+
+def _is_firm(errors: np.ndarray, relative: np.ndarray) -> bool:
     """Whether a law explains half the variance, with no long tail of normal rows that it does not describe.
 
-    `errors` are in the effect's standard deviations. A tight law may have a few broken rows: unflagged anomalies.
+    `errors` are in the effect's standard deviations, and `relative` in the noise's own spread. A tight law may have
+    a few broken rows: unflagged anomalies.
     """
-    p80, p90, p98, p995 = np.quantile(errors, (0.8, 0.9, 0.98, 0.995))
-    return bool((np.mean(errors**2) < 0.5 and p995 <= 2.2 * p90) or (p98 < 0.35 and p98 <= 2.4 * p80))
+    p80, p90, p98, p995 = np.quantile(relative, (0.8, 0.9, 0.98, 0.995))
+    is_tight = np.quantile(errors, 0.98) < 0.35
+    return bool((np.mean(errors**2) < 0.5 and p995 <= 2.2 * p90) or (is_tight and p98 <= 2.4 * p80))

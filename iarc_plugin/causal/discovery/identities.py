@@ -17,6 +17,7 @@ MOST_RELATIONS = 300
 MOST_MIXED_COLUMNS, LEAST_MIXED_ROWS = 50, 80
 NEAR_EXACT = 0.01  # An error this small beside the effect's spread makes an identity,
 ROUNDED = 0.15  # and so does this one, if the formula is plain and rounding explains it.
+TYPICAL_ERROR = 1e-3  # Half the rows are off by less than this, or by no more than rounding explains.
 SHARES = (0.5, 0.9, 0.98)  # A few rows may break an identity: not every anomaly gets flagged.
 
 
@@ -59,7 +60,7 @@ class _Judge:
     def __init__(self, rows: np.ndarray, normal: Normal) -> None:
         self.rows, self.table, self.relations = rows, normal.table, 0
         self.apart = shuffled(rows[:SEARCH_ROWS])
-        self.jittered = rows + np.random.default_rng(0).uniform(-0.5, 0.5, rows.shape) * self.table.grid.step
+        self.jitter = np.random.default_rng(0).uniform(-0.5, 0.5, rows.shape) * self.table.grid.step
         self.ranks = standardised(rankdata(normal.filled(rows[:SEARCH_ROWS]), axis=0))
 
     def search(self, terms: Terms, targets: list[int], known: Known) -> list[tuple[float, Equation, BoundExpression]]:
@@ -88,13 +89,14 @@ class _Judge:
         errors = np.quantile(misses, SHARES)
         spreads = np.quantile(np.abs(effect - np.median(effect)), SHARES)
         spreads = np.where(spreads > 0, spreads, 0.01 * spreads[-1])
-        noise = np.abs((self.jittered[:, j] - formula(self.jittered))[present] - (effect - expected))
+        noise = self._rounding_noise(j, causes, formula, errors[-1])
         leeway = 3 if equation.length == len(causes) > 1 else 1.5  # Fitted numbers can mimic a tight dependency.
-        is_rounding = equation.is_round and errors[-1] <= leeway * np.quantile(np.nan_to_num(noise), SHARES[-1])
+        is_rounding = equation.is_round and errors[-1] <= leeway * noise
         is_short = equation.is_round or equation.length <= 6.5 or errors[-1] <= 1e-4 * spreads[-1]
         is_plain = equation.length <= len(causes) + 1
         limit = NEAR_EXACT if not is_rounding else ROUNDED if is_plain else ROUNDED / 5
-        if not (is_short and (errors < limit * spreads).all()):
+        is_mostly_kept = errors[0] <= max(leeway * noise, TYPICAL_ERROR * spreads[0])
+        if not (is_short and is_mostly_kept and (errors < limit * spreads).all()):
             return np.inf
         # A computed column is off by its own rounding alone: `share = part / whole`, not `part = share * whole`.
         slack = 1e-5 * spreads[-1]
@@ -103,6 +105,19 @@ class _Judge:
         # Where nothing else decides, the later column is the computed one.
         earlier = np.mean(np.array(causes) > j)
         return equation.length + 2 * inexact + self._strain(j, causes, formula, largest + slack) + 0.3 * earlier
+
+    def _rounding_noise(self, effect: int, causes: list[int], formula: BoundExpression, error: float) -> float:
+        """The error that rounding can explain.
+
+        A column whose rounding alone would give far more than the `error` seen is not rounded but exact, as a count is.
+        """
+        expected, moves = formula(self.rows), [self.jitter[:, effect]]
+        for j in causes:
+            rows = self.rows.copy(order="F")
+            rows[:, j] += self.jitter[:, j]
+            moves.append(np.nan_to_num(formula(rows) - expected))
+        possible = np.quantile(np.abs(moves), SHARES[-1], axis=1) <= 1.5 * error
+        return np.quantile(np.abs(np.array(moves)[possible].sum(axis=0)), SHARES[-1])
 
     def _strain(self, effect: int, causes: list[int], formula: BoundExpression, tolerance: float) -> float:
         """How far the causes are from varying freely. Then `height * length` is whole, but `area / length` is not."""

@@ -27,7 +27,7 @@ class Known:
             for name, formula in model.formulas.items()
         }
         self.fixed = set() if fixed is None else set(np.flatnonzero(fixed).tolist())
-        self.one_hot = {int(j) for group in table.one_hot for j in group}
+        self.one_hot = {int(j) for group in (*table.one_hot, *table.at_most_one) for j in group}
         # The numeric features that a formula can name, as it would write them.
         self.written = {
             j: text if text.isidentifier() and text.isascii() and not keyword.iskeyword(text) else f"`{text}`"

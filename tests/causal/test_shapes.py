@@ -1,0 +1,79 @@
+"""Laws of the shapes that real tables have: peaks, cycles, products, and dirt."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from iarc_plugin.causal import CausalModel
+
+HOURS = np.arange(24)
+
+
+def load(hour, width=0.7):
+    """Two sharp peaks a day."""
+    return 50 + 80 * np.exp(-(((hour - 9) / width) ** 2)) + 60 * np.exp(-(((hour - 20) / width) ** 2))
+
+
+def surprise(fitted, effect, **cells):
+    law, values = fitted.law(effect), fitted.values(**cells)
+    return law.surprise(values[:, law.effect], law.expect(values))
+
+
+@pytest.mark.parametrize(("days", "per_hour", "width"), [(14, 1, 0.7), (90, 1, 0.3), (14, 12, 0.7), (14, 12, 0.1)])
+def test_an_excess_stands_out_at_every_hour_of_a_day_with_sharp_peaks(fit, rng, days, per_hour, width):
+    hour = np.tile(np.arange(24 * per_hour) / per_hour, days)
+    fitted = fit({"hour": hour, "load": rng.normal(load(hour, width), 1)}, CausalModel([("hour", "load")]))
+    assert surprise(fitted, "load", hour=HOURS, load=load(HOURS, width) + 8).min() > 5
+    assert surprise(fitted, "load", hour=HOURS, load=load(HOURS, width)).max() < 2
+
+
+def test_a_peak_hour_that_the_detector_always_flags_keeps_its_place(fit, rng):
+    hour = np.tile(HOURS, 60)
+    fitted = fit({"hour": hour, "load": rng.normal(load(hour), 1)}, CausalModel([("hour", "load")]), flagged=hour == 9)
+    assert fitted.breaks("load", hour=9, load=[load(9), load(9) + 8, 50]) == [False, True, True]
+
+
+@pytest.mark.parametrize("unit", [1, 3600])
+def test_a_daily_cycle_on_a_running_clock_goes_on_after_the_training_rows(fit, rng, unit):
+    hours, later = np.arange(24 * 60), 24 * 70 + HOURS
+    train = {"clock": 1e5 + unit * hours, "load": rng.normal(load(hours % 24) + hours / 100, 1)}
+    fitted = fit(train, CausalModel([("clock", "load")]))
+    np.testing.assert_allclose(fitted.expect("load", clock=1e5 + unit * later), load(HOURS) + later / 100, atol=1)
+
+
+def test_a_wave_is_followed_where_readings_come_at_uneven_times(fit, rng):
+    time, later = rng.uniform(0, 1000, 3000), np.linspace(1000, 1020, 30)
+    fitted = fit({"time": time, "y": rng.normal(10 * np.sin(time), 1)}, CausalModel([("time", "y")]))
+    np.testing.assert_allclose(fitted.expect("y", time=later), 10 * np.sin(later), atol=1.5)
+
+
+def test_sizes_multiply_into_a_weight_and_a_small_item_has_a_narrow_band(fit, rng):
+    length, width, depth = rng.lognormal(1, 0.4, 3000) * rng.lognormal(0, 0.05, (3, 3000))
+    weight = length * width * depth * rng.lognormal(0, 0.02, 3000)
+    depth[:5] = 0  # not measured
+    train = {"length": length, "width": width, "depth": depth, "weight": weight}
+    fitted = fit(train, CausalModel([(size, "weight") for size in ("length", "width", "depth")]))
+    assert fitted.expect("weight", length=9, width=2, depth=3) == pytest.approx(54, rel=0.02)
+    assert fitted.breaks("weight", length=1.5, width=1.5, depth=1.5, weight=[3.4, 4]) == [False, True]
+    assert surprise(fitted, "weight", length=5, width=5, depth=5, weight=128) < 2
+
+
+@pytest.mark.parametrize("dirty", ["distance", "minutes", "total"])
+@pytest.mark.parametrize("stated", [True, False])
+def test_laws_survive_sentinels_that_no_detector_set_aside(fit, rng, dirty, stated):
+    distance, taxi = rng.uniform(100, 3000, 3000).round(), rng.integers(5, 40, 3000)
+    minutes = rng.normal(20 + distance / 8, 5).round()
+    train = pd.DataFrame({"distance": distance, "taxi": taxi, "minutes": minutes, "total": minutes + taxi})
+    train.loc[:29, dirty] = -999
+    model = CausalModel([("distance", "minutes")], {"total": "taxi + minutes"})
+    fitted = fit(train, model if stated else None, fixed=["distance"])
+    assert fitted.model.formulas == model.formulas
+    assert fitted.breaks("minutes", distance=800, taxi=20, minutes=[120, 145, -999]) == [False, True, True]
+    assert fitted.breaks("total", minutes=100, taxi=20, total=[120, 122]) == [False, True]
+
+
+def test_clock_times_give_no_formula_that_most_rows_break(fit, rng):
+    hour, minute, delay = rng.integers(5, 21, 3000), rng.integers(0, 60, 3000), rng.exponential(25, 3000).round() - 8
+    left = 60 * hour + minute + delay
+    train = {"hour": hour, "minute": minute, "delay": delay, "planned": 100 * hour + minute}
+    assert fit(train | {"left": 100 * (left // 60) + left % 60}).model.formulas == {"planned": "100 * hour + minute"}
