@@ -69,8 +69,8 @@ class Judge:
     def best_answers(self, rows: Rows, answers: Any) -> tuple[Rows, np.ndarray]:
         """The first answer of each row that has one, and those rows' positions."""
         if isinstance(answers, Result):
-            if len(answers.rows) != len(rows):
-                raise ValueError(f"The result is for {len(answers.rows)} rows, not these {len(rows)}")
+            if len(answers.status) != len(rows):
+                raise ValueError(f"The result is for {len(answers.status)} rows, not these {len(rows)}")
             frame, owner = answers.counterfactuals, answers.positions
         else:
             frame = as_frame(answers, self.table.names)
@@ -90,15 +90,15 @@ class Judge:
 
     def flags(self, rows: Rows) -> np.ndarray:
         """Which rows need an answer: those that the model scores and does not accept."""
-        outputs, flagged = self.scorer.outputs(rows), np.zeros(len(rows), bool)
+        outputs, flagged = self.scorer.verdicts(rows), np.zeros(len(rows), bool)
         for goal, positions in goals_for(self.scorer, self.target, outputs):
             flagged[positions] = goal.loss(outputs[positions]) > 0
         return flagged & ~np.isnan(rows.values).all(axis=1)
 
     def accepted(self, rows: Rows, answers: Rows, owner: np.ndarray, scorer: Scorer) -> np.ndarray:
         """For each row, whether `scorer`, the judge's model or a retrained one, accepts its answer."""
-        outputs, accepted = scorer.outputs(answers), np.zeros(len(rows), bool)
-        for goal, positions in goals_for(scorer, self.target, self.scorer.outputs(rows)):
+        outputs, accepted = scorer.verdicts(answers), np.zeros(len(rows), bool)
+        for goal, positions in goals_for(scorer, self.target, self.scorer.verdicts(rows)):
             here = np.isin(owner, positions)
             accepted[owner[here]] = goal.loss(outputs[here]) <= 0
         return accepted
@@ -109,7 +109,7 @@ class Judge:
         after = self.without_rounding(before, answers.values)
         valid, usable = self.accepted(rows, answers, owner, self.scorer), np.zeros(len(rows), bool)
         distance, changed, contradiction, nearest = np.full((4, len(rows)), np.nan)
-        for goal, positions in goals_for(self.scorer, self.target, self.scorer.outputs(rows)):
+        for goal, positions in goals_for(self.scorer, self.target, self.scorer.verdicts(rows)):
             here = np.isin(owner, positions)
             nearest[owner[here]] = self._nearest(before[here], goal)
         faults: list[tuple[str, ...]] = [()] * len(rows)
