@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from iarc_plugin.tables.columns import Column, capacity
-from iarc_plugin.tables.frames import as_frame, find
+from iarc_plugin.tables.frames import as_frame, find, spelling
 from iarc_plugin.tables.grid import Grid
 
 
@@ -34,10 +36,10 @@ class Schema:
 
     def position(self, name: Hashable) -> int:
         """Where a named feature is in the arrays."""
-        column = self.columns[self.names.index(find(name, self.names))]
-        if column.role == "ignored":
+        label = find(name, self._namesakes.get(spelling(name)) or self.names)
+        if label not in self._positions:
             raise ValueError(f"Column {name!r} is ignored, so no law or constraint can use it")
-        return self.features.index(column)
+        return self._positions[label]
 
     def grid_for(self, dtypes: Iterable[Any]) -> Grid:
         """The values that the features can hold in cells of these dtypes."""
@@ -46,3 +48,15 @@ class Schema:
             for dtype, coded in zip(dtypes, self.categorical, strict=True)
         ]
         return Grid(self._decimals, *map(np.array, zip(*capacities, strict=True)))
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {column.name: j for j, column in enumerate(self.features)}
+
+    @cached_property
+    def _namesakes(self) -> dict[str, list[Hashable]]:
+        """The columns by their spelling, so that a name is found at once in a wide table."""
+        namesakes = defaultdict(list)
+        for name in self.names:
+            namesakes[spelling(name)].append(name)
+        return namesakes
