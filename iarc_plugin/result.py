@@ -120,11 +120,6 @@ class Result:
         """The laws that the answers keep. `laws.notes` lists doubts about them, such as a contradicted sign."""
         return self._findings.laws
 
-    @property
-    def rows(self) -> Rows:
-        """The input rows, until `Judge` has moved to `findings_of`."""
-        return self._findings.rows
-
     def plot(self, row: Hashable = None, *, position: int | None = None, rank: int = 0) -> Figure:
         """Draw one answer against the normal ranges and on the causal graph, and return the matplotlib figure.
 

@@ -102,3 +102,9 @@ def test_a_pickled_result_of_polars_rows_holds_no_other_label_of_an_enum():
     result = IARC(Detector(lambda rows: rows["dose"], 90)).fit(train, ignore=["name"]).explain(train.tail(1))
     stored = pickle.dumps(result)
     assert [name for name in names if name.encode() in stored] == ["name-099"]
+
+
+def test_a_result_shows_only_what_the_manual_documents(patients):
+    result = explainer_for(patients, CausalModel([])).explain(patients.iloc[:2])
+    tables = {"counterfactuals", "sentences", "scores", "positions", "status", "changes"}
+    assert {name for name in dir(result) if name[0] != "_"} == tables | {"laws", "plot", "to_html", "to_json"}
