@@ -15,8 +15,10 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import gen_batches
 
+from iarc_plugin.causal import CausalModel
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.query import Query
+from iarc_plugin.tables import Constraints
 
 KERNELS = 1_000  # The density is estimated from this many rows.
 MOST_CATEGORIES = 50
@@ -43,15 +45,21 @@ class FACE(Explainer):
 
     def __init__(
         self,
-        *arguments: Any,
+        detector: Any,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = 1,
+        margin: float | None = None,
+        progress: bool = True,
+        *,
         radius: float = np.inf,
         confidence: float = 0.5,
         density: float = 0.0,
         neighbours: int = 10,
         nodes: int = 5_000,
-        **options: Any,
     ) -> None:
-        super().__init__(*arguments, **options)
+        super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
         self.radius = radius
         self.confidence = confidence
         self.density = density
@@ -59,6 +67,7 @@ class FACE(Explainer):
         self.nodes = nodes
 
     def learn(self) -> None:
+        """Build the graph of training rows."""
         self._check_options()
         values, categorical = self.table_.sample.values, self.table_.categorical
         self._members = np.random.default_rng(self.seed_).permutation(len(values))[: self.nodes]
@@ -77,6 +86,7 @@ class FACE(Explainer):
         self._graph = sparse.csr_matrix((costs, (start, end)), shape=near.shape)
 
     def propose(self, query: Query) -> pd.DataFrame:
+        """The allowed training rows at the ends of the cheapest paths from the row."""
         before, limits = query.rows.values, query.limits
         values = self.table_.sample.values[self._members]
         values = np.where(limits.immutable | ~np.isfinite(values), before, values)

@@ -2,46 +2,64 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
-from iarc_plugin.search.genetic import fittest, pick
-from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search import settings
+from iarc_plugin.search.evolution import Evolution
+from iarc_plugin.search.genetic import Population, fittest, one_of, pick
+from iarc_plugin.search.settings import FIRST
 from iarc_plugin.search.space import Space
-from iarc_plugin.search.stage2 import Evolution, Population
 from iarc_plugin.tables.rows import differs
 
-MOST_RUNS = 8
-APART = 0.25  # in standard deviations; answers nearer than this to each other are much the same
+
+def several(run: Evolution, seed: int) -> Population:
+    """Each row's `n` answers in order of cost, and the attempt's spares behind them."""
+    space, wanted = run.space, run.space.query.n
+    if (count := wanted + run.attempt.spares) == 1:
+        return run.best
+    # A probe is an answer in its own right if the row needed its gene.
+    candidates = run.best.joined(*_other_runs(run, seed), run.probed.only(run.start.loss > 0), *_variants(run, count))
+    chosen = _most_different(space, candidates, count)
+    return chosen.take(fittest(np.where(np.arange(count) < wanted, chosen.valid_cost, np.inf), count))
 
 
-def alternatives(first: Evolution, near: Neighbours, seed: int, count: int) -> Population:
-    """Answers from further runs, each without the feature that the last one leaned on most, and their variants."""
-    space, operators = first.space, first.operators
-    found, last = [first.best], first.best.genes
+def _other_runs(first: Evolution, seed: int) -> Iterator[Population]:
+    """The answers of further runs, each without the feature that the last answer leaned on most."""
+    space, last = first.space, first.best.genes
+    attempt = replace(first.attempt, generations=FIRST.generations, scouts=FIRST.scouts, solves=FIRST.solves)
     banned, tried = np.zeros((2, *last.shape), dtype=bool)
-    lacking = np.full((len(last), 1, 1), count - 1)
-    for run in range(1, min(count + 1, MOST_RUNS) + 1):
+    lacking = np.full((len(last), 1, 1), space.query.n - 1)
+    for run in range(1, min(space.query.n + 1, settings.MOST_RUNS) + 1):
         sizes = space.sizes(last) * (~tried & (lacking > 0))
         leading = (np.arange(sizes.shape[-1]) == sizes.argmax(axis=-1, keepdims=True)) & (sizes > 0)
         if not leading.any():
-            break
+            return
         idle = ~leading.any(axis=-1, keepdims=True)
-        best = Evolution(space.without(banned | leading | idle), near, [seed, run], thorough=False).run().best
+        best = Evolution(space.without(banned | leading | idle), first.near, attempt, [seed, run]).run().best
         worked = (best.loss <= 0)[..., None] & ~idle
-        found.append(best._replace(loss=np.where(worked[..., 0], best.loss, np.inf)))
+        yield best.only(worked[..., 0])
         banned, tried, lacking = banned | (leading & worked), tried | leading, lacking - worked
         last = np.where(worked, best.genes, last)
-    # A seed with one gene is an answer in its own right if the row needed that gene.
-    seeds = first.seeds
-    lone = ((seeds.genes != 0).sum(axis=-1) == 1) & (seeds.loss[:, :1] > 0)
-    found.append(seeds._replace(loss=np.where(lone, seeds.loss, np.inf)))
-    variants = [operators.variants(first.best.genes, 1 + count), operators.padded(first.best.genes)]
-    return Population.joined(*found, first.evaluate(np.concatenate(variants, axis=1), slack=np.inf))
 
 
-def most_different(space: Space, candidates: Population, count: int) -> Population:
+def _variants(run: Evolution, count: int) -> list[Population]:
+    """Ways to go further than the best answer, for rows that have fewer distinct ones than were asked for."""
+    space, best, rng, size = run.space, run.best.genes, run.rng, settings.VARIANTS * count
+    further = space.scaled(best, 1 + np.geomspace(*settings.FURTHER, size)[:, None])
+    donors = space.encode(np.broadcast_to(run.near.drawn(size, rng), further.shape))
+    towards = np.where(space.switches, donors, best + rng.random((size, 1)) * (donors - best))
+    changed = (best != 0) | differs(space.before, space.bounds.inside)
+    one_more = one_of((towards != best) * (run.hints.merit + settings.LEAST_MERIT), rng)
+    variants = [further, np.where(changed, towards, 0.0), np.where(one_more, towards, best)]
+    return run.evaluate(always=np.concatenate(variants, axis=1))
+
+
+def _most_different(space: Space, candidates: Population, count: int) -> Population:
     """The cheapest candidate, then each time the cheapest of those that differ most clearly from all chosen so far."""
-    candidates = candidates.take(fittest(candidates.valid_cost, 40 + 20 * count + space.origin.shape[-1]))
+    candidates = candidates.take(fittest(candidates.valid_cost, settings.SHORTLIST * count + space.origin.shape[-1]))
     values, cost = space.decode(candidates.genes).values, candidates.valid_cost
     changed, filled = differs(space.before, values), space.normal.filled(values)
     moves = space.sizes(filled - space.normal.filled(space.origin))
@@ -54,8 +72,8 @@ def most_different(space: Space, candidates: Population, count: int) -> Populati
         apart = space.sizes(filled - pick(filled, choice)).sum(axis=-1)
         contains = (changed >= pick(changed, choice)).all(axis=-1)
         equals = (changed == pick(changed, choice)).all(axis=-1)
-        padded = contains & ~equals & (moves >= pick(moves, choice) - 0.05).all(axis=-1)
-        likeness = np.select([apart == 0, padded, apart < APART, equals, contains], [np.inf, 4, 3, 2, 1], 0)
+        padded = contains & ~equals & (moves >= pick(moves, choice) - settings.SAME_SIZE).all(axis=-1)
+        degrees = [apart == 0, padded, apart < settings.APART, equals, contains]  # of likeness, the highest first
+        likeness = np.select(degrees, [np.inf, *range(len(degrees) - 1, 0, -1)], 0)
         sameness = np.maximum(sameness, likeness)
-    picked = candidates.take(np.hstack(chosen))
-    return picked._replace(loss=np.where(np.hstack(fresh), picked.loss, np.inf))
+    return candidates.take(np.hstack(chosen)).only(np.hstack(fresh))

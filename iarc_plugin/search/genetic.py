@@ -1,10 +1,45 @@
-"""The parts of the genetic algorithm that both variants and both stages use."""
+"""The parts of a genetic algorithm that both methods and both stages use."""
 
 from __future__ import annotations
+
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from iarc_plugin.query import Query
+
+
+class Population(NamedTuple):
+    """Each row's candidates, and how they fared."""
+
+    genes: np.ndarray
+    cost: np.ndarray
+    loss: np.ndarray  # 0 or less where the candidate is valid: lawful, and accepted by the model
+
+    @property
+    def valid_cost(self) -> np.ndarray:
+        return np.where(self.loss <= 0, self.cost, np.inf)
+
+    def take(self, which: np.ndarray) -> Population:
+        rows = np.arange(len(which))[:, None]
+        return Population(self.genes[rows, which], self.cost[rows, which], self.loss[rows, which])
+
+    def least(self, objective: np.ndarray) -> Population:
+        """Each row's one candidate with the least objective."""
+        return self.take(objective.argmin(axis=1)[:, None])
+
+    def only(self, kept: np.ndarray) -> Population:
+        """The same, with all other candidates marked as invalid."""
+        return self._replace(loss=np.where(kept, self.loss, np.inf))
+
+    def joined(self, *others: Population) -> Population:
+        return Population(*(np.concatenate(parts, axis=1) for parts in zip(self, *others, strict=True)))
+
+    def split(self, counts: list[int]) -> list[Population]:
+        """The parts that were joined, given how many candidates each had."""
+        genes, cost, loss = self
+        return [Population(genes[:, a:b], cost[:, a:b], loss[:, a:b]) for a, b in pairwise(accumulate([0, *counts]))]
 
 
 def pick(population: np.ndarray, which: np.ndarray) -> np.ndarray:
@@ -13,7 +48,7 @@ def pick(population: np.ndarray, which: np.ndarray) -> np.ndarray:
 
 
 def fittest(objective: np.ndarray, count: int) -> np.ndarray:
-    """For each row, the positions of the candidates with the least objective, in order."""
+    """Selection: for each row, the positions of the candidates with the least objective, in order."""
     return objective.argsort(axis=1, kind="stable")[:, :count]
 
 
@@ -22,11 +57,17 @@ def cross(mothers: np.ndarray, fathers: np.ndarray, rng: np.random.Generator) ->
     return np.where(rng.random(mothers.shape[1:]) < 0.5, mothers, fathers)
 
 
-def losses(query: Query, values: np.ndarray, wanted: np.ndarray, quick: bool = True) -> np.ndarray:
-    """The model's loss for the `wanted` candidates of all rows, in one call; infinite for the others."""
+def one_of(odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A mask of one gene of each candidate, likelier where its odds are high; of none where all odds are zero."""
+    drawn = odds * rng.random(odds.shape[1:])
+    return (drawn == drawn.max(axis=-1, keepdims=True)) & (drawn > 0)
+
+
+def model_loss(query: Query, values: np.ndarray, wanted: np.ndarray, shortcut: bool = True) -> np.ndarray:
+    """The first term of eq. 1, 7 and 12, for the `wanted` candidates of all rows at once; infinite for the others."""
     loss, owner, scorer = np.full(wanted.shape, np.inf), wanted.nonzero()[0], query.aim.scorer
     if len(owner):
-        if quick:
+        if shortcut or scorer.batch_dependent:
             outputs = scorer.quick_outputs(query.rows, values[wanted], owner)
         else:
             outputs = scorer.outputs(query.rows.changed_to(values[wanted], owner))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,51 +12,39 @@ from sklearn.cluster import KMeans
 
 from iarc_plugin.causal import Laws
 from iarc_plugin.query import Query
-from iarc_plugin.search.genetic import cross, fittest, losses
+from iarc_plugin.search.cost import causal_distance
+from iarc_plugin.search.genetic import cross, fittest, model_loss
 from iarc_plugin.tables import Normal
 
 Objective = Callable[[np.ndarray, int], np.ndarray]  # of a population and the generation's number
+FIRST_JITTER = 0.1  # Line 2 perturbs the row by this share, whatever the later jitter.
+UNDEFINED = 1e6  # The causal distance where a formula has no value.
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The paper gives no value for any of these but `jitter`.
+class Settings(NamedTuple):
+    """The parameters of `PaperIARC`, which explains them."""
 
-    Parameters
-    ----------
-    alpha : widens the causal range by this share of a feature's mean (eq. 2 and 3).
-    lambda1, lambda2, lambda3 : the weights of the cluster term, the distance and the constraint (eq. 6 and 7).
-    model_weight, model_weight_growth, most_model_weight : lambda of eq. 12, its factor a generation, and its limit.
-    jitter : parents are multiplied by a factor from 1 - jitter to 1 + jitter.
-    tolerance : a stage stops when the worst loss moves by less than this, or after `generations`.
-    population, survivors : the number of candidates, and of those that become parents.
-    neighbours, clusters : k of the density term (eq. 4), and the number of normal clusters (eq. 5).
-    stage1, causal_loss : switches for ablation.
-    """
-
-    alpha: float = 0.1
-    lambda1: float = 0.5
-    lambda2: float = 0.1
-    lambda3: float = 1.0
-    model_weight: float = 10.0
-    model_weight_growth: float = 1.2
-    most_model_weight: float = 1000.0
-    jitter: float = 0.1
-    tolerance: float = 0.01
-    generations: int = 100
-    population: int = 100
-    survivors: int = 20
-    neighbours: int = 20
-    clusters: int = 3
-    stage1: bool = True
-    causal_loss: bool = True
-
-    def __post_init__(self) -> None:
-        if not 2 <= self.survivors <= self.population or min(self.generations, self.neighbours, self.clusters) < 1:
-            raise ValueError("survivors lies from 2 to population; generations, neighbours and clusters are 1 or more")
+    alpha: float
+    lambda1: float
+    lambda2: float
+    lambda3: float
+    model_weight: float
+    model_weight_growth: float
+    most_model_weight: float
+    jitter: float
+    tolerance: float
+    generations: int
+    population: int
+    survivors: int
+    neighbours: int
+    clusters: int
+    stage1: bool
+    causal_loss: bool
 
 
 class Algorithm:
+    """What the algorithm knows of the normal rows: their range (eq. 2, 3), density (eq. 4) and clusters (eq. 5)."""
+
     def __init__(self, settings: Settings, normal: Normal, laws: Laws, seed: int) -> None:
         self.settings, self.normal, self.laws, self.seed = settings, normal, laws, seed
         rows = normal.filled(normal.values)
@@ -77,19 +66,21 @@ class Algorithm:
             rounded = np.where(population == row, row, query.rows.grid.snap(population))
             return np.where(limits.immutable, row, rounded.clip(limits.low, limits.high))
 
-        def model_loss(population: np.ndarray) -> np.ndarray:
-            return losses(query, returned(population)[None], np.ones((1, len(population)), bool))[0].clip(min=0)
+        def rejection(population: np.ndarray) -> np.ndarray:
+            return model_loss(query, returned(population)[None], np.ones((1, len(population)), bool))[0].clip(min=0)
 
         def equation_7(population: np.ndarray, generation: int) -> np.ndarray:
-            constraint = self._sparseness(population) + settings.lambda1 * self._distance(population, centre)
+            constraint = self._equation_4(population) + settings.lambda1 * self._distance(
+                population, centre
+            )  # eq. 5, 6
             distance = self._distance(population, row)
-            return model_loss(population) + settings.lambda2 * distance + settings.lambda3 * constraint
+            return rejection(population) + settings.lambda2 * distance + settings.lambda3 * constraint
 
         def equation_12(population: np.ndarray, generation: int) -> np.ndarray:
             weight = min(settings.model_weight * settings.model_weight_growth**generation, settings.most_model_weight)
             moves = np.nan_to_num(population - row) / self.normal.scale
             backwards = (moves.clip(min=0) * limits.falling - moves.clip(max=0) * limits.rising).sum(axis=1)
-            return weight * model_loss(population) + self._causal_distance(population, row) + backwards
+            return weight * rejection(population) + self._equation_11(population, row) + backwards
 
         def in_range(candidate: np.ndarray) -> bool:
             return not (((candidate < self.low) | (candidate > self.high)) & ~limits.immutable).any()
@@ -103,7 +94,7 @@ class Algorithm:
 
         def evolve(start: np.ndarray, objective: Objective, done: Callable[[np.ndarray], bool]) -> np.ndarray:
             """Lines 1-8, and again lines 9-15."""
-            population, previous = perturbed(start, 0.1), np.inf
+            population, previous = perturbed(start, FIRST_JITTER), np.inf
             for generation in range(settings.generations):
                 loss = objective(population, generation)
                 ranked = population[fittest(loss[None], len(loss))[0]]
@@ -127,17 +118,17 @@ class Algorithm:
     def _distance(self, population: np.ndarray, row: np.ndarray) -> np.ndarray:
         return self._moves(population, row).sum(axis=1)
 
-    def _sparseness(self, population: np.ndarray) -> np.ndarray:
-        """Eq. 4: one over LOF's local reachability density."""
+    def _equation_4(self, population: np.ndarray) -> np.ndarray:
+        """The density term: one over LOF's local reachability density."""
         points = self.normal.filled(population) / self.normal.scale
         distances, nearest = self.tree.query(points, np.arange(1, self.k + 1))
         return np.maximum(distances, self.reach[nearest]).mean(axis=1)
 
-    def _causal_distance(self, population: np.ndarray, row: np.ndarray) -> np.ndarray:
-        """Eq. 11: an effect is measured from its mechanism's prediction (eq. 8), any other feature from the row."""
+    def _equation_11(self, population: np.ndarray, row: np.ndarray) -> np.ndarray:
+        """An effect is measured from its mechanism's prediction (eq. 8), any other feature from the row."""
         moves = self._moves(population, row)
         for law in self.laws.mechanisms if self.settings.causal_loss else []:
             effect, expected = population[:, law.effect], law.expect(population)
-            miss = law.breach(effect, expected) if law.categorical else np.abs(effect - expected)
-            moves[:, law.effect] = np.nan_to_num(miss, posinf=1e6) / self.normal.scale[law.effect]
+            distance = law.breach if law.categorical else partial(causal_distance, scale=self.normal.scale[law.effect])
+            moves[:, law.effect] = np.nan_to_num(distance(effect, expected), posinf=UNDEFINED)
         return moves.sum(axis=1)

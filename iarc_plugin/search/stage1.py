@@ -5,34 +5,33 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.causal import Laws
+from iarc_plugin.causal.inverse import cause_that_fits
 from iarc_plugin.query import Query
-from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.bounds import Bounds, clipped
 from iarc_plugin.search.breaches import law_breaches
-from iarc_plugin.search.genetic import fittest, losses, pick
+from iarc_plugin.search.genetic import model_loss, pick
 from iarc_plugin.search.neighbours import Neighbours
-from iarc_plugin.search.solving import cause_that_fits
-
-CANDIDATES = 12
+from iarc_plugin.search.settings import STAND_INS
 
 
-def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: Neighbours, quick: bool) -> np.ndarray:
-    """The rows with new values in `cells`.
+def repaired(query: Query, laws: Laws, held: np.ndarray, near: Neighbours) -> np.ndarray:
+    """The rows with new values for their impossible cells, other than those that are immutable or `held`.
 
     The candidates come from the normal rows that are nearest in the other features, which stands in for the density
     and cluster terms of eq. 4-6: such values lie where the row's own cluster is dense.
     """
     normal, grid, values = near.normal, query.rows.grid, query.rows.values
-    rows = np.flatnonzero(cells.any(axis=1))
-    if not len(rows):
+    if not (impossible := normal.impossible(values)).any():
         return values
-    cells, before = cells[rows, None], values[rows, None]
-    low, high = bounds.low[rows, None], bounds.high[rows, None]
-    donors = np.stack(
-        [near.nearest_ignoring(values[row], gone[0], CANDIDATES) for row, gone in zip(rows, cells, strict=True)]
-    )
+    bounds = Bounds.of(query, values, normal, held, tidied=impossible)
+    faulty = impossible & (bounds.inside[:, 0] != values)
+    if not len(rows := np.flatnonzero(faulty.any(axis=1))):
+        return values
+    cells, before, low, high = faulty[rows, None], values[rows, None], bounds.low[rows], bounds.high[rows]
+    donors = np.stack([near.nearest_ignoring(values[row], faulty[row], STAND_INS) for row in rows])
 
     def fitted(candidates: np.ndarray) -> np.ndarray:
-        return np.where(cells, np.minimum(np.maximum(grid.snap(candidates), low), high), before)
+        return np.where(cells, clipped(grid.snap(candidates), low, high), before)
 
     candidates = fitted(donors)
     for law in laws.mechanisms:
@@ -47,8 +46,8 @@ def repaired(query: Query, cells: np.ndarray, bounds: Bounds, laws: Laws, near: 
 
     breaches = [*query.limits.joint_breaches(before, candidates), *law_breaches(laws, normal.table, candidates)]
     breach = sum(amount for _, amount in breaches)
-    loss = losses(query.take(rows), candidates, np.ones(candidates.shape[:2], dtype=bool), quick)
+    loss = model_loss(query.take(rows), candidates, np.ones(candidates.shape[:2], dtype=bool))
     distance = np.where(cells, np.abs(candidates - np.clip(before, low, high)) / normal.scale, 0.0).sum(axis=-1)
     origin = values.copy()
-    origin[rows] = pick(candidates, fittest(1e6 * (loss.clip(min=0) + breach) + distance, 1))[:, 0]
+    origin[rows] = pick(candidates, np.lexsort((distance, loss.clip(min=0) + breach))[:, :1])[:, 0]
     return origin

@@ -3,40 +3,66 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from iarc_plugin.search.space import Space
+from iarc_plugin.causal import Laws
+from iarc_plugin.search.bounds import Bounds, clipped
+from iarc_plugin.tables import Grid, Limits, Normal
+
+HAIR = 1e-4  # in standard deviations: what keeps unrounded numbers strictly apart, even in single precision
 
 
-def ordered_pairs(space: Space) -> Iterator[tuple[int, int, bool]]:
-    """The lesser, the greater and the strictness of each rule such as `low <= high` on numbers that no law sets."""
-    effects = [law.effect for law in space.laws.mechanisms]
-    for rule in (*space.limits.rules, *space.laws.orderings):
-        plain = [j for j in rule.features if j not in effects and not space.normal.table.categorical[j]]
+class Order(NamedTuple):
+    """A rule such as `low <= high`, on two numbers that no law sets."""
+
+    lesser: int
+    greater: int
+    gaps: np.ndarray  # how far each feature stays from the other; 0 unless the order is strict
+
+    def keep(self, values: np.ndarray, touched: np.ndarray, bounds: Bounds, grid: Grid) -> None:
+        """A side that moves past the other pushes it along; if the other cannot give way, it stops there."""
+
+        def push(j: int, other: int, way: int, where: np.ndarray | bool = True) -> None:
+            room = way * (values[..., j] - values[..., other])
+            moves = where & ((room <= 0) if self.gaps[j] else (room < 0))
+            pushed = grid.snap(values[..., other] + way * self.gaps[j], j)
+            values[..., j] = np.where(moves, clipped(pushed, bounds.low[..., j], bounds.high[..., j]), values[..., j])
+
+        push(self.greater, self.lesser, 1, where=touched[..., self.lesser] & ~touched[..., self.greater])
+        push(self.lesser, self.greater, -1)
+        push(self.greater, self.lesser, 1)
+
+
+class Dummies(NamedTuple):
+    """The yes/no columns of one category."""
+
+    features: np.ndarray
+    complete: bool  # whether one is always set; if the first level was dropped, all may be clear
+
+    def keep(self, values: np.ndarray, touched: np.ndarray, bounds: Bounds, grid: Grid) -> None:
+        """A column that a gene sets takes over from the one that was set."""
+        cells = values[..., self.features]
+        claims = np.nan_to_num(cells + cells * (bounds.inside[..., self.features] != 1))
+        hot = claims.argmax(axis=-1)[..., None] == np.arange(len(self.features))
+        hot = clipped(
+            hot & ((claims > 0) | self.complete), *(end[..., self.features] for end in (bounds.low, bounds.high))
+        )
+        values[..., self.features] = np.where(np.isnan(cells), cells, hot)
+
+
+def dummies(limits: Limits) -> list[Dummies]:
+    groups = {True: limits.one_hot, False: getattr(limits, "at_most_one", [])}
+    return [Dummies(group, complete) for complete in groups for group in groups[complete]]
+
+
+def orders(limits: Limits, laws: Laws, normal: Normal) -> Iterator[Order]:
+    effects, table = [law.effect for law in laws.mechanisms], normal.table
+    for rule in (*limits.rules, *laws.orderings):
+        plain = [j for j in rule.features if j not in effects and not table.categorical[j]]
         if rule.expression.order and len(plain) == 2:
             ascending, strict = rule.expression.order
-            yield plain[not ascending], plain[ascending], strict
-
-
-def keep_order(space: Space, values: np.ndarray, touched: np.ndarray, lesser: int, greater: int, strict: bool) -> None:
-    """A side that moves past the other pushes it along; if the other cannot give way, it stops there."""
-
-    def push(j: int, other: int, way: int, where: np.ndarray | bool = True) -> None:
-        gap = max(space.grid.step[j], 1e-4 * space.normal.scale[j]) * strict
-        room = way * (values[..., j] - values[..., other])
-        moves = where & ((room <= 0) if strict else (room < 0)) & space.free[..., j]
-        values[..., j] = np.where(moves, space.fitted(values[..., other] + way * gap, j), values[..., j])
-
-    push(greater, lesser, 1, where=touched[..., lesser] & ~touched[..., greater])
-    push(lesser, greater, -1)
-    push(greater, lesser, 1)
-
-
-def keep_one_hot(space: Space, values: np.ndarray, genes: np.ndarray, group: np.ndarray) -> None:
-    """A column that a gene sets takes over from the one that was set."""
-    cells = values[..., group]
-    hot = np.nan_to_num(cells + genes[..., group] * cells).argmax(axis=-1)[..., None] == np.arange(len(group))
-    values[..., group] = np.where(np.isnan(cells), cells, np.clip(hot, space.low[..., group], space.high[..., group]))
+            yield Order(
+                plain[not ascending], plain[ascending], np.maximum(table.grid.step, HAIR * normal.scale) * strict
+            )

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
-from iarc_plugin import CausalModel, Constraints, Detector, PaperIARC
+from iarc_plugin import IARC, CausalModel, Constraints, Detector, PaperIARC
+from iarc_plugin.baselines import FACE
 from tests.core.tables import NO_LAWS, above, best, fitted, kinds, people, readings, row
 
 HEAT = CausalModel([("speed", "heat", 1)])
@@ -162,3 +164,92 @@ def test_a_narrow_band_at_the_end_of_a_chain_is_hit(limits):
 def test_further_answers_are_not_padded_with_irrelevant_changes():
     result = fitted(above("speed", 60)).explain(row(speed=75.0), n=5)
     assert result.changes["feature"].tolist() == ["speed"] * 5
+
+
+def pairs(**more):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"a": rng.normal(20, 2, 300).round(2), "b": rng.normal(20, 2, 300).round(2), **more})
+
+
+@pytest.mark.parametrize("formula", ["errors * 9 + a", "errors * 2 + a", "(errors == 3) * 30 + a"])
+def test_a_column_that_was_constant_in_training_is_put_back(formula):
+    result = fitted(above(formula, 25), pairs(errors=0)).explain({"a": 20.0, "b": 20.0, "errors": 3})
+    assert kinds(result) == {"errors": "repair"} and best(result).errors == 0
+
+
+def test_a_constant_that_the_model_ignores_stays_as_it_came():
+    assert kinds(fitted(above("a", 24), pairs(year=2020)).explain({"a": 25.0, "b": 20.0, "year": 2021})) == {
+        "a": "action"
+    }
+
+
+def test_distinct_amounts_are_no_serial_number():
+    train = pairs(amount=np.random.default_rng(0).choice(9_000, 300, replace=False))
+    result = fitted(above("(amount > 10000) * 1", 0.5), train).explain({"a": 20.0, "b": 20.0, "amount": 12_000})
+    assert list(kinds(result)) == ["amount"]
+
+
+def test_the_reason_names_a_fixed_column_that_matters_only_in_this_row():
+    limits = Constraints(immutable=["errors", "b"])
+    explainer = fitted(above("errors * 90 + a", 25), pairs(errors=0), constraints=limits)
+    reason = explainer.explain({"a": 20.0, "b": 20.0, "errors": 3}).status["reason"].item()
+    assert "'errors' is immutable" in reason and "'b'" not in reason
+
+
+def test_a_repair_gives_way_where_it_would_use_up_the_only_change():
+    explainer = fitted(above("speed", 60), constraints=Constraints(max_changes=1))
+    assert kinds(explainer.explain(row(speed=75.0, load=9_999))) == {"speed": "action"}
+
+
+def test_ties_of_rank_do_not_cost_a_row_its_answer():
+    from pyod.models.ecod import ECOD
+
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame({"skewed": rng.exponential(0.5, 400).round(1), "other": rng.exponential(0.3, 400).round(1)})
+    detector = ECOD().fit(train)
+    result = fitted(detector, train).explain(train[detector.labels_ == 1])
+    assert "not_found" not in set(result.status["status"]) and len(result.counterfactuals) > 20
+
+
+def test_dummies_without_their_first_level_are_one_category():
+    rng = np.random.default_rng(0)
+    jobs = pd.get_dummies(
+        pd.Series(rng.choice(list("abcde"), 300), name="job"), prefix="job", drop_first=True, dtype=int
+    )
+    train, limits = pairs().join(jobs), Constraints(immutable=["a", "b"], max_changes=1)
+    rows = train.query("job_b == 1").head(3)
+    switched = fitted(above("-job_d - job_e", -0.5), train, constraints=limits).explain(rows, n=3)
+    assert switched.counterfactuals[jobs.columns].sum(axis=1).tolist() == [1] * 6
+    assert kinds(switched)["job_b"] == "consequence"
+    cleared = fitted(above("job_b + job_c + job_d + job_e", 0.5), train, constraints=limits).explain(rows)
+    assert kinds(cleared) == {"job_b": "action"}
+
+
+@pytest.mark.parametrize("speed", [75.0, 50.0])
+def test_there_are_as_many_answers_as_were_asked_for(speed):
+    answers = fitted(above("speed", 60)).explain(row(speed=speed), n=100, include_normal=True).counterfactuals
+    assert len(answers.drop_duplicates()) == 100 and answers.speed.iloc[0] == pytest.approx(min(speed, 60), abs=0.3)
+
+
+def test_an_interrupted_search_keeps_the_valid_answers_that_it_has():
+    calls_left = [np.inf]
+
+    def score(rows):
+        calls_left[0] -= 1
+        if calls_left[0] == 0:
+            raise KeyboardInterrupt
+        return rows.speed + rows.sum(axis=1) / 1000
+
+    explainer = fitted(Detector(score, 60))
+    calls_left[0] = 4  # The row's status, the seeds and the blends come first.
+    with pytest.warns(UserWarning, match="Interrupted"):
+        assert best(explainer.explain(row(speed=75.0))).speed <= 60
+
+
+@pytest.mark.parametrize(("method", "own"), [(IARC, {}), (PaperIARC, {"jitter": 0.2}), (FACE, {"radius": 3.0})])
+def test_a_clone_has_the_same_arguments_and_answers(method, own):
+    original = method(above("speed", 60), NO_LAWS, random_state=3, **own)
+    twin = clone(original)
+    assert twin.get_params().items() >= {"random_state": 3, **own}.items()
+    first, second = (best(explainer.fit(readings()).explain(row(speed=62.0))) for explainer in (original, twin))
+    assert first.equals(second)

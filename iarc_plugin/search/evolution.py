@@ -1,0 +1,130 @@
+"""The genetic algorithm of stage 2 (Algorithm 1, lines 9-15): seed, evolve, polish."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.search import seeds, settings
+from iarc_plugin.search.bounds import clipped
+from iarc_plugin.search.breaches import total_breach
+from iarc_plugin.search.cost import Cost
+from iarc_plugin.search.genetic import Population, fittest, model_loss
+from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.operators import OPERATORS, Generation
+from iarc_plugin.search.settings import Attempt
+from iarc_plugin.search.solving import compensated, needs_solving
+from iarc_plugin.search.space import Space
+
+LEAST_BREACH = 1e-6  # An unlawful candidate is never valid, however little it misses by.
+
+
+def fitness(population: Population, price: np.ndarray) -> np.ndarray:
+    """Eq. 12: the cost, plus the model's loss times its price, the paper's lambda. Less is fitter."""
+    return population.cost + price * (population.loss + settings.DOUBT * np.abs(population.loss))
+
+
+class Evolution:
+    """One run for all rows of a space. `best` is each row's cheapest valid candidate so far, and is never lost."""
+
+    def __init__(self, space: Space, near: Neighbours, attempt: Attempt, seed: list[int]) -> None:
+        self.space, self.near, self.attempt, self.cost = space, near, attempt, Cost(space)
+        self.rng = np.random.default_rng(seed)
+        self._solves = needs_solving(space) or bool(attempt.solves and space.laws.mechanisms)
+        nothing = np.full(space.origin.shape[:-1], np.inf)
+        self.best = Population(np.zeros(space.origin.shape), nothing, nothing)
+
+    def run(self) -> Evolution:
+        self.population = self.evolve(self.seed())
+        self.polish()
+        return self
+
+    def seed(self) -> Population:
+        """The row as it is, each feature moved alone, and other rows; then blends of the moves that did best."""
+        space = self.space
+        self.donors = donors = seeds.Donors.of(space, self.near, self.attempt.scouts, self.rng)
+        probes = seeds.Probes.of(space, donors)
+        self.start, self.probed, *others = self.evaluate(
+            probes.genes(), seeds.whole_rows(space, donors), seeds.culprits(space), always=np.zeros(space.origin.shape)
+        )
+        self.hints = hints = seeds.Hints.of(space, probes, self.probed, self.start)
+        shortened = space.scaled(self.best.genes, np.array(settings.SEED_SHARES)[:, None])
+        blends = self.evaluate(seeds.blends(space, hints, self.start.loss), seeds.guided(hints, donors), shortened)
+        return self.start.joined(self.probed, *others, *blends)
+
+    def evolve(self, population: Population) -> Population:
+        """Select the fittest, breed, and score all their children in one call of the model; return the last ones."""
+        space, donors = self.space, np.concatenate(self.donors, axis=1)
+        price = _price_between(self.start, self.best, otherwise=settings.USUAL_PRICE)
+        generations = self.attempt.generations + max(0, round(2 * np.log2(space.origin.shape[-1] / settings.NARROW)))
+        for step in settings.FIRST_STEP * settings.COOLING ** (np.arange(generations) / (generations - 1)):
+            useful = (population.loss <= 0) | (population.loss < self.start.loss)
+            parents = population.take(fittest(np.where(useful, fitness(population, price), np.inf), settings.PARENTS))
+            cheaper_misses = (population.loss > 0) & (population.cost < self.best.cost)
+            near_miss = population.least(np.where(cheaper_misses, population.loss, np.inf))
+            scaled = self._on_boundary(parents, price)
+            now = Generation(space, self.hints, donors, scaled, self.best.genes, near_miss.genes, step, self.rng)
+            children = np.concatenate([operator(now, count) for operator, count in OPERATORS.items()], axis=1)
+            # The fittest parent, a little shorter and a little longer, shows the price of loss at the boundary.
+            either_side = space.scaled(scaled[:, :1], 1 + step * settings.GAUGE * np.array([[-1], [1]]))
+            gauges, offspring = self.evaluate(children, always=either_side)
+            local = _price_between(*gauges.split([1, 1]), otherwise=price)
+            price = np.sqrt(price * clipped(local, price / settings.PRICE_JUMP, price * settings.PRICE_JUMP))
+            population = parents.joined(gauges, offspring)
+        return population
+
+    def polish(self) -> None:
+        """Shorten the best answer as a whole, cut each of its largest genes, and drop each of its smallest."""
+        space, genes = self.space, self.best.genes
+        sizes, features = space.sizes(genes)[:, 0], np.arange(genes.shape[-1])
+        largest = fittest(-sizes, settings.TRIMMED_GENES)[..., None] == features
+        smallest = fittest(np.where(sizes > 0, sizes, np.inf), settings.DROPPED_GENES)[..., None] == features
+        shortened = space.scaled(genes, np.array(settings.POLISH_SHARES)[:, None])
+        self.evaluate(
+            shortened, np.where(largest, space.scaled(genes, settings.TRIM), genes), genes * ~smallest, slack=1
+        )
+
+    def evaluate(
+        self, *broods: np.ndarray, always: np.ndarray | None = None, slack: float = settings.SLACK
+    ) -> list[Population]:
+        """Decode and score each brood of genes, all in one call of the model, and keep the best.
+
+        Only candidates that cost less than `slack` times the best are scored. The brood `always` is scored in full,
+        and returned first.
+        """
+        space, law_price = self.space, self.attempt.law_price
+        broods = broods if always is None else (always, *broods)
+        genes = np.concatenate(broods, axis=1)
+        if self._solves:  # It draws only where some row needs it, so it gets a generator of its own.
+            genes = compensated(space, genes, law_price, np.random.default_rng(self.rng.integers(2**32)))
+        decoded = space.decode(genes)
+        breach, fine = total_breach(space, decoded, law_price)
+        cost = self.cost(decoded) + fine
+        wanted = (cost < self.best.cost * slack) & genes.any(axis=-1)
+        if always is not None:
+            wanted[:, : always.shape[1]] = True
+        loss = self._loss(decoded.values, wanted)
+        scored = Population(genes, cost, np.where(breach > 0, np.maximum(loss, 0) + breach + LEAST_BREACH, loss))
+        rivals = self.best.joined(scored.least(scored.valid_cost))
+        self.best = rivals.least(rivals.valid_cost)
+        return scored.split([brood.shape[1] for brood in broods])
+
+    def _loss(self, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        query = self.space.query
+        loss = model_loss(query, values, wanted, self.attempt.shortcut)
+        if self.attempt.shortcut:
+            return loss
+        # Verification will ask about single precision too, where rounding may break a tie of ranks.
+        twins = query.twins(values, self.space.normal)
+        return np.where(loss <= 0, np.maximum(loss, model_loss(query, twins, loss <= 0, shortcut=False)), loss)
+
+    def _on_boundary(self, parents: Population, price: np.ndarray) -> np.ndarray:
+        """Their genes, scaled to where the price says that their loss is zero."""
+        share = 1 + price * parents.loss / np.maximum(parents.cost - self.start.cost, 0)
+        least, most = settings.RESIZING
+        return self.space.scaled(parents.genes, np.maximum(np.fmin(share, most), least)[..., None])
+
+
+def _price_between(near: Population, far: Population, otherwise: np.ndarray | float) -> np.ndarray:
+    """What it costs to lower the loss by one, on the way from one candidate to another."""
+    price = (far.cost - near.cost) / (near.loss - far.loss)
+    return np.where((price > 0) & (price < np.inf), price, otherwise)

@@ -1,0 +1,134 @@
+"""The first population, and what it teaches about each feature."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.causal.inverse import cause_that_fits
+from iarc_plugin.search import settings
+from iarc_plugin.search.genetic import Population
+from iarc_plugin.search.labels import broken_effects
+from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.space import Space
+
+NEXT_TO_NOTHING = 1e-3  # The cost of a probe that costs no more than the row as it is.
+
+
+class Donors(NamedTuple):
+    """The genes of other rows, for candidates to take."""
+
+    neighbours: np.ndarray  # the nearest accepted rows, in order
+    average: np.ndarray  # their mean
+    centre: np.ndarray  # of the normal rows
+    strangers: np.ndarray  # accepted rows from anywhere
+    scouts: np.ndarray  # the ends of the bounds, points between them, and more strangers
+
+    @classmethod
+    def of(cls, space: Space, near: Neighbours, scouts: int, rng: np.random.Generator) -> Donors:
+        low, high = space.bounds.low, space.bounds.high
+        shares = np.vstack([np.zeros(low.shape[-1]), np.ones(low.shape[-1]), rng.random((scouts, low.shape[-1]))])
+        groups = [
+            near.nearest(space.origin[:, 0], settings.NEIGHBOURS),
+            space.normal.centre[None],
+            near.drawn(settings.STRANGERS, rng),
+            space.query.rows.grid.snap(low + shares[:scouts] * (high - low)),
+            near.drawn(scouts, rng),
+        ]
+        rows = np.concatenate([np.broadcast_to(group, (len(low), *group.shape[-2:])) for group in groups], axis=1)
+        ends = np.cumsum([settings.NEIGHBOURS, 1, settings.STRANGERS])
+        neighbours, centre, strangers, scouted = np.split(space.encode(rows), ends, axis=1)
+        average = np.where(space.switches, neighbours[:, :1], neighbours.mean(axis=1, keepdims=True))
+        return cls(neighbours, average, centre, strangers, scouted)
+
+
+class Probes(NamedTuple):
+    """Moves of one feature alone."""
+
+    moves: np.ndarray  # (row, way, feature)
+    tried: np.ndarray  # (way, feature)
+
+    @classmethod
+    def of(cls, space: Space, donors: Donors) -> Probes:
+        categorical = space.normal.table.categorical
+        step = np.maximum(settings.SMALL_STEP * space.normal.scale, space.query.rows.grid.step)
+        everything = np.ones_like(categorical)
+        ways = [
+            (donors.average, everything),
+            (donors.centre, everything),
+            (np.copysign(step, donors.centre) * (space.free & ~space.switches), ~categorical),
+            # Categories have no direction, so they get more tries.
+            (donors.neighbours[:, 1 : settings.SEEDED_NEIGHBOURS], categorical),
+            (donors.strangers[:, :1], categorical),
+            (donors.scouts[:, : settings.PROBED_SCOUTS], everything),
+        ]
+        tried = [features for moves, features in ways for _ in range(moves.shape[1])]
+        return cls(np.concatenate([moves for moves, _ in ways], axis=1), np.array(tried))
+
+    def genes(self) -> np.ndarray:
+        """One candidate for each move that is tried."""
+        _, features = self.tried.nonzero()
+        genes = np.zeros((len(self.moves), len(features), self.moves.shape[-1]))
+        genes[:, np.arange(len(features)), features] = self.moves[:, self.tried]
+        return genes
+
+
+class Hints(NamedTuple):
+    """What the probes showed of each feature."""
+
+    moves: np.ndarray  # its best move
+    gains: np.ndarray  # how much loss that removes
+    proven: np.ndarray  # the move if it was seen to remove some, or else zero
+    merit: np.ndarray  # its gain for its cost, from near 0 to near 1
+    rank: np.ndarray  # its place by merit
+
+    @classmethod
+    def of(cls, space: Space, probes: Probes, outcome: Population, start: Population) -> Hints:
+        gains, yields = np.zeros(probes.moves.shape), np.full(probes.moves.shape, -np.inf)
+        gained = start.loss - outcome.loss
+        gains[:, probes.tried] = np.where(np.isfinite(gained), gained, 0.0)
+        yields[:, probes.tried] = np.fmax(gained / np.maximum(outcome.cost - start.cost, NEXT_TO_NOTHING), -np.inf)
+        best = yields.argmax(axis=1)[:, None]
+        moves, gains, yields = (np.take_along_axis(table, best, axis=1) for table in (probes.moves, gains, yields))
+        proven = np.where(gains > 0, moves, 0.0)
+        way = np.where(
+            (gains < 0) & ~space.switches, -1.0, 1.0
+        )  # Where even the best move harms, its opposite may help.
+        moves, gains, yields = way * moves, np.maximum(way * gains, 0), way * yields
+        merit = (np.fmax(yields / yields.max(axis=-1, keepdims=True), 0) + settings.LEAST_MERIT) * (moves != 0)
+        # Among features that make no difference alone, the most unusual come first.
+        return cls(moves, gains, proven, merit, np.lexsort((-space.sizes(moves), -yields)).argsort(axis=-1))
+
+
+def whole_rows(space: Space, donors: Donors) -> np.ndarray:
+    """Whole donors: far, but mostly valid. Gaps stay, as filling one must be seen to help, except in the scouts."""
+    near = np.concatenate([donors.average, donors.centre, donors.neighbours[:, : settings.SEEDED_NEIGHBOURS]], axis=1)
+    return np.concatenate([near * ~space.gaps, donors.scouts], axis=1)
+
+
+def culprits(space: Space) -> np.ndarray:
+    """Candidates that mend, or fill in, one cause: a smaller change than dragging its effects along."""
+    broken, categorical = broken_effects(space), space.normal.table.categorical
+    pairs = [(law, j) for law in space.laws.mechanisms if not law.categorical for j in law.causes if not categorical[j]]
+    genes = np.zeros((len(broken), len(pairs) * (broken | space.gaps).any(), broken.shape[-1]))
+    for candidate, (law, cause) in enumerate(pairs):
+        if (suspect := broken[..., law.effect] | space.gaps[..., cause]).any():
+            gene = cause_that_fits(law, cause, space.origin, space.normal) - space.start[..., cause]
+            genes[:, candidate, cause, None] = np.where(suspect & np.isfinite(gene), gene, 0.0)
+    return genes
+
+
+def blends(space: Space, hints: Hints, loss: np.ndarray) -> np.ndarray:
+    """The best few moves together: in full, and as far as the probes say will remove `loss`."""
+    steps = np.arange(np.log(hints.moves.shape[-1]) / np.log(settings.BLEND_GROWTH) + 1)
+    among = hints.rank < np.unique(np.ceil(settings.BLEND_GROWTH**steps))[:, None]
+    needed = settings.OVERSHOOT * loss[..., None] / (hints.gains * among).sum(axis=-1, keepdims=True)
+    share = np.maximum(np.fmin(needed, settings.LONGEST_BLEND), 0)
+    return np.concatenate([hints.moves * among, space.scaled(hints.moves * among, share)], axis=1)
+
+
+def guided(hints: Hints, donors: Donors) -> np.ndarray:
+    """The nearest row, improved by the proven moves; and the same row, cut down to where it agrees with them."""
+    nearest, proven = donors.neighbours[:, :1], hints.proven
+    return np.concatenate([np.where(proven != 0, proven, nearest), nearest * (proven * nearest > 0)], axis=1)

@@ -1,0 +1,90 @@
+"""The search's settings, each with its reason. Lengths and costs are in standard deviations of the normal rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import inf
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of the search, for the rows that have no answer yet."""
+
+    generations: int = 4  # After the seeds and the blends, more gain under 1% of distance each.
+    scouts: int = 0  # Donors from anywhere. Under tight constraints the answer may resemble no near row.
+    solves: bool = False  # Whether it solves for laws that candidates break, even where no limit calls for that.
+    spares: int = 0  # Answers beyond those asked for, in case verification rejects some.
+    guesses: bool = True  # Whether held features stay, and values outside the training range are brought in.
+    shortcut: bool = True  # Without it, the user's own model scores each candidate, in single precision too.
+    law_price: float = inf  # The cost of breaking a learned law.
+    learned_laws: bool = True  # Whether effects follow the learned laws at all.
+    repairs: bool = True  # Whether it starts from the rows as stage 1 left them.
+
+
+FIRST = Attempt()
+_SECOND = Attempt(generations=16, scouts=24, solves=True, spares=4, guesses=False, shortcut=False)
+ATTEMPTS = [
+    FIRST,
+    _SECOND,
+    replace(_SECOND, law_price=10.0),  # This is dearer than nearly any answer that keeps them.
+    replace(_SECOND, learned_laws=False, repairs=False),  # Only what the user stated still holds.
+]
+
+# The cost of a candidate, beside its distance.
+COST_A_CHANGE = 0.04  # Without it, answers touch every feature a little.
+COST_A_SUSPECT = 3.0  # A change in a row that breaks a formula: one typo is likelier than many wrong cells.
+COST_OF_STEERING = 0.3  # Steering an effect that its causes already move muddies the explanation.
+GAP_RATE = 0.02  # The share of its distance that a filling pays, as none is much nearer to a gap than another.
+
+# Stage 1.
+STAND_INS = 12  # For an impossible value: enough near rows that one is lawful and accepted.
+
+# Seeds.
+CLOSEST_ROWS = 50  # These stand in for the accepted training rows where there are none.
+NEIGHBOURS = 6  # Their mean evens out the quirks of any one.
+SEEDED_NEIGHBOURS = 3  # One of these is nearly always valid, which caps the cost of all that is scored later.
+STRANGERS = 3  # Accepted rows from anywhere, for the categories and values that no neighbour has.
+PROBED_SCOUTS = 6  # Each costs a candidate a feature.
+IMMUTABLE_WEIGHT = 5  # A neighbour that shares what cannot change is from the row's own segment.
+SMALL_STEP = 0.15  # Short enough to feel the local slope, and long enough to cross some splits of a forest.
+BLEND_GROWTH = 1.55  # Each blend has so many times the moves of the last, so wide tables need few blends.
+OVERSHOOT = 1.1  # Moves gain less together than apart.
+LONGEST_BLEND = 10.0  # The slope of a probe says nothing about steps many times as long.
+SEED_SHARES = (0.3, 0.58, 0.79)  # Of the best seed, which mostly goes much further than it has to.
+LEAST_MERIT = 0.1  # A move that gains nothing alone may still help beside others.
+
+# Selection.
+PARENTS = 5  # So few generations cannot develop more lines.
+IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
+USUAL_PRICE = 10.0  # Lambda until an answer has shown it: high, so that becoming valid comes first.
+GAUGE = 0.3  # Lambda is measured this share of a step to either side of the boundary, to span a forest's stairs.
+PRICE_JUMP = 9.0  # On those stairs one measurement may still be far off, so it counts as at most this factor.
+DOUBT = 0.8  # Far from the boundary lambda is a guess, so fitness counts this share of the loss against it.
+RESIZING = (0.5, 1.6)  # For the same reason, no candidate is scaled by less or more.
+SLACK = 1.03  # A candidate dearer than this times the best answer teaches too little to be scored.
+
+# Breeding.
+NARROW = 12  # Wider tables have more to sort out, and get two more generations for each doubling.
+FIRST_STEP, COOLING = 0.5, 0.2  # A mutation moves this share of a parent at first, and a fifth of that at last.
+STEP_SPREAD = (0.5, 1.5)  # Each child's own step, as a share of that, so that siblings differ.
+THRIFT = 0.1  # A mutant is smaller than its parent by this share of a step, so that a valid one is a gain.
+LEAST_LUCK = 0.3  # Each move's merit counts from this share to in full, so that generations try other moves.
+SHRINK_RATIO = 3.0  # Each cut of the best answer is so many times smaller than the last.
+
+# Polish.
+POLISH_SHARES = (0.8, 0.9, 0.95, 0.975, 0.988, 0.995)  # Of the best answer, which by now has little to spare.
+TRIM = 0.7  # What is left of one large gene, where it overshot while the others did not.
+TRIMMED_GENES, DROPPED_GENES = 4, 8  # Few answers have more genes than these.
+
+# Several answers.
+MOST_RUNS = 8  # Each further run costs as much as the first.
+FURTHER = 0.03, 4.0  # The least and the most by which a variant outgrows the best answer, as a share of it.
+VARIANTS = 3  # Of each kind for each answer, as many are invalid or alike.
+SHORTLIST = 20  # For each answer; comparing more would take longer than finding them.
+SAME_SIZE = 0.05  # A change that is shorter by less than this has not been spared.
+APART = 0.25  # Answers nearer than this to each other are much the same.
+
+# Memory.
+PROBES, CANDIDATES_AN_ANSWER = 4, 60  # About how many candidates there are for each feature, or each answer.
+WORKING_CELLS = 1_500_000  # In each of a generation's arrays: 12 MB.
+MOST_ROWS_AT_ONCE = 256  # Beyond this, numpy's overhead no longer shows.
