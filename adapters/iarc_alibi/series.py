@@ -59,18 +59,22 @@ class MaskExplainer(VersionedExplainer, FitMixin):
         self.explainer.model = predictor
 
     def fit(self, X: Any) -> MaskExplainer:
-        """Optional: take each feature's baseline and spread from training series."""
+        """Optional: let the method learn from training series, rather than from those that it explains."""
         self.explainer.fit(X, feature_names=self.feature_names)
         return self
 
-    def explain(self, X: Any, target: int | None = None, lengths: Sequence[int] | None = None) -> Explanation:
+    def explain(
+        self, X: Any, target: int | None = None, lengths: Sequence[int] | None = None, **options: Any
+    ) -> Explanation:
         """Which cells of each series of `X` drove the output.
 
-        `target` picks one output from the model's last axis, and `lengths` are those of padded series.
+        `target` picks one output from the model's last axis, and `lengths` are those of padded series. Other
+        keywords go to the method's `explain`.
+
         The explanation's `attributions` is a list of one array, as in Alibi's `IntegratedGradients`, and its `result`
         attribute is the full result.
         """
-        result = self.explainer.explain(X, target=target, lengths=lengths, feature_names=self.feature_names)
+        result = self.explainer.explain(X, target=target, lengths=lengths, feature_names=self.feature_names, **options)
         arrays = {"saliency": result.saliency, "attributions": [result.saliency], "target": target}
         return explanation_of(result, self.meta, result.to_dict() | arrays, (result.status["status"] == FOUND).all())
 
@@ -79,17 +83,8 @@ class MaskExplainer(VersionedExplainer, FitMixin):
         self.predictor = predictor
 
     def _rebuild(self, saved: Any, predictor: Any) -> None:
-        arguments, units = version1.series_settings(saved)
-        method = saved.explainer
+        (arguments, learned), method = version1.series_settings(saved), saved.explainer
         MaskExplainer.__init__(self, predictor, **arguments)
-        if not isinstance(method, version1.Attributes):  # A plugin's method may have learned more than the units.
+        if not isinstance(method, version1.Attributes):  # A plugin's method is kept as it was saved.
             self.explainer, self.predictor = method, predictor
-        if units is not None:
-            with_units(self.explainer, *units)
-
-
-def with_units(explainer: Any, baseline: Any, spread: Any, features: Any) -> None:
-    """Give a method what `fit` had taken from the training series, which are not saved."""
-    from iarc_plugin.timeseries.explainer import Units
-
-    explainer.units_ = Units(baseline, spread, features)
+        vars(self.explainer).update(learned)

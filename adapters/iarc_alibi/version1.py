@@ -1,6 +1,6 @@
 """Reads the pickle of a version-1 folder into plain settings.
 
-The pickle names classes of ours as they stood when it was written. None of them is imported here, so all may change.
+The pickle names classes of ours as they stood when it was written. None is looked up by that name, so all may move.
 """
 
 from __future__ import annotations
@@ -49,13 +49,17 @@ def tabular_settings(saved: Any) -> tuple[dict[str, Any], Any]:
     return saved.meta["params"] | saved.options | arguments, saved._training
 
 
-def series_settings(saved: Any) -> tuple[dict[str, Any], Any]:
-    """The arguments of a `MaskExplainer`, and each feature's baseline, spread and name if it was fitted."""
+def series_settings(saved: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments of a `MaskExplainer`, and what its method had learned, since the series are not saved."""
+    from iarc_plugin.timeseries.explainer import Units
+
     # The metadata say which options the user gave, but hold only the text of those that are not numbers.
     arguments = {name: getattr(saved.explainer, name, shown) for name, shown in saved.meta["params"].items()}
     arguments |= {"method": saved.meta["params"]["method"], "feature_names": saved.feature_names}
-    units = getattr(saved.explainer, "units_", None)
-    return arguments, units and (units.baseline, units.spread, units.features)
+    learned = {name: value for name, value in vars(saved.explainer).items() if name.endswith("_")}
+    if isinstance(learned.get("units_"), Attributes):
+        learned["units_"] = Units(**vars(learned["units_"]))
+    return arguments, learned
 
 
 def _causal_model(saved: Any) -> CausalModel:

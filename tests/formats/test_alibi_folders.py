@@ -54,7 +54,20 @@ def test_a_mask_explainer_keeps_the_users_own_perturbation():
     torch = pytest.importorskip("torch")
     loaded = iarc_alibi.MaskExplainer.load(SAVED / "own-perturbation", cases.burst)
     assert isinstance(loaded.explainer.perturbation, torch.nn.Linear)
-    assert loaded.explain(cases.SERIES[:1]).saliency[0, 4:7, 1].min() > 0.5
+    fresh = iarc_alibi.MaskExplainer(cases.burst, perturbation=loaded.explainer.perturbation)
+    saliency = loaded.explain(cases.SERIES[:1]).saliency
+    np.testing.assert_array_equal(saliency, fresh.explain(cases.SERIES[:1]).saliency)
+    assert saliency[0, 4:7, 1].max() > 0.9 and saliency.sum() - saliency[0, 4:7, 1].sum() < 0.1
+
+
+@pytest.mark.parametrize("method", cases.MASKS)
+def test_a_mask_explainer_saved_today_keeps_all_that_it_learned(method, tmp_path):
+    pytest.importorskip("captum")
+    explainer = iarc_alibi.MaskExplainer(cases.burst, method, cases.SENSORS, **cases.MASKS[method]).fit(cases.SERIES)
+    explainer.save(tmp_path)
+    loaded, other = iarc_alibi.MaskExplainer.load(tmp_path, cases.burst), cases.SERIES[:1] + 2
+    assert vars(loaded.explainer).keys() == vars(explainer.explainer).keys()
+    np.testing.assert_array_equal(loaded.explain(other).saliency, explainer.explain(other).saliency)
 
 
 @pytest.mark.parametrize("name", [*cases.TABULAR, *cases.MASKS])
