@@ -17,7 +17,6 @@ from iarc_plugin.causal.model import CausalModel
 from iarc_plugin.causal.numeric import ORDINARY_SHARE, NumericLaw
 from iarc_plugin.causal.regression import complete
 from iarc_plugin.tables import Expression, Normal, Table
-from iarc_plugin.tables.screening import sentinels
 
 LEAST_ROWS = 10
 HARDLY_NORMAL = 0.1  # of the training rows that have a value
@@ -63,7 +62,6 @@ def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0, fixed: np
     model = check_model(causal_model, normal.table)
     if not (model.learn or model.graph or model.orderings):
         return Laws(model=model)
-    normal = _without_sentinels(normal)
     rows = np.asfortranarray(np.random.default_rng(random_state).permutation(normal.values))
     if model.learn:
         model = discover(model, rows, normal, fixed)
@@ -74,12 +72,6 @@ def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0, fixed: np
     orderings = [Expression(text).on(normal.table) for text in model.orderings]
     notes = list(doubts(stated, as_stated, normal))
     return Laws(list(mechanisms.values()), orderings, notes, model.replace(learn=False), list(as_stated.values()))
-
-
-def _without_sentinels(normal: Normal) -> Normal:
-    """A placeholder such as -999 is a gap, though the detector may have passed it."""
-    blank = np.column_stack([sentinels(column) for column in normal.values.T]) & ~normal.table.categorical
-    return Normal(normal.table, np.where(blank, np.nan, normal.values), normal.serial) if blank.any() else normal
 
 
 def _fit_all(model: CausalModel, rows: np.ndarray, normal: Normal, fitted: dict[Hashable, Law]) -> dict[Hashable, Law]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.causal.formulas import FAR, GROSS
-from iarc_plugin.causal.regression import AdditiveModel, Fit, regress, regress_logarithms
+from iarc_plugin.causal.regression import AdditiveModel, Fit, Relation, regress, regress_logarithms
 from iarc_plugin.tables import Normal
 
 ORDINARY_SHARE = 0.99
@@ -16,7 +16,11 @@ ORDINARY_DEVIATIONS = 2.58  # That share of normal noise lies within so many sta
 ROWS_PER_BIN, MOST_BINS = 60, 12  # in which the size of the noise is measured
 CLEAR_GAIN = 0.04  # nats a row that uneven noise, or a model of logarithms, must gain
 LEAST_SPREAD = 0.02  # as a share of the mean error
+FEW_CAUSES = 2  # A learned law with more is too uncertain to be worth fine curves.
 WILD_SHARE = 0.02  # So many rows at either end of a column may be entry errors.
+TIGHT, VERY_TIGHT = 0.35, 0.05  # the 98th percentile of a law's errors, in the effect's standard deviations
+NORMAL_FAR_TAIL = 2.2  # The 99.5th percentile of errors over the 90th; it is 1.7 for normal noise.
+NORMAL_NEAR_TAIL = 2.4  # The 98th over the 80th; it is 1.8 for normal noise.
 NARROW_SHARE = 0.25  # The band's narrow part rules out this share of the rows that its limit does.
 
 
@@ -76,8 +80,9 @@ class NumericLaw:
     ) -> NumericLaw:
         """About `share` of the normal rows are to lie within the band."""
         table, scale = normal.table, normal.scale[effect]
-        rows, fit = _robust_fit(rows, effect, signs, table.categorical, scale)
-        noise = _as_product(Noise(fit, rows[:, effect]), rows, effect, signs, table.categorical)
+        relation = Relation(effect, signs, table.categorical, may_be_sharp=not learned or len(signs) <= FEW_CAUSES)
+        rows, fit = _robust_fit(rows, relation, scale)
+        noise = _as_product(Noise(fit, rows[:, effect]), rows, relation)
         last_bits = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
         rounding = 0.5 * table.grid.step[effect] + last_bits + 1e-7 * scale
         relative = noise.errors / noise.spread.at(noise.expected)
@@ -117,37 +122,37 @@ class NumericLaw:
         return np.maximum(np.minimum(self.reach * self.spread.at(expected), self.widest), self.rounding)
 
 
-def _robust_fit(
-    rows: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray, scale: float
-) -> tuple[np.ndarray, Fit]:
+def _robust_fit(rows: np.ndarray, relation: Relation, scale: float) -> tuple[np.ndarray, Fit]:
     """Entry errors would rule a least-squares fit, so wild rows take part only if the others predict them.
 
     Returns the rows that took part, and the fit.
     """
-    numbers = rows[:, [j for j in (effect, *signs) if not categorical[j]]]
+    effect = relation.effect
+    numbers = rows[:, [effect, *relation.numeric_causes]]
     low, high = np.quantile(numbers, (WILD_SHARE, 1 - WILD_SHARE), axis=0)
     offsets = np.abs(numbers - (low + high) / 2)
     wild = (offsets > GROSS * (high - low)) & (low < high)
     if wild[:, 0].any():  # A sharp peak looks wild too, but its rows predict each other.
         usual = ~wild[:, 1:].any(axis=1)
-        wild[usual, 0] &= np.abs(regress(rows[usual], effect, signs, categorical).errors) > offsets[usual, 0] / 4
+        wild[usual, 0] &= np.abs(regress(rows[usual], relation).errors) > offsets[usual, 0] / 4
     tame = ~wild.any(axis=1)
-    fit = regress(rows if tame.all() else rows[tame], effect, signs, categorical)
+    fit = regress(rows if tame.all() else rows[tame], relation)
     errors = np.abs(rows[:, effect] - fit.model(rows))
     sound = errors <= GROSS * np.quantile(np.abs(fit.errors), 1 - WILD_SHARE) + 1e-6 * scale
     sound |= tame & np.isnan(errors)
     rows = rows if sound.all() else rows[sound]
-    return rows, fit if (sound == tame).all() else regress(rows, effect, signs, categorical)
+    return rows, fit if (sound == tame).all() else regress(rows, relation)
 
 
-def _as_product(plain: Noise, rows: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray) -> Noise:
+def _as_product(plain: Noise, rows: np.ndarray, relation: Relation) -> Noise:
     """A fit of logarithms in place of the plain one, if that is clearly likelier, or as likely and simpler."""
     # A few zeros, which mostly mean "not measured", must not keep a column from having a logarithm.
-    amounts = [j for j in (effect, *signs) if not categorical[j] and np.mean(rows[:, j] <= 0) <= WILD_SHARE]
+    effect = relation.effect
+    amounts = [j for j in (effect, *relation.numeric_causes) if np.mean(rows[:, j] <= 0) <= WILD_SHARE]
     if effect not in amounts or not plain.grows:  # Where causes multiply, so does the noise.
         return plain
     rows = rows[(rows[:, amounts] > 0).all(axis=1)]
-    product = Noise(regress_logarithms(rows, effect, signs, categorical), rows[:, effect])
+    product = Noise(regress_logarithms(rows, relation), rows[:, effect])
     is_simpler = product.fit.size < plain.fit.size
     return product if product.loss < plain.loss + (CLEAR_GAIN if is_simpler else -CLEAR_GAIN) else plain
 
@@ -159,5 +164,7 @@ def _is_firm(errors: np.ndarray, relative: np.ndarray) -> bool:
     a few broken rows: unflagged anomalies.
     """
     p80, p90, p98, p995 = np.quantile(relative, (0.8, 0.9, 0.98, 0.995))
-    is_tight = np.quantile(errors, 0.98) < 0.35
-    return bool((np.mean(errors**2) < 0.5 and p995 <= 2.2 * p90) or (is_tight and p98 <= 2.4 * p80))
+    large_error = np.quantile(errors, 0.98)
+    if large_error < VERY_TIGHT or (large_error < TIGHT and p98 <= NORMAL_NEAR_TAIL * p80):
+        return True
+    return bool(np.mean(errors**2) < 0.5 and p995 <= NORMAL_FAR_TAIL * p90)

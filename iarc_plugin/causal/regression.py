@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -137,21 +138,34 @@ class Fit:
         return float(np.mean(self.errors**2))
 
 
+class Relation(NamedTuple):
+    """What is to be fitted."""
+
+    effect: int
+    signs: dict[int, int]  # each cause, with 0 for no sign
+    categorical: np.ndarray  # for each feature
+    may_be_sharp: bool  # whether fine and repeating curves are tried, which takes time
+
+    @property
+    def numeric_causes(self) -> list[int]:
+        return [j for j in self.signs if not self.categorical[j]]
+
+
 def complete(values: np.ndarray, features: list[int]) -> np.ndarray:
     """The rows that have no gap in these features."""
     gaps = np.isnan(values[:, features]).any(axis=1)
     return values[~gaps] if gaps.any() else values
 
 
-def regress(values: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray) -> Fit:
-    """The simplest good model of the effect, on rows without gaps. `signs` has each cause, with 0 for no sign."""
+def regress(values: np.ndarray, relation: Relation) -> Fit:
+    """The simplest good model of the effect, on rows without gaps."""
+    (effect, signs, categorical, may_be_sharp), numeric = relation, relation.numeric_causes
     best, target = straight_fit(values, effect, signs, categorical), values[:, effect]
-    numeric = [j for j in signs if not categorical[j]]
     for pieces in SMOOTH_PIECES if numeric else ():
         if pieces * len(numeric) <= min(len(values) / ROWS_PER_PIECE, MOST_COEFFICIENTS):
             fit = _least_squares(values, effect, _terms(values, signs, categorical, pieces))
             best = fit if _beats(fit, best, target) else best
-    for cause in numeric:
+    for cause in numeric if may_be_sharp else ():
         best = _sharpened(best, values, effect, cause, signs[cause])
     products = _products(values, signs, categorical)
     if 0 < sum(term.size for term in products) <= min(len(values) / ROWS_PER_PIECE, MOST_PRODUCTS):
@@ -161,19 +175,19 @@ def regress(values: np.ndarray, effect: int, signs: dict[int, int], categorical:
     return best
 
 
-def regress_logarithms(values: np.ndarray, effect: int, signs: dict[int, int], categorical: np.ndarray) -> Fit:
+def regress_logarithms(values: np.ndarray, relation: Relation) -> Fit:
     """As `regress`, for a positive effect whose causes multiply, as an item's sizes do in its weight."""
-    logged = [j for j in (effect, *signs) if not categorical[j] and values[:, j].min() > 0]
+    logged = [j for j in (relation.effect, *relation.numeric_causes) if values[:, j].min() > 0]
     logs = values.copy(order="F")
     logs[:, logged] = np.log(values[:, logged])
-    fit = regress(logs, effect, signs, categorical)
+    fit = regress(logs, relation)
 
     def of_logarithm(curve: Curve) -> Curve:
         return replace(curve, floor=values[:, curve.feature].min() / REACH) if curve.feature in logged else curve
 
     products = [(of_logarithm(left), of_logarithm(right)) for left, right in fit.model.products]
     model = AdditiveModel(fit.model.intercept, list(map(of_logarithm, fit.model.curves)), products, logarithmic=True)
-    return Fit(model, -values[:, effect] * np.expm1(np.minimum(-fit.errors, LARGEST_EXPONENT / 2)), fit.terms)
+    return Fit(model, -values[:, relation.effect] * np.expm1(np.minimum(-fit.errors, LARGEST_EXPONENT / 2)), fit.terms)
 
 
 def _sharpened(best: Fit, values: np.ndarray, effect: int, cause: int, sign: int) -> Fit:
@@ -182,7 +196,8 @@ def _sharpened(best: Fit, values: np.ndarray, effect: int, cause: int, sign: int
         return best
     others = [term for term in best.terms if term.feature != cause]
     shapes: list[tuple[list[Term], float | None]] = [(others, None)]
-    if not sign and (period := find_period(values[:, cause], best.errors)):
+    is_like_a_clock = is_counter(np.unique(values[:, cause]))
+    if is_like_a_clock and not sign and (period := find_period(values[:, cause], best.errors)):
         # A cycle, on top of a trend, also holds beyond the training rows, so it is tried first.
         shapes.insert(0, ([*others, Term.smooth(values, cause, 1)], period))
     for rest, period in shapes:

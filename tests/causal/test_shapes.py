@@ -77,3 +77,43 @@ def test_clock_times_give_no_formula_that_most_rows_break(fit, rng):
     left = 60 * hour + minute + delay
     train = {"hour": hour, "minute": minute, "delay": delay, "planned": 100 * hour + minute}
     assert fit(train | {"left": 100 * (left // 60) + left % 60}).model.formulas == {"planned": "100 * hour + minute"}
+
+
+@pytest.fixture
+def loans(rng):
+    amount, term = 25 * rng.integers(40, 1600, 4000), rng.choice([36, 60], 4000, p=[0.7, 0.3])
+    rate = (5 + rng.gamma(3, 2, 4000) + 2 * (term == 60)).round(2)
+    status = rng.choice(["Current", "Fully Paid", "Late"], 4000, p=[0.93, 0.05, 0.02])
+    repaid = np.where(status == "Fully Paid", amount, amount * rng.uniform(0.02, 0.2, 4000)).round(2)
+    columns = {"amount": amount, "term": term, "rate": rate, "instalment": annuity(amount, rate, term).round(2)}
+    return pd.DataFrame(columns | {"status": status, "repaid": repaid, "balance": (amount - repaid).round(2)})
+
+
+def annuity(amount, rate, term):
+    return amount * (rate / 1200) / (1 - (1 + rate / 1200) ** -term)
+
+
+def unlawful(fitted, rows):
+    values, laws = fitted.table.read(rows).values, fitted.laws
+    breaches = [law.breach(values[:, law.effect], law.expect(values)) for law in laws.mechanisms]
+    return np.sum(breaches + [condition.breach(values) for condition in laws.orderings], axis=0) > 0
+
+
+def test_an_instalment_must_pay_off_its_loan(fit, loans):
+    fitted = fit(loans)
+    assert unlawful(fitted, loans).mean() < 0.05
+    assert unlawful(fitted, loans.assign(instalment=0.95 * loans["instalment"])).mean() > 0.98
+    assert unlawful(fitted, loans.assign(term=96 - loans["term"])).all()
+
+
+@pytest.mark.parametrize("flag_paid", [False, True])
+def test_a_current_loan_has_a_balance_and_a_paid_one_has_none(fit, loans, flag_paid):
+    paid = loans["status"] == "Fully Paid"
+    fitted = fit(loans, flagged=paid & flag_paid)
+    assert unlawful(fitted, loans.assign(status=np.where(paid, "Current", "Fully Paid"))).all()
+    assert 'status != "Current" or balance > 0' in CausalModel.from_json(fitted.model.to_json()).orderings
+
+
+def test_a_combination_that_only_the_detector_dislikes_is_no_exclusion(fit, rng):
+    kind, fee = rng.choice(["a", "b"], 2000), rng.integers(1, 99, 2000) * (rng.random(2000) < 0.7)
+    assert not fit({"kind": kind, "fee": fee}, flagged=(kind == "a") & (fee == 0)).model.orderings

@@ -1,4 +1,4 @@
-"""Laws from data alone: identities first, then orderings, then statistical dependencies."""
+"""Laws from data alone: identities first, then orderings and exclusions, then statistical dependencies."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 
 from iarc_plugin.causal.discovery.dependencies import find_dependencies
+from iarc_plugin.causal.discovery.exclusions import find_exclusions
 from iarc_plugin.causal.discovery.identities import find_identities
 from iarc_plugin.causal.discovery.known import Known
 from iarc_plugin.causal.discovery.orderings import find_orderings
@@ -21,7 +22,7 @@ def discover(model: CausalModel, rows: np.ndarray, normal: Normal, fixed: np.nda
         return model
     known = Known(model, normal.table, fixed)
     identities = find_identities(rows, normal, known)
-    orderings = find_orderings(rows, normal, known)
+    orderings = find_orderings(rows, normal, known) + find_exclusions(normal, known)
     found = find_dependencies(rows, normal, known)
     names = [column.name for column in normal.table.features]
     signed = [(*edge, 0) for edge in nx.edges(known.graph)] + found

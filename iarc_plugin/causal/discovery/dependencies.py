@@ -24,6 +24,7 @@ ROWS = 3000
 MOST_COLUMNS = 200
 MOST_NEIGHBOURS = 8
 MOST_SWEEPS = 5
+LEAST_RATIO = 1.5  # of a column's ends; over a narrower range, a logarithm is nearly straight
 FALSE_ALARM = 1e-3  # the chance that any two of many independent columns pass for related
 
 
@@ -39,11 +40,17 @@ def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tu
         return []
     groups = _related_groups({j: basis(ranks[:, j], discrete[j], levels) for j in bases})
     neighbours = _neighbours(bases, groups, discrete)
-    scores = {}
+    amounts = [j for j in bases if not discrete[j] and 0 < LEAST_RATIO * normal.low[j] < normal.high[j]]
+    logs, scores = {j: basis(np.log(rows[:, j]), False, levels) for j in amounts}, {}
     for j in sorted(bases.keys() - known.formulas.keys() - known.one_hot - known.fixed):
         causes = [c for c in neighbours[j] if (c, j) not in known.forbidden] + list(known.graph.pred[j])
-        if neighbours[j] and not (discrete[j] and table.high[j] >= MOST_LEVELS):
-            scores[j] = _score(j, [c for c in causes if c in bases], bases, rows, discrete)
+        # A number with two values, such as a term of 36 or 60 months, cannot follow its causes smoothly.
+        can_follow = table.high[j] < MOST_LEVELS if discrete[j] else len(np.unique(rows[:, j][rows[:, j] < np.inf])) > 2
+        if neighbours[j] and can_follow:
+            causes = [c for c in causes if c in bases]
+            scores[j] = _score(j, causes, bases, rows, discrete)
+            if j in logs and (product := _score(j, causes, bases | logs, rows, discrete)).is_tight(frozenset(causes)):
+                scores[j].product = product, product.rows * _log_jacobian(bases[j][:, 0], logs[j][:, 0])
     return [
         (cause, effect, sign * (not discrete[cause]))
         for effect, causes in _best_causes(scores, known.graph).items()
@@ -61,6 +68,11 @@ def _score(
         j: steps(bases[j][:, 0], rows[:, effect]) if discrete[effect] and j in straight else bases[j] for j in causes
     }
     return Score(bases[effect], discrete[effect], blocks, straight)
+
+
+def _log_jacobian(plain: np.ndarray, logs: np.ndarray) -> float:
+    """What turns a row's loss in standardised logarithms into one in standardised values."""
+    return float(np.nanmean(logs) + np.log(np.nanstd(logs) / np.nanstd(plain)))
 
 
 def _is_selected(cause: int, effect: int, causes: frozenset[int], score: Score, normal: Normal, levels: int) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import networkx as nx
 import numpy as np
@@ -29,11 +29,8 @@ class Known:
         self.fixed = set() if fixed is None else set(np.flatnonzero(fixed).tolist())
         self.one_hot = {int(j) for group in (*table.one_hot, *table.at_most_one) for j in group}
         # The numeric features that a formula can name, as it would write them.
-        self.written = {
-            j: text if text.isidentifier() and text.isascii() and not keyword.iskeyword(text) else f"`{text}`"
-            for j, text in enumerate(map(str, position))
-            if not table.categorical[j] and "`" not in text and isinstance(table.features[j].name, str | int)
-        }
+        texts = {j: written_name(name) for name, j in position.items() if not table.categorical[j]}
+        self.written = {j: text for j, text in texts.items() if text}
 
     def descendants(self, feature: int) -> list[int]:
         return list(nx.descendants(self.graph, feature))
@@ -50,6 +47,14 @@ class Known:
     def add_formula(self, effect: int, causes: Iterable[int], formula: Callable[[np.ndarray], np.ndarray]) -> None:
         self.graph.add_edges_from((cause, effect) for cause in causes)
         self.formulas[effect] = formula
+
+
+def written_name(name: Hashable) -> str | None:
+    """A column's name as a formula writes it, if one can."""
+    text = str(name)
+    if "`" in text or not isinstance(name, str | int):
+        return None
+    return text if text.isidentifier() and text.isascii() and not keyword.iskeyword(text) else f"`{text}`"
 
 
 def shuffled(rows: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ BENDS = (0.08, 0.3, 0.5, 0.7, 0.92)
 LEAST_COUNT = 5
 LEAST_GAIN = 0.02  # nats a row that a cause must add: a partial correlation of 0.2
 LEAST_CATEGORY_GAIN = 0.01
+TIGHT = 0.02  # of the effect's variance
 # Noise may have long tails, normal ones or short ones: the density is proportional to exp(-|noise| ** power).
 _CONSTANTS = {power: log(2 * gamma(1 + 1 / power)) + (1 + log(power)) / power for power in (1, 2, 4, 8)}
 
@@ -49,6 +50,8 @@ class Score:
     Curves and noise that is not normal fit better one way round than the other, which is what directs an edge.
     """
 
+    product: tuple[Score, float] | None = None  # the score of the logarithms, and what it takes to compare with it
+
     def __init__(
         self, effect: np.ndarray, categorical: bool, causes: dict[int, np.ndarray], straight: set[int]
     ) -> None:
@@ -76,7 +79,14 @@ class Score:
             predicted = weights.T @ self.design[columns]
             loss = self._log_loss(predicted) if self.categorical else _entropy(self.effect[0] - predicted[0])
             self._losses[causes] = self.rows * loss + self.per_weight * len(columns) + self.per_cause * len(causes)
+            if self.product and self.product[0].is_tight(causes):
+                self._losses[causes] = min(self._losses[causes], self.product[0](causes) + self.product[1])
         return self._losses[causes]
+
+    def is_tight(self, causes: frozenset[int]) -> bool:
+        """Whether the causes leave next to nothing unexplained."""
+        columns, weights = self._fit(causes)
+        return bool(1 - (weights * self.moments[columns]).sum() < TIGHT)
 
     def signs(self, causes: frozenset[int]) -> dict[int, int]:
         """The sign of each cause that acts on a number along a straight line, and 0 for the others."""
