@@ -125,6 +125,8 @@ def test_a_row_that_is_there_already_is_its_own_first_answer():
     found = dice.generate_counterfactuals(rows, 10, desired_class=1)
     assert [examples.status for examples in found.cf_examples_list] == ["already_normal", "found"]
     assert answers_of(found).iloc[0].equals(rows.iloc[0]) and model.predict(answers_of(found)).all()
+    assert not answers_of(found).duplicated().any() and len(answers_of(found)) == 20
+    assert sum(dice.local_feature_importance(rows, found.cf_examples_list).local_importance[0].values()) >= 0.9
     ranged = dice.generate_counterfactuals(rows.head(1), 1, desired_class=1, permitted_range={"a": [9, 9.5]})
     assert 9 <= answers_of(ranged)["a"].item() <= 9.5
     regressor = dice_for(fitted(LinearRegression(), TOTAL), model_type="regressor")
@@ -147,6 +149,11 @@ def test_a_low_threshold_is_reached_while_another_class_still_wins():
     found = dice_for(model).generate_counterfactuals(LOW, 1, desired_class=2, stopping_threshold=0.2)
     assert pd.Series(model.predict_proba(answers_of(found))[:, 2]).between(0.2, 0.3).all()
     assert [examples.final_cfs_df["y"].item() for examples in found.cf_examples_list] == ["q"] * 3
+
+
+def test_more_than_a_hundred_answers(dice):
+    answers = answers_of(dice.generate_counterfactuals(FLAGGED.head(1), 101))
+    assert len(answers.drop_duplicates()) == 101 and (FOREST.predict(answers) == 1).all()
 
 
 def test_a_regressor_reaches_the_desired_range():
