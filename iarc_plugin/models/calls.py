@@ -29,13 +29,14 @@ class Caller:
     sample_scores : the model's output for the training sample.
     shape : that of one row's output.
     takes_batches : whether the model answers for more than one row a call.
+    takes_one_row : whether it answers for a batch of one. If not, as after a careless `squeeze`, the row is sent twice.
     alone : whether each row gets a call of its own.
     repeats : how many draws of a random model make one output.
     """
 
     def __init__(self, model: Model, sample: Rows) -> None:
         self.model = model
-        self.takes_batches, self.alone, self.repeats = True, False, 1
+        self.takes_batches, self.takes_one_row, self.alone, self.repeats = True, True, False, 1
         try:
             output = _numbers(model.predict(model.batch(sample)))
             self.shape = self._shape_of(output, len(sample))
@@ -46,6 +47,10 @@ class Caller:
         if not len(self.scored):
             raise ValueError("The model returns NaN for every training row")
         self._known_good = sample.take(self.scored[:1])
+        try:
+            self.takes_one_row = not np.isnan(self._scores(self._known_good)).any()
+        except Exception:
+            self.takes_one_row = False
 
     def scores(self, rows: Rows, together: bool = False) -> np.ndarray:
         """The output of `Model.predict`. With `together`, the rows share a call even if that changes it."""
@@ -73,10 +78,14 @@ class Caller:
         return "the model returned NaN"
 
     def _scores(self, rows: Rows) -> np.ndarray:
-        return _numbers(self.model.predict(self.model.batch(rows))).reshape(len(rows), *self.shape)
+        return self._call(self.model.predict, self.shape, rows)
 
     def _labels(self, rows: Rows) -> np.ndarray:
-        return _numbers(self.model.decide(self.model.batch(rows))).reshape(len(rows))
+        return self._call(self.model.decide, (), rows)
+
+    def _call(self, method: Callable[[Any], Any], shape: tuple[int, ...], rows: Rows) -> np.ndarray:
+        sent = rows if self.takes_one_row or len(rows) > 1 else rows.take(np.zeros(2, int))
+        return _numbers(method(self.model.batch(sent))).reshape(len(sent), *shape)[: len(rows)]
 
     def _draws(
         self, call: Callable[[Rows], np.ndarray], shape: tuple[int, ...], rows: Rows, together: bool

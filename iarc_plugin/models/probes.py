@@ -17,6 +17,7 @@ _WITNESSES = 256  # training rows on which the model's verdicts are heard
 _STRETCHES = (2, 5)  # Rows this many times further from the centre show the verdicts of a model that flags few.
 _BORDERS, _STEPS, _ZOOMS = 4, 16, 2  # Up to 4 changes of verdict are each narrowed down twice, to a sixteenth.
 _ROWS_ALONE = 8
+_CROWD = 256  # copies of an extreme row, enough to shift the statistics of a batch
 
 
 def along_the_range(caller: Caller, sample: Rows, count: int) -> Rows:
@@ -36,21 +37,23 @@ def draws(caller: Caller, probe: Rows, tolerance: float) -> np.ndarray:
 
 def depends_on_batch(ask: Callable[..., np.ndarray], probe: Rows, tolerance: float) -> bool:
     """Whether what `ask` says of a row moves with its company, as the scores of PyOD's ECOD and COPOD do."""
-    last = len(probe) - 1
-    for position in (last, last - 1, 0):
-        alone = ask(probe.take(np.array([position])))
-        crowd = ask(probe.take(np.r_[position, np.arange(last), np.full(8 * PROBE_ROWS, last)]))
-        usual = ask(probe)[position]
-        if not all(np.allclose(alone[0], other, rtol=0, atol=tolerance) for other in (crowd[0], usual)):
-            return True
-    return False
+    usual, count = ask(probe), len(probe)
+    first = usual.reshape(count, -1)[:, 0]
+    ends = [np.array([position]) for position in (first.argmax(), first.argmin(), count - 1)]
+    crowd = np.r_[np.arange(count)[::-1], ends[0].repeat(_CROWD)]
+    return not all(
+        np.allclose(ask(probe.take(company)), usual[company], rtol=0, atol=tolerance, equal_nan=True)
+        for company in (crowd, *ends)
+    )
 
 
 def works_alone(caller: Caller, probe: Rows, decides: bool) -> bool:
     """Whether a model that depends on its batch still tells rows apart, in the same way, when it gets one at a time."""
-    rows = probe.take(np.linspace(0, len(probe) - 1, _ROWS_ALONE).astype(int))
-    together = caller.scores(probe, together=True)[np.linspace(0, len(probe) - 1, _ROWS_ALONE).astype(int)]
+    together = caller.scores(probe, together=True)
+    chosen = np.argsort(together.reshape(len(probe), -1)[:, 0])[np.linspace(0, len(probe) - 1, _ROWS_ALONE).astype(int)]
+    rows, together = probe.take(chosen), together[chosen]
     alone = caller.scores(rows)
+    # Scores alone must rise with those in company, and must not have shrunk to next to nothing.
     if not np.corrcoef(together.ravel(), alone.ravel())[0, 1] > 0.5 or alone.std() < 0.25 * together.std():
         return False
     return not decides or np.ptp(caller.labels(rows)) > 0 or np.ptp(caller.labels(probe, together=True)) == 0

@@ -237,7 +237,7 @@ class Scorer:
             caller.alone = probes.depends_on_batch(caller.scores, probe, self._tolerance)
             if self._decides and not (caller.alone or self.is_random):
                 caller.alone = probes.depends_on_batch(caller.labels, probe, 0.0)
-            works = not caller.alone or probes.works_alone(caller, probe, self._decides)
+            works = not caller.alone or (caller.takes_one_row and probes.works_alone(caller, probe, self._decides))
         except ModelFailure:
             if np.isnan(caller.scores(probe, together=True)).all():
                 raise

@@ -230,6 +230,11 @@ def test_a_model_that_only_compares_the_rows_of_a_batch_is_refused(score):
         fitted(Detector(score, 1), TRAIN)
 
 
+def test_a_model_that_raises_for_a_batch_of_one_still_explains_one_row():
+    detector = Detector(lambda rows: rows.to_numpy().squeeze()[:, 0], 21)
+    assert 20.9 < best(fitted(detector, TRAIN).explain({"a": 25.0, "b": 20.0})).a <= 21
+
+
 def test_a_row_that_is_flagged_only_in_company_is_told_so():
     detector = Detector(lambda rows: rows.a - np.mean([*TRAIN.a, *rows.a]), 1)
     rows = pd.DataFrame({"a": [20.9] + [10.0] * 30, "b": 20.0})
