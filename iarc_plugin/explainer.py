@@ -40,6 +40,12 @@ class Explainer:
     margin : how far inside the normal region answers lie: 0 is the threshold, 1 the median normal score.
         Left out, it is 0.
     progress : whether work that takes more than two seconds shows a progress bar.
+
+    Attributes
+    ----------
+    roles_ : what `fit` took each column for.
+    causal_model_ : the laws in force.
+    seed_ : the seed, from which a method takes all its randomness.
     """
 
     uses_laws = False  # Whether `fit` learns laws when none are given, a waste if the method never reads them.
@@ -99,7 +105,6 @@ class Explainer:
         self.laws_ = fit_laws(causal_model, normal, self.seed_, fixed=limits.immutable)
         usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
-        self._aims = {aim.goal: aim for aim in self.usual_aims_}
         self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
         self.learn()
         return self
@@ -122,10 +127,18 @@ class Explainer:
     ) -> Result:
         """Up to `n` verified answers for each row.
 
-        `target` is a class or a `Target` for a classifier, and `(low, high)` for a regressor.
-        `constraints` hold for this call, beside the explainer's own.
-        `margin` and `random_state` replace the explainer's own for this call.
-        With `include_normal`, rows that meet the goal are answered too, first of all by themselves.
+        Parameters
+        ----------
+        rows : a table, a Series, a dict, records or an array, with the training table's columns.
+        n : the most answers a row, up to 1,000.
+        target : a class or a `Target` for a classifier, and `(low, high)` for a regressor.
+        constraints : those that hold for this call, beside the explainer's own.
+        margin, random_state : in place of the explainer's own, for this call.
+        include_normal : whether rows that meet the goal are answered too, first of all by themselves.
+
+        Returns
+        -------
+        A `Result`, in which each row has a status, and answers or the reason why it has none.
         """
         self._check_fitted()
         margin = self.margin if margin is None else margin
@@ -184,10 +197,6 @@ class Explainer:
         positions of the rows that still have no answer. What it has kept survives an exception or Ctrl-C.
         By default, this asks `propose` about each row.
         """
-        if hasattr(self, "_answer"):
-            answers = self._answer(query)
-            submit(answers)
-            return
         for position in range(len(query)):
             proposal = self.propose(query.take(np.array([position])))
             if proposal is not None and len(proposal):
@@ -195,7 +204,7 @@ class Explainer:
 
     def rows_at_once(self, query: Query) -> int:
         """The most rows of `query` that one call of `propose_batch` should get."""
-        return self._rows_at_once(query) if hasattr(self, "_rows_at_once") else 1
+        return 1
 
     def _check_fitted(self) -> None:
         name = type(self).__name__

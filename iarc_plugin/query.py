@@ -52,6 +52,7 @@ class Aim:
 
     @cached_property
     def sample_loss(self) -> np.ndarray:
+        """The `loss` of each row of the training sample."""
         return self.loss(self.scorer.sample_outputs)
 
     @cached_property
@@ -82,7 +83,18 @@ class Aim:
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """Rows that miss one goal, and the limits on their answers."""
+    """Rows that miss one goal, and the limits on their answers: what a method's `propose` gets.
+
+    Most methods need only `frame`, `accepted` and `loss`.
+
+    Attributes
+    ----------
+    rows : the rows, with their cells as numbers in `rows.values`.
+    outputs : what the model says of them.
+    aim : the goal. `aim.loss(outputs)` is 0 or less where it is met.
+    limits : the constraints, as arrays over the features.
+    n : the number of answers wanted for each row.
+    """
 
     rows: Rows
     outputs: np.ndarray
@@ -94,6 +106,7 @@ class Query:
         return len(self.rows)
 
     def take(self, positions: np.ndarray) -> Query:
+        """The same question for some of the rows."""
         return replace(self, rows=self.rows.take(positions), outputs=self.outputs[positions])
 
     @property
@@ -105,6 +118,11 @@ class Query:
     def accepted(self) -> pd.DataFrame:
         """Training rows that meet the goal."""
         return self.aim.scorer.table.sample.take(self.aim.accepted).as_trained()
+
+    @cached_property
+    def read_by_model(self) -> np.ndarray:
+        """By row and feature, whether the model responds to it."""
+        return self.aim.scorer.responds_to(self.rows)
 
     def twins(self, values: np.ndarray, normal: Normal) -> np.ndarray:
         """The values after a trip through single precision, but for whole numbers and columns that need more."""
@@ -137,6 +155,7 @@ class Answers:
 
     @classmethod
     def join(cls, parts: list[Answers], width: int) -> Answers:
+        """All the answers, by row. Of two reasons for one row, the later holds."""
         parts = [cls(np.empty(0, int), np.empty((0, width)), np.empty((0, width), np.int8), np.empty(0)), *parts]
         owner, values, kinds, scores = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("owner", "values", "kinds", "scores")
@@ -146,9 +165,11 @@ class Answers:
 
     @property
     def rank(self) -> np.ndarray:
+        """Each answer's place among those of its row, from 0."""
         return np.arange(len(self.owner)) - np.searchsorted(self.owner, self.owner)
 
     def take(self, which: np.ndarray) -> Answers:
+        """Some of the answers, with all the reasons."""
         return Answers(self.owner[which], self.values[which], self.kinds[which], self.scores[which], self.reasons)
 
     def placed_at(self, positions: np.ndarray) -> Answers:

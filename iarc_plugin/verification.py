@@ -115,10 +115,3 @@ def _without(answers: Answers, failures: Mapping[str, np.ndarray]) -> Answers:
     answered = set(answers.owner[~failed].tolist())
     reasons = {p: text for text, which in failures.items() for p in answers.owner[which].tolist() if p not in answered}
     return replace(answers, reasons=answers.reasons | reasons).take(~failed)
-
-
-def verified(answers: Answers, query: Query, normal: Normal) -> Answers:
-    """The answers that pass."""
-    submit = Submit(query, normal)
-    submit(answers)
-    return submit.answers

@@ -47,9 +47,6 @@ class WithInput(Model):
         return predict and _FedEstimator(self.model, self.feed)._through_steps(predict, table)
 
 
-Fed = WithInput
-
-
 class _FedEstimator(Estimator):
     def __init__(self, estimator: Any, feed: Callable[[Rows], Any]) -> None:
         super().__init__(estimator.model)

@@ -204,6 +204,25 @@ def test_a_model_that_goes_down_stops_the_job_with_its_error(good_calls):
     assert status["reason"].str.contains("ConnectionError: the server is away").all() and len(calls) < 25
 
 
+@pytest.mark.filterwarnings("ignore:Interrupted")
+def test_an_interrupt_in_a_small_job_returns_the_answers_found_so_far():
+    calls, limit = [], [np.inf]
+
+    def score(rows):
+        calls.append(1)
+        if len(calls) == limit[0]:
+            raise KeyboardInterrupt
+        return np.hypot(rows.a - 20, rows.b - 20)
+
+    explainer, rows = fitted(Detector(score, 2), TRAIN), TRAIN.head(20) + 4
+    calls.clear()
+    explainer.explain(rows)
+    limit[0] = len(calls) - 1
+    calls.clear()
+    answers = explainer.explain(rows).counterfactuals
+    assert len(answers) and (np.hypot(answers.a - 20, answers.b - 20) <= 2).all()
+
+
 def test_a_call_that_fails_now_and_then_costs_nothing():
     calls = []
 
@@ -221,7 +240,7 @@ def test_a_call_that_fails_now_and_then_costs_nothing():
 def test_one_alert_costs_two_calls_of_a_model_that_has_a_shortcut(monkeypatch):
     explainer, calls, real = fitted(forest(), TRAIN), [], IsolationForest.decision_function
     monkeypatch.setattr(IsolationForest, "decision_function", lambda self, X: calls.append(1) or real(self, X))
-    assert best(explainer.explain({"a": 25.0, "b": 20.0})).a < 25 and len(calls) <= 3
+    assert best(explainer.explain({"a": 25.0, "b": 20.0})).a < 25 and len(calls) == 2
 
 
 @pytest.mark.parametrize("score", [lambda rows: rows.a - rows.a.mean(), lambda rows: rows.a.diff().fillna(0)])
@@ -275,6 +294,8 @@ def test_a_column_that_only_the_row_brings_out_is_seen_to_be_read():
     explainer = fitted(Detector(lambda rows: (rows.errors > 2) | (rows.retries > 2), 0.5), train)
     rows = explainer.table_.read(train.head(3).assign(errors=[3, 3, 1], retries=[0, 5, 0], plant=8))
     assert explainer.scorer_.responds_to(rows)[:, 2:].tolist() == [[1, 0, 0], [1, 1, 0], [0, 0, 0]]
+    answers = explainer.explain(rows.frame()).counterfactuals
+    assert (answers[["errors", "retries"]].to_numpy() == 0).all() and answers.plant.tolist() == [8, 8]
 
 
 def test_distinct_amounts_that_the_model_reads_beyond_their_range_are_no_serial_number():
@@ -294,6 +315,13 @@ def test_a_large_constant_leaves_the_float32_check_on_for_the_other_columns():
 
     detector = Detector(lambda rows: rows.a, 21.1)
     assert best(Edge(detector).fit(train).explain({"a": 23.0, "plant": 400123})).a == 21
+
+
+def test_rank_ties_that_single_precision_breaks_cost_no_answer():
+    train = pd.DataFrame(np.random.default_rng(0).lognormal(0, 0.7, (300, 3)).round(1), columns=list("abc"))
+    model = pyod("ecod.ECOD").fit(train.to_numpy())
+    status = fitted(model, train).explain(train[model.labels_ == 1]).status
+    assert "not_found" not in set(status["status"])
 
 
 def test_an_unreadable_cell_costs_only_its_row():
