@@ -80,7 +80,9 @@ class NumericLaw:
     ) -> NumericLaw:
         """About `share` of the normal rows are to lie within the band."""
         table, scale = normal.table, normal.scale[effect]
-        relation = Relation(effect, signs, table.categorical, may_be_sharp=not learned or len(signs) <= FEW_CAUSES)
+        # Learning gives an edge a sign only where it has tried curves already, and found a line better.
+        may_be_sharp = not learned or len(signs) <= FEW_CAUSES
+        relation = Relation(effect, signs, table.categorical, may_be_sharp or not all(signs.values()), may_be_sharp)
         rows, fit = _robust_fit(rows, relation, scale)
         noise = _as_product(Noise(fit, rows[:, effect]), rows, relation)
         last_bits = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)

@@ -144,6 +144,7 @@ class Relation(NamedTuple):
     effect: int
     signs: dict[int, int]  # each cause, with 0 for no sign
     categorical: np.ndarray  # for each feature
+    may_bend: bool  # whether curves are tried
     may_be_sharp: bool  # whether fine and repeating curves are tried, which takes time
 
     @property
@@ -159,9 +160,9 @@ def complete(values: np.ndarray, features: list[int]) -> np.ndarray:
 
 def regress(values: np.ndarray, relation: Relation) -> Fit:
     """The simplest good model of the effect, on rows without gaps."""
-    (effect, signs, categorical, may_be_sharp), numeric = relation, relation.numeric_causes
+    (effect, signs, categorical, may_bend, may_be_sharp), numeric = relation, relation.numeric_causes
     best, target = straight_fit(values, effect, signs, categorical), values[:, effect]
-    for pieces in SMOOTH_PIECES if numeric else ():
+    for pieces in SMOOTH_PIECES if numeric and may_bend else ():
         if pieces * len(numeric) <= min(len(values) / ROWS_PER_PIECE, MOST_COEFFICIENTS):
             fit = _least_squares(values, effect, _terms(values, signs, categorical, pieces))
             best = fit if _beats(fit, best, target) else best

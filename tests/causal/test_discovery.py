@@ -204,3 +204,9 @@ def test_a_stated_formula_that_is_a_fifth_off_gets_a_note_and_a_noisy_one_none(f
     train["total"] += rng.normal(0, 15, len(train))
     assert not fit(train, CausalModel(formulas={"total": "count * price"})).laws.notes
     assert "hardly fits" in fit(train, CausalModel(formulas={"total": "1.2 * count * price"})).laws.notes[0]
+
+
+def test_identities_are_found_among_many_related_columns(fit, rng):
+    columns = (20 + rng.normal(size=(600, 4)) @ rng.normal(size=(4, 210)) + rng.normal(size=(600, 210))).round(2)
+    train = pd.DataFrame(columns).add_prefix("c").eval("total = c17 + c180").eval("area = c5 * c99")
+    assert fit(train).model.formulas == {"total": "c17 + c180", "area": "c5 * c99"}

@@ -23,6 +23,8 @@ from iarc_plugin.tables import Normal
 ROWS = 3000
 MOST_COLUMNS = 200
 MOST_NEIGHBOURS = 8
+WIDE_ROWS, WIDE_NEIGHBOURS = 1500, 5  # in a table with more than the most columns, to save time
+MOST_FLAGS = 1500  # for the categories of all columns together
 MOST_SWEEPS = 5
 LEAST_RATIO = 1.5  # of a column's ends; over a narrower range, a logarithm is nearly straight
 FALSE_ALARM = 1e-3  # the chance that any two of many independent columns pass for related
@@ -30,16 +32,17 @@ FALSE_ALARM = 1e-3  # the chance that any two of many independent columns pass f
 
 def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tuple[int, int, int]]:
     """New edges as `(cause, effect, sign)`."""
-    table, rows = normal.table, rows[:ROWS]
+    table, is_wide = normal.table, rows.shape[1] > MOST_COLUMNS
+    rows = rows[: WIDE_ROWS if is_wide else ROWS]
     discrete = table.categorical | table.binary
     ranks = np.where(discrete | np.isnan(rows), rows, rankdata(np.nan_to_num(rows, nan=np.inf), axis=0))
     features = _most_related(ranks, np.flatnonzero(normal.high > normal.low))
-    levels = int(np.clip(1500 // max(len(features), 1), 8, 40))
+    levels = int(np.clip(MOST_FLAGS // max(len(features), 1), 8, 40))
     bases = {j: block for j in features if (block := basis(rows[:, j], discrete[j], levels)).shape[1]}
     if len(bases) < 2:
         return []
     groups = _related_groups({j: basis(ranks[:, j], discrete[j], levels) for j in bases})
-    neighbours = _neighbours(bases, groups, discrete)
+    neighbours = _neighbours(bases, groups, discrete, WIDE_NEIGHBOURS if is_wide else MOST_NEIGHBOURS)
     amounts = [j for j in bases if not discrete[j] and 0 < LEAST_RATIO * normal.low[j] < normal.high[j]]
     logs, scores = {j: basis(np.log(rows[:, j]), False, levels) for j in amounts}, {}
     for j in sorted(bases.keys() - known.formulas.keys() - known.one_hot - known.fixed):
@@ -49,8 +52,9 @@ def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tu
         if neighbours[j] and can_follow:
             causes = [c for c in causes if c in bases]
             scores[j] = _score(j, causes, bases, rows, discrete)
-            if j in logs and (product := _score(j, causes, bases | logs, rows, discrete)).is_tight(frozenset(causes)):
-                scores[j].product = product, product.rows * _log_jacobian(bases[j][:, 0], logs[j][:, 0])
+            if j in logs:
+                product = _score(j, causes, bases | logs, rows, discrete)
+                scores[j].offer_product(product, _log_jacobian(bases[j][:, 0], logs[j][:, 0]))
     return [
         (cause, effect, sign * (not discrete[cause]))
         for effect, causes in _best_causes(scores, known.graph).items()
@@ -133,7 +137,9 @@ def _orthonormal(block: np.ndarray) -> np.ndarray:
     return block @ directions[:, kept] / np.sqrt(lengths[kept]) if kept.any() else block[:, :1]
 
 
-def _neighbours(bases: dict[int, np.ndarray], groups: dict[int, int], discrete: np.ndarray) -> dict[int, list[int]]:
+def _neighbours(
+    bases: dict[int, np.ndarray], groups: dict[int, int], discrete: np.ndarray, most: int
+) -> dict[int, list[int]]:
     """For each feature, the few that help most to predict it, then those that it helps to predict."""
     owner = np.repeat(list(bases), [block.shape[1] for block in bases.values()])
     group = np.array([groups[j] for j in owner])
@@ -142,10 +148,10 @@ def _neighbours(bases: dict[int, np.ndarray], groups: dict[int, int], discrete: 
     for j in bases:
         targets = columns[:, owner == j][:, : None if discrete[j] else 1]
         allowed, least_gain = (group == groups[j]) & (owner != j), max(0.01, 4 / len(columns)) / targets.shape[1]
-        chosen = forward_selection(columns, gram, targets, allowed, 3 * MOST_NEIGHBOURS, least_gain)
-        helpers[j] = list(dict.fromkeys(owner[chosen].tolist()))[:MOST_NEIGHBOURS]
+        chosen = forward_selection(columns, gram, targets, allowed, 3 * most, least_gain)
+        helpers[j] = list(dict.fromkeys(owner[chosen].tolist()))[:most]
     helped = {j: sorted((k for k in bases if j in helpers[k]), key=lambda k: helpers[k].index(j)) for j in bases}
-    return {j: list(dict.fromkeys(helpers[j] + helped[j]))[:MOST_NEIGHBOURS] for j in bases}
+    return {j: list(dict.fromkeys(helpers[j] + helped[j]))[:most] for j in bases}
 
 
 def _best_causes(scores: dict[int, Score], fixed: nx.DiGraph) -> dict[int, frozenset[int]]:
@@ -166,12 +172,15 @@ def _best_causes(scores: dict[int, Score], fixed: nx.DiGraph) -> dict[int, froze
         first = max((order.index(j) + 1 for j in fixed.pred[node]), default=0)
         last = min((order.index(j) for j in fixed.succ[node]), default=len(order))
         before = set(order[:first])
-        losses, passed = [among(node, before)[0]], 0.0
+        own, passed = among(node, before)[0], 0.0
+        losses = [own]
         for other in order[first:last]:
             if other in scores and node in scores[other].curved:
                 passed += among(other, before)[0] - among(other, before | {node})[0]
             before.add(other)
-            losses.append(among(node, before)[0] + passed)
+            if node in scores and other in scores[node].curved:
+                own = among(node, before)[0]
+            losses.append(own + passed)
         lowest = int(np.argmin(losses))
         return first + lowest if losses[lowest] < losses[place - first] - 1e-6 else place
 

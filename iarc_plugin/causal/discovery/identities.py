@@ -7,13 +7,14 @@ from scipy.stats import rankdata
 
 from iarc_plugin.causal.discovery.equations import Equation, Terms
 from iarc_plugin.causal.discovery.known import Known, shuffled
-from iarc_plugin.causal.discovery.selection import standardised
+from iarc_plugin.causal.discovery.selection import standardised, tamed
 from iarc_plugin.causal.formulas import GROSS
 from iarc_plugin.tables import Expression, Normal
 from iarc_plugin.tables.expressions import MOST_CHARACTERS, BoundExpression
 
 SEARCH_ROWS, CHECK_ROWS = 500, 3000
 MOST_RELATIONS = 300
+MOST_SUSPECTS = 50  # for sums and for products, beside all that are predicted exactly
 MOST_MIXED_COLUMNS, LEAST_MIXED_ROWS = 50, 80
 NEAR_EXACT = 0.01  # An error this small beside the effect's spread makes an identity,
 ROUNDED = 0.15  # and so does this one, if the formula is plain and rounding explains it.
@@ -34,9 +35,10 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
     plain = [Terms(rows[:SEARCH_ROWS], written, "sum"), Terms(rows[:SEARCH_ROWS], written, "product")]
     mixed = [Terms(rows[:SEARCH_ROWS], written, "mixed")] if can_mix else []
+    suspects = _suspects(rows[:CHECK_ROWS], list(written))
     for libraries, rivals in ((plain, mixed), (mixed, [])):
         # Identities that share columns hide each other, so the search is repeated around those found.
-        targets = [j for j in written if j not in known.formulas]
+        targets = [j for j in suspects if j not in known.formulas]
         while targets and judge.relations < MOST_RELATIONS:
             candidates = [candidate for terms in libraries for candidate in judge.search(terms, targets, known)]
             # A product may only resemble a sum with a product in it, such as `postage + count * price`.
@@ -54,11 +56,25 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     return found
 
 
+def _suspects(rows: np.ndarray, features: list[int]) -> list[int]:
+    """The features to start from: in a wide table, those that all others predict best, as a sum or as a product."""
+    if len(features) <= 2 * MOST_SUSPECTS:
+        return features
+    chosen = np.zeros(len(features), dtype=bool)
+    for columns in (rows[:, features], np.log(np.abs(rows[:, features]))):
+        unit = standardised(tamed(columns))
+        unexplained = 1 / np.linalg.inv(unit.T @ unit + 1e-9 * np.eye(len(features))).diagonal()
+        unexplained[~unit.any(axis=0)] = 1
+        chosen |= unexplained <= max(np.sort(unexplained)[MOST_SUSPECTS], NEAR_EXACT**2 / 4)
+    return np.array(features)[chosen].tolist()
+
+
 class _Judge:
     """Checks equations on more rows than they were found on, and says which way round each is best read."""
 
     def __init__(self, rows: np.ndarray, normal: Normal) -> None:
         self.rows, self.table, self.relations = rows, normal.table, 0
+        self.scratch = rows.copy(order="F")
         self.apart = shuffled(rows[:SEARCH_ROWS])
         self.jitter = np.random.default_rng(0).uniform(-0.5, 0.5, rows.shape) * self.table.grid.step
         self.ranks = standardised(rankdata(normal.filled(rows[:SEARCH_ROWS]), axis=0))
@@ -113,9 +129,9 @@ class _Judge:
         """
         expected, moves = formula(self.rows), [self.jitter[:, effect]]
         for j in causes:
-            rows = self.rows.copy(order="F")
-            rows[:, j] += self.jitter[:, j]
-            moves.append(np.nan_to_num(formula(rows) - expected))
+            self.scratch[:, j] += self.jitter[:, j]
+            moves.append(np.nan_to_num(formula(self.scratch) - expected))
+            self.scratch[:, j] = self.rows[:, j]
         possible = np.quantile(np.abs(moves), SHARES[-1], axis=1) <= 1.5 * error
         return np.quantile(np.abs(np.array(moves)[possible].sum(axis=0)), SHARES[-1])
 

@@ -83,6 +83,12 @@ class Score:
                 self._losses[causes] = min(self._losses[causes], self.product[0](causes) + self.product[1])
         return self._losses[causes]
 
+    def offer_product(self, logarithms: Score, jacobian: float) -> None:
+        """Let the causes multiply too, if all of them together then fit tightly, and clearly better."""
+        causes, offset = frozenset(self.curved), self.rows * jacobian
+        if logarithms.is_tight(causes) and logarithms(causes) + offset < self(causes) - self.per_cause:
+            self.product, self._losses = (logarithms, offset), {}
+
     def is_tight(self, causes: frozenset[int]) -> bool:
         """Whether the causes leave next to nothing unexplained."""
         columns, weights = self._fit(causes)
@@ -100,7 +106,7 @@ class Score:
         for blocks in (self.curved,) if self.categorical else (self.straight, self.curved):
             columns = [column for j in sorted(causes) for column in blocks[j]]
             moments = self.moments[columns]
-            weights = np.linalg.solve(self.gram[columns][:, columns], moments)
+            weights = np.linalg.solve(self.gram.take(columns, 0).take(columns, 1), moments)
             left = max(1 - (weights * moments).sum(), 1e-8)
             fits.append((0.5 * self.rows * log(left) + self.per_weight * len(columns), columns, weights))
         return min(fits, key=lambda fit: fit[0])[1:]
