@@ -1,4 +1,4 @@
-"""Run the time-series benchmarks: python -m benchmarks.timeseries DATA [--only PART ...] [--cache FOLDER]"""
+"""Run the benchmarks of the masks: python -m benchmarks.timeseries DATA [--only PART ...] [--cache FOLDER]"""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.timeseries import alarms, paper
+from benchmarks.timeseries import paper
 
 PARTS = {
     "speed": paper.speed,
@@ -16,13 +16,13 @@ PARTS = {
     "penalties": paper.penalties,
     "icu": paper.intensive_care,
     "spikes": paper.repeated_spikes,
-    "repair": alarms.repairs,
+    "motions": paper.basic_motions,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds physionet2012/, skab/ and smd/")
+    parser.add_argument("data", type=Path, help="the folder that holds physionet2012/ and basic_motions.csv.gz")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--cache", type=Path, help="a folder that keeps trained models between runs")
     arguments = parser.parse_args()

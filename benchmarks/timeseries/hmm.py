@@ -29,8 +29,8 @@ def simulate(count: int = 1000, steps: int = 200, seed: int = 0) -> tuple[Tensor
     return torch.tensor(x, dtype=torch.float32), torch.tensor(labels, dtype=torch.long), salient
 
 
-def experiment(count: int, cache: Path | None, seed: int = 0) -> tuple[nn.Module, Tensor, np.ndarray]:
-    """The trained classifier, `count` held-out series and their salient cells."""
+def experiment(count: int, cache: Path | None, seed: int = 0) -> tuple[nn.Module, Tensor, Tensor, np.ndarray]:
+    """The trained classifier, its training series, `count` held-out series and their salient cells."""
     x, labels, salient = simulate(seed=seed)
     model = trained(
         lambda: Recurrent(3, every_step=True),
@@ -42,4 +42,4 @@ def experiment(count: int, cache: Path | None, seed: int = 0) -> tuple[nn.Module
         cache=cache and cache / f"hmm-{seed}.pt",
     )
     held_out = slice(TRAINING_SERIES, TRAINING_SERIES + count)
-    return model, x[held_out], salient[held_out]
+    return model, x[:TRAINING_SERIES], x[held_out], salient[held_out]

@@ -23,8 +23,21 @@ class Recurrent(nn.Module):
         return self.head(states if self.every_step else states[:, -1])
 
 
+class Convolutional(nn.Module):
+    """Two convolutions over time, their mean over time, and one logit a class."""
+
+    def __init__(self, features: int, classes: int, channels: int = 16, width: int = 7) -> None:
+        super().__init__()
+        layers = [nn.Conv1d(inputs, channels, width, padding="same") for inputs in (features, channels)]
+        self.body = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU())
+        self.head = nn.Linear(channels, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.body(x.mT).mean(-1))
+
+
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    return nn.functional.cross_entropy(logits.reshape(-1, 2), labels.reshape(-1))
+    return nn.functional.cross_entropy(logits.flatten(0, -2), labels.flatten())
 
 
 def trained(

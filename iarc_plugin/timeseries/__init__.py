@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from iarc_plugin.timeseries.comparison import SeriesComparison, compare_series
     from iarc_plugin.timeseries.explainer import Batch, SeriesExplainer
     from iarc_plugin.timeseries.incidents.result import Incidents
+    from iarc_plugin.timeseries.mask_result import MaskResult
     from iarc_plugin.timeseries.masks import DynaMask, ExtremalMask
     from iarc_plugin.timeseries.repair import WindowRepair
     from iarc_plugin.timeseries.result import RepairResult, SeriesResult
@@ -20,6 +21,7 @@ _HOMES = {
     "ExtremalMask": "masks",
     "Incidents": "incidents.result",
     "IntegratedGradients": "attributions",
+    "MaskResult": "mask_result",
     "Occlusion": "attributions",
     "RepairResult": "result",
     "SeriesComparison": "comparison",
@@ -36,6 +38,7 @@ __all__ = [
     "ExtremalMask",
     "Incidents",
     "IntegratedGradients",
+    "MaskResult",
     "Occlusion",
     "RepairResult",
     "SeriesComparison",

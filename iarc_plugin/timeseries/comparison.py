@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from iarc_plugin import plugins
 from iarc_plugin.tables.frames import find
@@ -24,13 +25,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SeriesComparison:
-    """`table` has one line a method, `failures` one for each series left unexplained, `results` each method's own."""
+    """What `compare_series` found.
+
+    Attributes
+    ----------
+    table : one line a method, with its metrics, its processor milliseconds a series, and how often it failed.
+    failures : one line for each method and series left unexplained, with the reason.
+    results : each method's own result, by its label.
+    """
 
     table: pd.DataFrame
     failures: pd.DataFrame
     results: dict[str, Any]
 
     def plot(self) -> Figure:
+        """Draw each column of `table` as bars, one a method."""
         import matplotlib.pyplot as plt
 
         from iarc_plugin.timeseries.plots import bars
@@ -44,7 +53,7 @@ class SeriesComparison:
 
 
 def compare_series(
-    model: Callable[..., Any],
+    model: Any,
     train: Any,
     series: Any,
     methods: Iterable[Any] | Mapping[str, Any] | None = None,
@@ -53,13 +62,20 @@ def compare_series(
     classifier: bool = False,
     share: float = 0.2,
     replacement: Any = "mean",
-    random_state: int = 0,
+    random_state: int | None = 0,
+    progress: bool = True,
 ) -> SeriesComparison:
     """Explain `series` with each method, fitted on `train` unless that is None, and measure the saliency.
 
-    `methods` is a list, or a dict from your own labels, of registered names or explainers that you have set up.
-    `truth` marks the salient cells, where they are known. For `classifier`, `share` and `replacement`, see
-    `metrics.faithfulness` and `metrics.output_shift`.
+    Parameters
+    ----------
+    methods : a list, or a dict from your own labels, of registered names or explainers that you have set up. Left
+        out: every registered method for time series.
+    truth : booleans shaped like `series` that mark the salient cells, where they are known.
+    classifier : whether to report `metrics.faithfulness` rather than `metrics.output_shift`.
+    share, replacement : the arguments of those two.
+    random_state : the seed of the methods that are given by name. An explainer that you set up keeps its own.
+    progress : whether to show a bar, in a run that takes a while.
     """
     explainers = _explainers(model, methods, random_state)
     panel = read(series, features=None if train is None else read(train).features)
@@ -73,7 +89,7 @@ def compare_series(
 
     columns = [*figures(panel.values), "ms", "failures"]  # A bad model or option fails here, before any work.
     lines, failures, results = {}, [], {}
-    for name, build in explainers.items():
+    for name, build in tqdm(explainers.items(), unit="method", delay=2, leave=False, disable=not progress):
         try:
             results[name], seconds = _run(build(), train, series)
             line = figures(results[name].saliency) | {"ms": 1000 * seconds / len(panel)}
@@ -86,7 +102,7 @@ def compare_series(
     return SeriesComparison(table, pd.DataFrame(failures, columns=["method", "series", "reason"]), results)
 
 
-def _explainers(model: Any, methods: Any, random_state: int) -> dict[str, Callable[[], Any]]:
+def _explainers(model: Any, methods: Any, random_state: int | None) -> dict[str, Callable[[], Any]]:
     offered = plugins.methods("series")
 
     def builder(method: Any) -> Callable[[], Any]:

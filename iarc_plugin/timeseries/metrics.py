@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from scipy.special import entr, softmax
 from sklearn.metrics import average_precision_score
 
+from iarc_plugin.timeseries.inputs import bridged, readings
 from iarc_plugin.timeseries.network import evaluating
 from iarc_plugin.timeseries.panel import read
 
@@ -70,7 +71,7 @@ def against_truth(saliency: Any, truth: Any) -> dict[str, float]:
 
 
 def faithfulness(
-    model: Callable[..., Any],
+    model: Any,
     x: Any,
     saliency: Any,
     *,
@@ -88,7 +89,7 @@ def faithfulness(
     - comprehensiveness: the predicted class's fall in probability on removal. Higher is better.
     - sufficiency: its fall when only those cells remain. Lower is better.
     """
-    outputs = ablations(model, x, saliency, share, replacement)
+    outputs = _ablations(model, x, saliency, share, replacement)
     if probabilities is None:
         sums_to_one = outputs.shape[-1] == 1 or np.allclose(outputs.sum(-1), 1, atol=1e-3)
         probabilities = bool(outputs.min() >= 0 and outputs.max() <= 1 and sums_to_one)
@@ -105,17 +106,17 @@ def faithfulness(
 
 
 def output_shift(
-    model: Callable[..., Any], x: Any, saliency: Any, *, share: float = 0.2, replacement: Any = "mean"
+    model: Any, x: Any, saliency: Any, *, share: float = 0.2, replacement: Any = "mean"
 ) -> dict[str, float]:
     """`faithfulness` for a regressor or an anomaly scorer: the output's mean absolute change, in its own units."""
-    whole, removed, kept = ablations(model, x, saliency, share, replacement)
+    whole, removed, kept = _ablations(model, x, saliency, share, replacement)
     return {
         "comprehensiveness": float(np.abs(whole - removed).mean()),
         "sufficiency": float(np.abs(whole - kept).mean()),
     }
 
 
-def ablations(model: Callable[..., Any], x: Any, saliency: Any, share: float, replacement: Any) -> np.ndarray:
+def _ablations(model: Any, x: Any, saliency: Any, share: float, replacement: Any) -> np.ndarray:
     """The outputs for the whole series, without their top cells, and with those alone: (3, prediction, output)."""
     panel = read(x)
     if not 0 < share < 1:
@@ -124,8 +125,10 @@ def ablations(model: Callable[..., Any], x: Any, saliency: Any, share: float, re
         raise ValueError(f"replacement is 'mean', 'zero' or one number a feature, not {replacement!r}")
     if [np.shape(cells) for cells in saliency] != [series.shape for series in panel.values]:
         raise ValueError("The saliency must have the shape of the series")
-    outputs = []
+    medians = np.nanmedian(readings(panel), axis=0)
+    panel, outputs = replace(panel, values=[bridged(series, medians) for series in panel.values]), []
     with evaluating(model, x) as network, torch.no_grad():
+        network = network.tried_on(panel.values[0].astype(panel.dtype))
         for positions, values in panel.batches():
             top = np.stack([_top(np.asarray(saliency[position]), share) for position in positions])
             stand_in = replacement

@@ -1,22 +1,32 @@
-"""The user's torch model: called where it lives, checked, and left as it was."""
+"""The user's model: called in the form it takes and where it lives, checked, and left as it was."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
-NO_GRADIENTS = (
-    "The model gives no gradients for its input. It must be torch operations from end to end, without detach(), "
-    "numpy(), no_grad() or a final argmax or threshold. Occlusion needs none, nor does WindowRepair with a Detector"
-)
+from iarc_plugin.models import wrap
+from iarc_plugin.timeseries.panel import STEPS_PER_BATCH
+
+STEPS_PER_CALL = 8 * STEPS_PER_BATCH  # Trials without gradients need little memory, and a forest likes large batches.
+ROUNDING, NOISE = 16, 5  # A difference between two answers counts beyond this many epsilons, and repeats' differences.
+
+# The forms in which a model may want a batch, in the order in which they are tried.
+FORMS: dict[str, Callable[[Tensor], Any]] = {
+    "tensor": lambda x: x,
+    "array": lambda x: x.detach().cpu().numpy(),
+    "tensor without gradients": lambda x: x.detach(),
+    "one row a series": lambda x: x.detach().cpu().flatten(1).numpy(),
+}
 
 
 @dataclass(frozen=True)
@@ -27,24 +37,67 @@ class Network:
     device: torch.device
     dtype: torch.dtype
     target: int | None = None
+    batch_size: int | None = None
+    forms: tuple[str, ...] = tuple(FORMS)  # The first is used.
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """Values on the model's device. Half precision is too coarse to optimise in, so it is left to the call."""
         return torch.tensor(values, device=self.device, dtype=torch.promote_types(self.dtype, torch.float32))
 
     def __call__(self, x: Tensor) -> Tensor:
+        parts = x.split(self.batch_size or max(1, STEPS_PER_CALL // x.shape[1]))
+        return torch.cat([self._checked(self._output(part), part) for part in parts])
+
+    def tried_on(self, series: np.ndarray) -> Network:
+        """This network with the first form of input that works on one series. Arrays keep that series' dtype."""
+        errors = []
+        for form in self.forms:
+            dtype = self.dtype if form.startswith("tensor") else torch.from_numpy(series).dtype
+            network = replace(self, forms=(form,), dtype=dtype)
+            try:
+                network._output(network.tensor(series[None]).requires_grad_())
+            except Exception as error:  # Each library has its own way to refuse a form.
+                errors.append(error)
+            else:
+                return network
+        complaints = "; ".join(dict.fromkeys(f"{type(error).__name__}: {error}" for error in errors))
+        raise ValueError(
+            f"The model fails on a series of {len(series):,} steps and {series.shape[1]} features. If that is a long "
+            f"log and the model takes shorter windows, pass their length as window=. It said: {complaints}"
+        ) from errors[0]
+
+    def require_independence(self, first: np.ndarray, second: np.ndarray) -> None:
+        """Refuse a model whose answer for one of two equally long series changes with the other."""
+        pairs = self.tensor(np.array([[first, second], [first, second], [first, first], [second, second]]))
         try:
-            output = self.model(x.to(self.dtype, copy=True))  # A copy, as some models scale their input in place.
-        except RuntimeError as error:
-            if "requires grad" in str(error):
-                raise ValueError(NO_GRADIENTS) from error
+            with torch.no_grad():
+                outputs = [self._output(pair) for pair in pairs]
+        except Exception:
+            if self.batch_size == 1:  # The model takes one series at a time, so there is nothing to mix.
+                return
             raise
-        if isinstance(output, np.ndarray):
-            output = torch.tensor(output, device=x.device)
+        together, again, firsts, seconds = (self._checked(*call) for call in zip(outputs, pairs, strict=True))
+        apart = torch.stack([firsts[0], seconds[1]])
+        epsilon = torch.finfo(self.dtype).eps + torch.finfo(torch.float32).eps
+        allowed = ROUNDING * epsilon * together.abs().max() + NOISE * (together - again).abs().max()
+        if (together - apart).abs().max() > allowed:
+            raise ValueError(
+                "The series of a batch affect each other in this model, so no map of one series would be right. "
+                "Series must lie on the first axis: a recurrent or attention layer needs batch_first=True, or pass "
+                "lambda x: model(x.transpose(0, 1)). Nor may the model scale a batch by that batch's own statistics"
+            )
+
+    def _output(self, x: Tensor) -> Any:
+        # The model gets a copy, as some scale their input in place.
+        return self.model(FORMS[self.forms[0]](x.to(self.dtype, copy=True)))
+
+    def _checked(self, output: Any, x: Tensor) -> Tensor:
+        if isinstance(output, np.ndarray | pd.Series | pd.DataFrame):
+            output = torch.tensor(np.array(output, dtype=float), device=x.device)
         if not isinstance(output, Tensor):
             raise TypeError(
-                f"The model returned a {type(output).__name__}, not a tensor. Pass a function that picks the "
-                "output to explain, such as lambda x: model(x)[0]"
+                f"The model returned a {type(output).__name__}, not a tensor or an array. Pass a function that picks "
+                "the output to explain, such as lambda x: model(x)[0]"
             )
         if len(x) == 1 and output.shape[:1] != (1,):  # A final squeeze() took the axis of series too.
             output = output[None]
@@ -62,18 +115,20 @@ class Network:
             raise ValueError(f"target={self.target} is not among the model's {output.shape[-1]} outputs")
         return output[..., [self.target]]
 
-    def require_gradients(self, x: Tensor) -> None:
-        x = x.detach().requires_grad_()
-        output = self(x)
-        if not output.requires_grad or torch.autograd.grad(output.sum(), x, allow_unused=True)[0] is None:
-            raise ValueError(NO_GRADIENTS)
+
+def require_finite_gradient(gradient: Tensor) -> None:
+    if not gradient.isfinite().all():
+        raise ValueError("The model's gradient is NaN or infinite; look for a root, log or norm of zero in it")
 
 
 @contextmanager
-def evaluating(model: Callable[..., Any], like: Any = None, target: int | None = None) -> Iterator[Network]:
+def evaluating(
+    model: Any, like: Any = None, target: int | None = None, batch_size: int | None = None
+) -> Iterator[Network]:
     """Put the model in eval mode for a while. A plain function gets the device and dtype of the tensor `like`."""
+    forms = ("tensor", "tensor without gradients") if isinstance(model, nn.Module) else tuple(FORMS)
     if not callable(model):
-        raise TypeError(f"The model must be a torch module or a function of a tensor, not {type(model).__name__}")
+        model, forms = wrap(model).predict, ("array", "one row a series")
     owner, thread = getattr(model, "__self__", model), threading.get_ident()
     in_training: list[nn.Module] = []
 
@@ -97,7 +152,7 @@ def evaluating(model: Callable[..., Any], like: Any = None, target: int | None =
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         try:
-            yield Network(model, sample.device, sample.dtype, target)
+            yield Network(model, sample.device, sample.dtype, target, batch_size, forms)
         finally:
             for module in in_training:
                 module.training = True

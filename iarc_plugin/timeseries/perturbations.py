@@ -8,10 +8,16 @@ import math
 import torch
 from torch import Tensor, nn
 
+from iarc_plugin.timeseries.game import Function, mean
+from iarc_plugin.timeseries.patterns import Patterns
 from iarc_plugin.timeseries.recurrent import SeriesGRU
 
-LEARNED = ("bigru", "gru", "zero")
+LEARNED = ("patterns", "bigru", "gru", "zero")
 FIXED = ("moving-average", "past-moving-average", "gaussian-blur")
+
+# How much of the way to the model's answer a replacement must leave to the mask. What a rhythm gives is common to all
+# training series, so it may give much. What peers give is this very series' own, so it may give next to nothing.
+LEFT_BY_REPEATS, LEFT_BY_PEERS = 0.25, 0.8
 
 
 def blend(x: Tensor, mask: Tensor, stand_in: Tensor) -> Tensor:
@@ -46,16 +52,31 @@ def fixed(kind: str, x: Tensor, mask: Tensor, window: int, sigma: float) -> Tens
     return blend(x, mask, moving_average(x, window, window if kind == "moving-average" else 0))
 
 
-def learned(kind: str | nn.Module, x: Tensor) -> nn.Module:
-    """A fresh NN of eq. 5 for the batch `x`, in which no two series share a weight."""
+def joint_network(kind: str | nn.Module, x: Tensor) -> nn.Module | None:
+    """A fresh NN of eq. 5, if `kind` is trained with the mask. No two series of the batch `x` share a weight."""
     if isinstance(kind, nn.Module):
         return _Copies(kind, len(x)).to(x)
-    return _Zero() if kind == "zero" else SeriesGRU(len(x), x.shape[-1], bidirectional=kind == "bigru").to(x)
+    return SeriesGRU(len(x), x.shape[-1], bidirectional=kind == "bigru").to(x) if kind in ("bigru", "gru") else None
 
 
-class _Zero(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.zeros_like(x)
+def from_patterns(patterns: Patterns, model: Function, x: Tensor) -> Tensor:
+    """For each series, the fullest replacement that does not give the model's answer away.
+
+    The baseline gives way to the repeats, and those to the peers. A replacement that brought the model most of the way
+    to its answer would carry that answer itself, and the mask would mean nothing.
+    """
+    chosen, values = torch.zeros_like(x), x.cpu().double().numpy()
+    for is_learned, expected, least_left in (
+        (patterns.periods.any(), patterns.from_repeats, LEFT_BY_REPEATS),
+        (patterns.has_peers.any(), patterns.from_peers, LEFT_BY_PEERS),
+    ):
+        if is_learned:
+            candidate = torch.tensor(expected(values)).to(x)
+            with torch.no_grad():
+                whole = model(x)
+                before, after = (mean((model(blank) - whole).abs()) for blank in (chosen, candidate))
+            chosen = torch.where((after >= least_left * before)[:, None, None], candidate, chosen)
+    return chosen
 
 
 class _Copies(nn.Module):

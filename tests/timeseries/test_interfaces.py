@@ -58,7 +58,8 @@ def test_columns_follow_the_training_order():
 @pytest.mark.parametrize(
     ("x", "message"),
     [
-        (FRAMES[0].assign(flow=lambda f: f["flow"].mask(f.index == TIMES[3])), "NaN.*'flow' at time 2024-05-01 00:03"),
+        (FRAMES[0].assign(flow=np.inf), "infinite.*'flow' at time 2024-05-01 00:00"),
+        (FRAMES[0].assign(flow=np.nan), "'flow'.*no reading"),
         (FRAMES[0].assign(site="north"), "'site'.*not numeric"),
         (FRAMES[0][::-1], "out of order"),
         (FRAMES[0][:0], "empty"),
@@ -117,9 +118,10 @@ def test_compare_runs_every_registered_method():
 
 def test_compare_counts_failures():
     pytest.importorskip("captum")
-    comparison = compare_series(lambda x: burst(x).detach(), None, X, ["extremal-mask", "occlusion"], classifier=True)
+    methods = ["integrated-gradients", "occlusion"]
+    comparison = compare_series(lambda x: burst(x).detach(), None, X, methods, classifier=True)
     assert comparison.table["failures"].tolist() == [3, 0]
-    assert "extremal-mask, 3 series: ValueError: The model gives no gradients" in repr(comparison)
+    assert "integrated-gradients, 3 series: ValueError: The model gives no gradients" in repr(comparison)
     comparison.plot().canvas.draw()
     with pytest.raises(ValueError, match="extremal"):
         compare_series(burst, None, X, ["extremal-musk"])
@@ -179,3 +181,28 @@ def test_compare_takes_labelled_explainers_and_leaves_them_unfitted():
 def test_compare_knows_series_and_their_explainers_without_a_name():
     assert list(compare(burst, None, FRAMES[0], {"mine": ExtremalMask(burst)}).table.index) == ["mine"]
     assert "dynamask" in compare(burst, None, FRAMES).table.index
+
+
+def test_a_gap_is_bridged_and_never_blamed(result):
+    gappy = [FRAMES[0].copy(), FRAMES[1].assign(speed=np.nan), FRAMES[2]]
+    gappy[0].iloc[6, 1] = np.nan
+    found = ExtremalMask(lambda x: burst(x) + 0 * x.sum((1, 2))).fit(gappy).explain(gappy)
+    assert (found.status["status"] == "found").all()
+    assert [reason[:10] for reason in found.status["reason"]] == ["gaps in 1 ", "gaps in 16", ""]
+    assert np.argwhere(found.saliency[0] > 0.5).tolist() == [[5, 1], [7, 1]] and found.saliency[0, 6, 1] == 0
+    np.testing.assert_allclose(found.saliency[2], result.saliency[2], atol=1e-3)
+    assert not compare_series(burst, gappy, gappy, ["extremal-mask"]).table.isna().any(axis=None)
+    found.plot(1).canvas.draw()
+
+
+def test_a_long_log_needs_a_window():
+    weights = torch.tensor(TRUTH[0].ravel(), dtype=torch.float32)
+    log = pd.DataFrame(np.concatenate([*X, X[0, :5]]), pd.date_range("2024-05-01", periods=53, freq="min"), NAMES)
+    explainer = ExtremalMask(lambda x: x.flatten(1) @ weights).fit(log)
+    with pytest.raises(ValueError, match=r"53 steps.*window="):
+        explainer.explain(log)
+    found = explainer.explain(log, window=16)
+    assert found.status.index.tolist() == log.index[[0, 16, 32, 37]].tolist()
+    assert set(found.top(log.index[16], count=3)["time"]) == set(log.index[21:24])
+    with pytest.raises(ValueError, match="window is a number of steps"):
+        explainer.explain(log, window=54)

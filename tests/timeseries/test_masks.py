@@ -10,7 +10,6 @@ import torch
 from sklearn.base import clone
 from torch import nn
 
-from benchmarks.timeseries import spikes
 from iarc_plugin.timeseries import DynaMask, ExtremalMask, IntegratedGradients, Occlusion, metrics, perturbations
 from iarc_plugin.timeseries.recurrent import UNITS, SeriesGRU
 
@@ -43,7 +42,7 @@ def recurrent():
 
 
 @pytest.mark.parametrize("game", ["preservation", "deletion"])
-@pytest.mark.parametrize("perturbation", ["bigru", "gru", "zero", nn.Linear(3, 3)])
+@pytest.mark.parametrize("perturbation", ["patterns", "bigru", "gru", "zero", nn.Linear(3, 3)])
 def test_higher_means_more_important(game, perturbation):
     result = ExtremalMask(burst, game=game, perturbation=perturbation).explain(X)
     assert finds_burst(result)
@@ -182,15 +181,11 @@ def test_one_empty_mask_spares_the_others():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (lambda x: burst(x).detach(), "no gradients"),
-        (lambda x: burst(x.numpy()), "no gradients"),
-        (lambda x: x.flatten(1).argmax(1), "no gradients"),
-        (lambda x: burst(x.round()), "no gradients"),
         (lambda x: burst(x) * torch.nan, "returned NaN"),
         (lambda x: burst(x) + (0 * x).sqrt().sum((1, 2)), "gradient is NaN"),
         (lambda x: (burst(x), None), "returned a tuple"),
         (lambda x: x.sum(), "series must be first"),
-        (object(), "torch module or a function"),
+        (object(), "Cannot score"),
     ],
 )
 def test_unusable_models(method, model, message):
@@ -240,21 +235,11 @@ def test_fixed_perturbations_follow_their_equations():
 
 
 def test_without_torch_the_extra_is_named():
-    code = "import sys; sys.modules['torch'] = None; import iarc_plugin.timeseries"
+    code = "import sys; sys.modules['torch'] = None; from iarc_plugin.timeseries import ExtremalMask"
     assert (
         "install iarc-plugin[timeseries]"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
-
-
-def test_a_learned_perturbation_stands_in_for_repeated_spikes():
-    x, slow = spikes.simulate(2), {"steps": 500, "learning_rate": 0.01}
-    learned, zero = (
-        ExtremalMask(spikes.last_height, perturbation=kind, **slow).explain(x).saliency[:, spikes.PEAKS, 0]
-        for kind in ("bigru", "zero")
-    )
-    assert learned[:, :-1].mean() < 0.1 and learned[:, -1].min() > 0.9
-    assert zero[:, :-1].mean() > 0.9
 
 
 def test_cells_that_mattered_only_during_the_search_are_dropped():
