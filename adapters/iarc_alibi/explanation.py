@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from alibi.api.interfaces import Explanation
 
+from iarc_hosts.classes import predicted_classes
 from iarc_hosts.models import predictions
 from iarc_plugin import Explainer, Result
 from iarc_plugin.result import findings_of
@@ -44,8 +45,8 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
     distances = np.nansum(np.where(rows.table.categorical, moves > 0, moves), axis=1)
     if scorer.kind == "regressor":
         own_classes, own_chances, classes = before, before, after
-    else:  # A model with a cutoff of its own may not predict its likeliest class.
-        own_classes, classes = scorer.labels(rows), scorer.labels(findings_of(result).answer_rows)
+    else:
+        own_classes, classes = predicted_classes(scorer, result)
         own_chances = before[np.arange(count), own_classes]
     lines = answers.iloc if isinstance(answers, pd.DataFrame) else answers
 

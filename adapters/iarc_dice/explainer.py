@@ -16,6 +16,7 @@ from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 from iarc_dice.examples import Batch, Examples, changed
 from iarc_dice.inputs import coded_columns, declared_ranges, scoring_model, training_table
 from iarc_dice.private import declared_costs, stand_in
+from iarc_hosts.classes import predicted_classes
 from iarc_plugin import Constraints, Explainer, Result, Target, methods
 from iarc_plugin.result import findings_of
 from iarc_plugin.tables import as_frame
@@ -235,12 +236,11 @@ class DiceIARC(ExplainerBase):
         if scorer.kind == "regressor":
             batch = Batch(result, data.outcome_name, findings.row_scores, findings.answers.scores)
             return [Examples(batch, position, data, None, list(target)) for position in range(len(findings.rows))]
-        classes, before = pd.Index(scorer.classes), scorer.labels(findings.rows)
+        classes, (before, after) = pd.Index(scorer.classes), predicted_classes(scorer, result)
         if target.label is not None:
             wanted = np.full(len(before), scorer.classes.index(target.label))
         else:
             wanted = np.zeros_like(before) if scorer.kind == "detector" else (before < 1).astype(int)
-        after = scorer.labels(findings.answer_rows)
         batch = Batch(result, data.outcome_name, _outcomes(before, classes), _outcomes(after, classes))
         return [Examples(batch, position, data, label, None) for position, label in enumerate(classes[wanted].tolist())]
 

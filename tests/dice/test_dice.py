@@ -184,6 +184,17 @@ def test_any_object_with_predict_proba_will_do():
     assert (answers_of(dice_for(Rule()).generate_counterfactuals(LOW, 1))["a"] > 12).all()
 
 
+def test_the_outcome_column_follows_a_detectors_stricter_predict():
+    class Strict(IsolationForest):
+        def predict(self, rows):
+            return np.where(self.decision_function(rows) < 0.05, -1, 1)
+
+    forest = Strict(n_estimators=10, random_state=0).fit(X)
+    rows = X[pd.Series(forest.decision_function(X)).between(0.01, 0.04)].head(2)
+    found = dice_for(forest).generate_counterfactuals(rows, 1).cf_examples_list
+    assert [(each.test_instance_df["y"].item(), each.final_cfs_df["y"].item()) for each in found] == [(1, 0)] * 2
+
+
 def test_a_pyod_detector():
     detector = pytest.importorskip("pyod.models.knn").KNN(contamination=0.05).fit(X.to_numpy())
     found = dice_for(detector).generate_counterfactuals(X[detector.predict(X.to_numpy()) == 1], 1)
