@@ -19,6 +19,7 @@ _SERIES = {
 
 @hookimpl
 def iarc_explainers() -> list[Method]:
+    """The methods for tables, series and logs. Each is imported only when someone asks for it."""
     return [
         Method("iarc", "iarc_plugin:IARC"),
         Method("iarc-paper", "iarc_plugin:PaperIARC"),
@@ -33,6 +34,8 @@ def iarc_explainers() -> list[Method]:
 
 @hookimpl(trylast=True)
 def iarc_wrap_model(model: object) -> Model | None:
+    """Models of scikit-learn and PyOD, with a shortcut where there is one. Other plugins are asked first."""
     from iarc_plugin.models.estimators import Estimator
+    from iarc_plugin.models.shortcuts import KnownDetector
 
-    return Estimator(model) if Estimator.wraps(model) else None
+    return next((wrapper(model) for wrapper in (KnownDetector, Estimator) if wrapper.wraps(model)), None)

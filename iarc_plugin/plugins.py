@@ -8,12 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pluggy
-
-if TYPE_CHECKING:
-    from iarc_plugin.models import Model
 
 MethodKind = Literal["table", "series", "repair"]
 
@@ -25,8 +22,12 @@ hookimpl = pluggy.HookimplMarker("iarc")
 class Method:
     """An explainer on offer.
 
-    `explainer` is its class, or "module:Class" to put off the import until someone asks for it.
-    `extra` is what to `pip install` when that import fails.
+    Parameters
+    ----------
+    name : what `compare`, DiCE and Alibi call it.
+    explainer : its class, or "module:Class" to put off the import until someone asks for it.
+    kind : whether it explains rows of a "table", a model's output for a "series", or alarms on a log ("repair").
+    extra : what to `pip install` when that import fails.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Method:
     extra: str | None = None
 
     def load(self) -> Callable[..., Any]:
+        """The explainer's class."""
         if not isinstance(self.explainer, str):
             return self.explainer
         try:
@@ -45,17 +47,20 @@ class Method:
 
 
 class Hooks:
+    """What a plugin may implement."""
+
     @hookspec
     def iarc_explainers(self) -> Iterable[Method]:  # type: ignore[empty-body]
         """Offer explainers by name."""
 
     @hookspec(firstresult=True)
-    def iarc_wrap_model(self, model: object) -> Model | None:
+    def iarc_wrap_model(self, model: object) -> Any:
         """Return a `Model` that scores with `model`, or None to leave it to another plugin."""
 
 
 @cache
 def manager() -> pluggy.PluginManager:
+    """All installed plugins, loaded on first use."""
     plugins = pluggy.PluginManager("iarc")
     plugins.add_hookspecs(Hooks)
     for entry in entry_points(group="iarc"):
@@ -67,6 +72,10 @@ def manager() -> pluggy.PluginManager:
 
 
 def methods(kind: MethodKind | None = None) -> dict[str, Method]:
-    """Every registered explainer, by name."""
+    """Every registered explainer by name, or only those of one `kind`.
+
+    >>> methods("table")["iarc"].load().__name__
+    'IARC'
+    """
     offers = manager().hook.iarc_explainers()
     return {method.name: method for offer in offers for method in offer if kind in (None, method.kind)}

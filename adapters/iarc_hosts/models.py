@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from iarc_plugin.models import Model, Scorer
-from iarc_plugin.models.estimators import Estimator
 from iarc_plugin.models.model import Shortcut
 from iarc_plugin.models.readings import PROBABILITY
-from iarc_plugin.models.shortcuts import shortcut_for
+from iarc_plugin.models.shortcuts import KnownDetector
 from iarc_plugin.result import Result, findings_of
 from iarc_plugin.tables import Rows, Table
 
 
 class WithInput(Model):
-    """A model whose input `feed` makes from the rows."""
+    """A model that gets what `make_input` makes of the rows, such as the array of a host's own encoding."""
 
-    def __init__(self, model: Model, feed: Callable[[Rows], Any]) -> None:
-        self.model, self.feed = model, feed
+    def __init__(self, model: Model, make_input: Callable[[Rows], Any]) -> None:
+        self.model, self.make_input = model, make_input
         self.kind, self.classes = model.kind, model.classes
 
     @property
@@ -40,20 +39,10 @@ class WithInput(Model):
         return self.model.training_labels()
 
     def batch(self, rows: Rows) -> Any:
-        return self.feed(rows)
+        return self.make_input(rows)
 
     def shortcut(self, table: Table) -> Shortcut | None:
-        predict = shortcut_for(self.model.final) if isinstance(self.model, Estimator) else None
-        return predict and _FedEstimator(self.model, self.feed)._through_steps(predict, table)
-
-
-class _FedEstimator(Estimator):
-    def __init__(self, estimator: Any, feed: Callable[[Rows], Any]) -> None:
-        super().__init__(estimator.model)
-        self.feed = feed
-
-    def batch(self, rows: Rows) -> Any:
-        return self.feed(rows)
+        return self.model.shortcut_from(self.make_input, table) if isinstance(self.model, KnownDetector) else None
 
 
 def predictions(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.ndarray]:

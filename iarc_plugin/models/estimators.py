@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import issparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from iarc_plugin.models.model import Kind, Model, Shortcut
-from iarc_plugin.models.shortcuts import Tails, shortcut_for
-from iarc_plugin.tables import Rows, Schema, Table
+from iarc_plugin.models.model import Kind, Model
+from iarc_plugin.tables import Rows, Schema
 from iarc_plugin.tables.frames import find
-
-_MOST_SPARSE_COLUMNS = 500  # A shortcut makes its input dense, which beyond this costs more than it saves.
 
 
 class Estimator(Model):
@@ -30,7 +23,7 @@ class Estimator(Model):
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        *self.steps, self.final = _steps(model)
+        *self.steps, self.final = steps_of(model)
         name = type(self.final).__name__
         self._pyod = _is_pyod(self.final)
         try:
@@ -48,7 +41,7 @@ class Estimator(Model):
 
     @property
     def threshold(self) -> float:  # type: ignore[override]
-        return float(getattr(_steps(self.model)[-1], "threshold_", 0.0)) if self._pyod else 0.0
+        return float(getattr(steps_of(self.model)[-1], "threshold_", 0.0)) if self._pyod else 0.0
 
     @staticmethod
     def wraps(model: object) -> bool:
@@ -78,50 +71,24 @@ class Estimator(Model):
 
     def state(self) -> list[object]:
         # By scikit-learn's convention, the names of fitted attributes end in an underscore.
-        parts = [getattr(part, "__dict__", {}) for part in (self.model, *_steps(self.model))]
+        parts = [getattr(part, "__dict__", {}) for part in (self.model, *steps_of(self.model))]
         return [value for part in parts for name, value in part.items() if name.endswith("_")]
 
     def training_labels(self) -> Any:
         return getattr(self.final, "labels_", None) if self._pyod else None
 
     def batch(self, rows: Rows) -> Any:
-        frame = rows.as_trained(self._inputs(rows.table))
+        frame = rows.as_trained(self.inputs(rows.table))
         if hasattr(self._first, "feature_names_in_"):
             names = zip(frame.columns, self._first.feature_names_in_, strict=True)
             return frame.set_axis([own if _without_spaces(own) == fitted else fitted for own, fitted in names], axis=1)
         return frame if self.steps and not hasattr(self._first, "n_features_in_") else frame.to_numpy()
 
-    def shortcut(self, table: Table) -> Shortcut | None:
-        predict = shortcut_for(self.final)
-        if predict is None:
-            return None
-        inputs, names = self._inputs(table), [column.name for column in table.features]
-        numbers = {column.name for column in table.features if column.role != "categorical"}
-        # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
-        foldable = all(_is_linear(step) and not isinstance(predict, Tails) for step in self.steps)
-        if not (numbers.issuperset(inputs) and foldable):
-            return self._through_steps(predict, table)
-        # The scalers amount to one slope and one offset a column.
-        low = np.array([table.low[names.index(name)] for name in inputs])
-        width = np.array([table.high[names.index(name)] for name in inputs]) - low
-        width[width == 0] = 1
-        ends = np.array([low, low + width])
-        for step in self.steps:
-            ends = np.asarray(step.transform(_named(ends, step)))
-        order = slice(None) if inputs == names else [names.index(name) for name in inputs]
-        if not self.steps:
-            return Shortcut(partial(_rescaled, predict, order, 0.0, 1.0, 0.0))
-        return Shortcut(partial(_rescaled, predict, order, low, (ends[1] - ends[0]) / width, ends[0]))
-
-    def _through_steps(self, predict: Any, table: Table) -> Shortcut | None:
-        row = self._transformed(table.sample.take(np.isfinite(table.sample.values).all(axis=1).argmax(keepdims=True)))
-        return None if issparse(row) and row.shape[1] > _MOST_SPARSE_COLUMNS else Shortcut(predict, self._dense)
-
     @property
     def _first(self) -> Any:
         return self.steps[0] if self.steps else self.final
 
-    def _inputs(self, table: Schema) -> list[Hashable]:
+    def inputs(self, table: Schema) -> list[Hashable]:
         """The columns that the model was fitted on, in its order."""
         if hasattr(self._first, "feature_names_in_"):
             wanted = self._first.feature_names_in_
@@ -136,16 +103,6 @@ class Estimator(Model):
         numeric = all(column.dtype.kind in "biuf" for column in table.columns)
         return features if width == len(features) or (width is None and not (self.steps or numeric)) else table.names
 
-    def _transformed(self, rows: Rows) -> Any:
-        batch = self.batch(rows)
-        for step in self.steps:
-            batch = step.transform(batch)
-        return batch
-
-    def _dense(self, rows: Rows) -> np.ndarray:
-        batch = self._transformed(rows)
-        return np.asarray(batch.toarray() if issparse(batch) else batch, dtype=float)
-
     def _probabilities(self, batch: Any) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):
             return self.model.predict_proba(batch)
@@ -155,14 +112,14 @@ class Estimator(Model):
         return np.eye(len(self.final.classes_))[self.decide(batch)]
 
 
-def _steps(model: Any) -> list[Any]:
+def steps_of(model: Any) -> list[Any]:
     """The transformers and the final model, taken out of any pipelines, searches and frozen wrappers around them."""
     if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps for inner in _steps(step)]
+        return [inner for _, step in model.steps for inner in steps_of(step)]
     if isinstance(model, FrozenEstimator):
-        return _steps(model.estimator)
+        return steps_of(model.estimator)
     if hasattr(model, "best_estimator_"):
-        return _steps(model.best_estimator_)
+        return steps_of(model.best_estimator_)
     return [] if model is None or isinstance(model, str) else [model]
 
 
@@ -193,17 +150,3 @@ def _without_spaces(name: Hashable) -> Hashable:
 
 def _is_pyod(model: object) -> bool:
     return any(base.__module__.startswith("pyod.") for base in type(model).__mro__)
-
-
-def _is_linear(step: Any) -> bool:
-    scalers = (StandardScaler, MinMaxScaler, RobustScaler, MaxAbsScaler)
-    return type(step) in scalers and not getattr(step, "clip", False)
-
-
-def _named(values: np.ndarray, step: Any) -> Any:
-    names = getattr(step, "feature_names_in_", None)
-    return values if names is None else pd.DataFrame(values, columns=names)
-
-
-def _rescaled(predict: Any, order: Any, start: Any, slope: Any, offset: Any, values: np.ndarray) -> np.ndarray:
-    return predict((values[:, order] - start) * slope + offset)

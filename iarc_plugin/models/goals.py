@@ -25,6 +25,9 @@ class Target:
     probability : the least probability of that class. Below a half, to reach it is enough, even if another class
         still wins. Otherwise the model must also predict the class.
     same : whether, with no `label`, the class is the row's own.
+
+    >>> Target("granted", probability=0.8)
+    Target(label='granted', probability=0.8, same=False)
     """
 
     label: Any = None
@@ -33,6 +36,8 @@ class Target:
 
 
 class Goal:
+    """A set of outputs that count as accepted."""
+
     def loss(self, outputs: np.ndarray) -> np.ndarray:
         """How far each output is from the goal; 0 or less where it is met."""
         raise NotImplementedError

@@ -17,14 +17,24 @@ Kind = Literal["detector", "classifier", "regressor"]
 
 
 class Model:
-    """A black box. To support a new library, subclass this and return it from the `iarc_wrap_model` hook."""
+    """A black box. To support a new library, subclass this and return it from the `iarc_wrap_model` hook.
 
-    kind: Kind | None = None  # None: a classifier if it returns several numbers a row, or else a regressor
-    threshold: float = 0.0  # a detector flags the scores above it
-    classes: Sequence[Any] | None = None  # a classifier's labels, if they are not 0, 1, ...
+    Only `predict` must be written.
+
+    Attributes
+    ----------
+    kind : "detector", "classifier" or "regressor". None means a classifier if it returns several numbers a row, and
+        otherwise a regressor.
+    threshold : a detector flags the scores above it.
+    classes : a classifier's labels, if they are not 0, 1, ...
+    """
+
+    kind: Kind | None = None
+    threshold: float = 0.0
+    classes: Sequence[Any] | None = None
 
     def predict(self, batch: Any) -> Any:
-        """Anomaly scores (higher is more anomalous), class probabilities, or predicted values."""
+        """Anomaly scores (higher is more anomalous), class probabilities or logits, or predicted values."""
         raise NotImplementedError
 
     def decide(self, batch: Any) -> Any:
@@ -48,16 +58,23 @@ class Model:
         return rows.table.native(rows.as_trained())
 
     def shortcut(self, table: Table) -> Shortcut | None:
-        """A faster `predict` for the search. It is checked against the model, which still verifies every answer."""
+        """A faster `predict` for the search. It is checked against the model, which still judges every answer."""
         return None
 
 
 class Shortcut:
-    """Predicts each row as the model would if it were given that row alone."""
+    """Predicts each row as the model would if it were given that row alone.
+
+    Parameters
+    ----------
+    predict : a function of an array, with the output of `Model.predict`.
+    encode : what makes that array from rows. None means `rows.values`: a column for each feature, with categories
+        as their codes.
+    """
 
     def __init__(self, predict: Callable[[np.ndarray], np.ndarray], encode: Callable[[Rows], np.ndarray] | None = None):
         self.predict = predict
-        self.encode = encode  # None: `predict` takes the table's own arrays
+        self.encode = encode
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """What the model's `predict` would return for the rows."""
@@ -79,7 +96,11 @@ class Predictor(Model):
 class Detector(Predictor):
     """Any anomaly detector: a row is anomalous when `score(batch) > threshold`.
 
-    `score` gets a batch of the same type as the training table and returns one number a row.
+    Parameters
+    ----------
+    score : a function that gets a batch of the same type as the training table, and returns one number a row.
+        A `torch.nn.Module` gets a tensor.
+    threshold : the highest score of a normal row.
 
     >>> Detector(score=lambda rows: rows["pressure"].abs(), threshold=3).threshold
     3.0
@@ -95,7 +116,17 @@ class Detector(Predictor):
 
 
 class Classifier(Predictor):
-    """A function that returns one probability for each of `classes`."""
+    """Any classifier: it predicts the likeliest class.
+
+    Parameters
+    ----------
+    predict_proba : a function or a `torch.nn.Module`, as for `Detector`. It returns a probability or a logit for each
+        class, or only that of the second of two. Numbers outside 0 to 1 on the training rows mark logits.
+    classes : the labels, if they are not 0, 1, ...
+
+    >>> Classifier(lambda rows: rows["income"] - 40, classes=["refused", "granted"]).kind
+    'classifier'
+    """
 
     kind = "classifier"
 
@@ -105,7 +136,15 @@ class Classifier(Predictor):
 
 
 class Regressor(Predictor):
-    """A function that returns one value a row."""
+    """Any regressor. `explain` then needs `target=(low, high)`.
+
+    Parameters
+    ----------
+    function : a function or a `torch.nn.Module`, as for `Detector`, that returns one value a row.
+
+    >>> Regressor(lambda rows: rows["width"] * rows["height"]).kind
+    'regressor'
+    """
 
     kind = "regressor"
 

@@ -1,4 +1,4 @@
-"""Popular detectors' own arithmetic, without the milliseconds of checks and dispatch that each of their calls costs."""
+"""The model wrapper for the detectors whose scores `arithmetic` can work out faster than they do."""
 
 from __future__ import annotations
 
@@ -7,157 +7,68 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-Predict = Callable[[np.ndarray], np.ndarray]
+from iarc_plugin.models.arithmetic import Predict, Tails, fast_scores, is_known
+from iarc_plugin.models.estimators import Estimator, steps_of
+from iarc_plugin.models.model import Shortcut
+from iarc_plugin.tables import Rows, Table
 
-_CACHED_CELLS = 100_000  # Work goes in blocks that stay in the processor's cache.
-
-
-def shortcut_for(model: Any) -> Predict | None:
-    """A function with the anomaly scores of `model`, if it is one of those below. Subclasses may differ, so are not."""
-    library, name = type(model).__module__.partition(".")[0], type(model).__name__
-    match library, name:
-        case "sklearn", "IsolationForest":
-            return Forest(model)
-        case "sklearn", "OneClassSVM" if model.kernel == "rbf":
-            return Kernel(model)
-        case "sklearn", "LocalOutlierFactor" if model.effective_metric_ == "euclidean":
-            return OutlierFactor(model)
-        case "pyod", "IForest" | "OCSVM":
-            return shortcut_for(model.detector_)
-        case "pyod", "LOF" if model.detector_.effective_metric_ == "euclidean":
-            return OutlierFactor(model.detector_, offset=0.0)
-        case "pyod", "ECOD" | "COPOD":
-            return Tails(model.X_train, both_tails=name == "COPOD")
-    return None
+_MOST_SPARSE_COLUMNS = 500  # A shortcut makes its input dense, which beyond this costs more than it saves.
+_SCALERS = (StandardScaler, MinMaxScaler, RobustScaler, MaxAbsScaler)
 
 
-class Blocked:
-    width: int  # cells of working memory a row
+class KnownDetector(Estimator):
+    """An `Estimator` with a shortcut."""
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        size = max(8, _CACHED_CELLS // self.width)
-        if len(rows) <= size:
-            return self.score(rows)
-        return np.concatenate([self.score(rows[start : start + size]) for start in range(0, len(rows), size)])
+    @staticmethod
+    def wraps(model: object) -> bool:
+        """Whether `model` ends in a detector that `arithmetic` knows."""
+        return any(map(is_known, steps_of(model)[-1:]))
 
-    def score(self, rows: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    def shortcut(self, table: Table) -> Shortcut | None:
+        predict, inputs = fast_scores(self.final), self.inputs(table)
+        numbers = {column.name for column in table.features if column.role != "categorical"}
+        # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
+        foldable = all(_is_linear(step) and not isinstance(predict, Tails) for step in self.steps)
+        if predict is None or not (numbers.issuperset(inputs) and foldable):
+            return self.shortcut_from(self.batch, table)
+        features = [table.position(name) for name in inputs]
+        order = slice(None) if features == list(range(len(table.features))) else features
+        if not self.steps:
+            return Shortcut(partial(_rescaled, predict, order, 0.0, 1.0, 0.0))
+        # The scalers amount to one slope and one offset a column.
+        low, width = table.low[order], (table.high - table.low)[order]
+        ends = np.array([low, low + np.where(width > 0, width, 1)])
+        scaled = ends
+        for step in self.steps:
+            scaled = np.asarray(step.transform(pd.DataFrame(scaled, columns=getattr(step, "feature_names_in_", None))))
+        slope = (scaled[1] - scaled[0]) / (ends[1] - ends[0])
+        return Shortcut(partial(_rescaled, predict, order, low, slope, scaled[0]))
 
+    def shortcut_from(self, batch: Callable[[Rows], Any], table: Table) -> Shortcut | None:
+        """A shortcut for the final step alone: the pipeline's own transformers work on what `batch` makes."""
+        complete = np.isfinite(table.sample.values).all(axis=1).argmax(keepdims=True)
+        predict, row = fast_scores(self.final), self._transformed(batch(table.sample.take(complete)))
+        if predict is None or (issparse(row) and row.shape[1] > _MOST_SPARSE_COLUMNS):
+            return None
+        return Shortcut(predict, partial(self._encoded, batch))
 
-class Forest(Blocked):
-    """An isolation forest as one array of nodes, so that all trees descend a level at once."""
+    def _transformed(self, inputs: Any) -> Any:
+        for step in self.steps:
+            inputs = step.transform(inputs)
+        return inputs
 
-    def __init__(self, forest: Any) -> None:
-        from sklearn.ensemble._iforest import _average_path_length
-
-        trees = [estimator.tree_ for estimator in forest.estimators_]
-        starts = np.cumsum([0] + [tree.node_count for tree in trees])[:-1]
-        subsampled = forest._max_features != forest.n_features_in_
-        features, children = [], []
-        for tree, start, columns in zip(trees, starts, forest.estimators_features_, strict=True):
-            split = tree.feature.clip(min=0)
-            features.append(columns[split] if subsampled else split)
-            pair = np.column_stack([tree.children_left, tree.children_right])
-            children.append(start + np.where(pair < 0, np.arange(tree.node_count)[:, None], pair))  # Leaves loop.
-        cuts = np.concatenate([tree.threshold for tree in trees])
-        single = cuts.astype(np.float32)  # Rounded down, it splits float32 values just as the exact cut does.
-        single = np.where(single > cuts, np.nextafter(single, np.float32(-np.inf)), single)
-        paths = np.concatenate(forest._decision_path_lengths) + np.concatenate(forest._average_path_length_per_tree) - 1
-        # Every node has two slots, so that "go right" is "add one".
-        self.roots, self.children = 2 * starts, 2 * np.concatenate(children).ravel()
-        self.features, self.cuts = np.concatenate(features).repeat(2), single.repeat(2)
-        self.gaps_go_right = np.concatenate([tree.missing_go_to_left == 0 for tree in trees]).repeat(2)
-        self.paths = (paths / (len(trees) * _average_path_length([forest._max_samples])[0])).repeat(2)
-        self.depth, self.offset, self.width = max(tree.max_depth for tree in trees), forest.offset_, 8 * len(trees)
-
-    def score(self, rows: np.ndarray) -> np.ndarray:
-        cells = rows.astype(np.float32).ravel()
-        gaps = np.isnan(cells).any()
-        first = np.arange(0, cells.size, rows.shape[1]).repeat(len(self.roots))
-        nodes = np.tile(self.roots, len(rows))
-        for _ in range(self.depth):
-            where = self.features.take(nodes, mode="wrap")
-            where += first
-            values = cells.take(where, mode="wrap")
-            right = values > self.cuts.take(nodes, mode="wrap")
-            nodes += right | (np.isnan(values) & self.gaps_go_right[nodes]) if gaps else right
-            nodes = self.children.take(nodes, mode="wrap")
-        return 2.0 ** -self.paths.take(nodes).reshape(len(rows), -1).sum(axis=1) + self.offset
+    def _encoded(self, batch: Callable[[Rows], Any], rows: Rows) -> np.ndarray:
+        inputs = self._transformed(batch(rows))
+        return np.asarray(inputs.toarray() if issparse(inputs) else inputs, dtype=float)
 
 
-class Kernel(Blocked):
-    """A one-class SVM with a Gaussian kernel, as one matrix product."""
-
-    def __init__(self, svm: Any) -> None:
-        self.centre = svm.support_vectors_.mean(axis=0)
-        self.vectors = -svm._gamma * _for_distances(svm.support_vectors_ - self.centre)
-        self.weights, self.intercept = svm.dual_coef_[0], svm.intercept_[0]
-        self.width = 2 * len(self.weights)
-
-    def score(self, rows: np.ndarray) -> np.ndarray:
-        exponents = _with_norms(rows - self.centre) @ self.vectors
-        return -(np.exp(exponents, out=exponents) @ self.weights + self.intercept)
+def _is_linear(step: Any) -> bool:
+    return type(step) in _SCALERS and not getattr(step, "clip", False)
 
 
-class OutlierFactor(Blocked):
-    """The local outlier factor. A float32 product shortlists the neighbours, and exact distances rank them."""
-
-    def __init__(self, lof: Any, offset: float | None = None) -> None:
-        self.k, self.offset = lof.n_neighbors_, lof.offset_ if offset is None else offset
-        self.centre = np.median(lof._fit_X, axis=0)
-        self.points = lof._fit_X - self.centre
-        self.reach, self.density = lof._distances_fit_X_[:, self.k - 1], lof._lrd
-        self.rough = _for_distances(self.points).astype(np.float32)
-        self.groups = min(len(self.points), 6 * self.k)
-        self.width = (len(self.points) + 3 * self.k * self.points.shape[1]) // 6
-
-    def score(self, rows: np.ndarray) -> np.ndarray:
-        rows = rows - self.centre
-        padded, count = _with_norms(rows), len(self.points)
-        rough = padded.astype(np.float32) @ self.rough
-        # At least k points are no further than the k-th least of the groups' minima.
-        minima = rough[:, : count - count % self.groups].reshape(len(rows), -1, self.groups).min(axis=1)
-        radius = np.partition(minima, self.k - 1, axis=1)[:, self.k - 1]
-        radius += (4e-6 * (padded[:, -2] + np.abs(radius))).astype(np.float32)
-        row, point = np.divmod(np.flatnonzero(rough <= radius[:, None]), count)
-        gaps = rows.take(row, axis=0) - self.points.take(point, axis=0)
-        first = row.searchsorted(np.arange(len(rows)))
-        slot = np.arange(len(row)) - first[row]
-        squares = np.full((len(rows), slot.max() + 1), np.inf)
-        squares[row, slot] = np.einsum("ij,ij->i", gaps, gaps)
-        slots = squares.argsort(axis=1, kind="stable")[:, : self.k]
-        nearest, distances = point[first[:, None] + slots], np.sqrt(np.take_along_axis(squares, slots, axis=1))
-        reach = np.maximum(distances, self.reach[nearest]).sum(axis=1) / self.k + 1e-10
-        return self.density[nearest].sum(axis=1) / self.k * reach + self.offset
-
-
-class Tails(Blocked):
-    """ECOD and COPOD as they score a row alone: by its ranks among the training rows and itself."""
-
-    def __init__(self, train: np.ndarray, both_tails: bool) -> None:
-        self.columns, self.both_tails = np.sort(train.T.astype(float), axis=1), both_tails
-        self.mean = self.columns.mean(axis=1)
-        self.squares, self.cubes = (((self.columns.T - self.mean) ** power).sum(axis=0) for power in (2, 3))
-        self.width = len(self.columns)
-
-    def score(self, rows: np.ndarray) -> np.ndarray:
-        count = self.columns.shape[1]
-        ranks = partial(map, np.searchsorted, self.columns, rows.T)
-        left = -np.log((np.column_stack(list(ranks(["right"] * self.width))) + 1) / (count + 1))
-        right = -np.log((count - np.column_stack(list(ranks(["left"] * self.width))) + 1) / (count + 1))
-        step = (rows - self.mean) / (count + 1)
-        skew = np.sign(self.cubes + step**3 * (count + 1) * count * (count - 1) - 3 * step * self.squares)
-        skewed = left * (skew <= 0) + right * (skew >= 0)
-        return np.maximum(skewed, (left + right) / 2 if self.both_tails else np.maximum(left, right)).sum(axis=1)
-
-
-def _with_norms(rows: np.ndarray) -> np.ndarray:
-    padded = np.ones((len(rows), rows.shape[1] + 2))
-    padded[:, :-2], padded[:, -2] = rows, np.einsum("ij,ij->i", rows, rows)
-    return padded
-
-
-def _for_distances(points: np.ndarray) -> np.ndarray:
-    """`_with_norms(rows)` times this is the squared distance from each row to each point."""
-    return np.vstack([-2 * points.T, np.ones(len(points)), (points**2).sum(axis=1)])
+def _rescaled(predict: Predict, order: Any, start: Any, slope: Any, offset: Any, values: np.ndarray) -> np.ndarray:
+    return predict((values[:, order] - start) * slope + offset)

@@ -13,8 +13,10 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import LinearSVC, OneClassSVM
+from sklearn.utils import all_estimators
 
 from iarc_plugin import IARC, Detector, Model, Target
+from iarc_plugin.models.arithmetic import _FAST_SCORES
 from iarc_plugin.models.model import Shortcut
 from tests.core.tables import above, best, fitted, readings, row
 
@@ -56,6 +58,17 @@ def test_a_shortcut_scores_like_its_model_far_from_the_training_rows_too(model):
     rows = readings(700, seed=1) * np.random.default_rng(0).lognormal(0, 1, (700, 4))
     quick = scorer.shortcut.predict(scorer.table.read(rows).values)
     assert np.allclose(quick, -model.decision_function(rows), atol=1e-8)
+
+
+@pytest.mark.parametrize(("library", "name"), _FAST_SCORES)
+def test_every_shortcut_still_applies_to_its_library(library, name):
+    """A shortcut that a new release breaks is dropped in silence, so only this test would tell."""
+    if library == "pyod":
+        model = getattr(pytest.importorskip(f"pyod.models.{name.lower()}"), name)()
+    else:
+        model = dict(all_estimators())[name](**{"novelty": True} if name == "LocalOutlierFactor" else {})
+    train = readings(100).to_numpy()
+    assert fitted(model.fit(train), train).scorer_.shortcut is not None
 
 
 @pytest.mark.parametrize("error", [5.0, 0.0])

@@ -1,0 +1,181 @@
+"""Popular detectors' own arithmetic, without the milliseconds of checks and dispatch that each of their calls costs.
+
+It reads private attributes, which any release may change. `Scorer` therefore checks each against its model at `fit`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+Predict = Callable[[np.ndarray], np.ndarray]
+
+_CACHED_CELLS = 100_000  # Work goes in blocks that stay in the processor's cache.
+
+
+def is_known(model: object) -> bool:
+    """Whether `fast_scores` knows this very class. A subclass may score differently, so it does not count."""
+    return _library_and_name(model) in _FAST_SCORES
+
+
+def fast_scores(model: Any) -> Predict | None:
+    """A function with the anomaly scores of a known model, or None if its settings rule that out."""
+    return _FAST_SCORES[_library_and_name(model)](model)
+
+
+_FAST_SCORES: dict[tuple[str, str], Callable[[Any], Predict | None]] = {
+    ("sklearn", "IsolationForest"): lambda forest: Forest(forest),
+    ("sklearn", "OneClassSVM"): lambda svm: Kernel(svm) if svm.kernel == "rbf" else None,
+    ("sklearn", "LocalOutlierFactor"): lambda lof: OutlierFactor.of(lof, lof.offset_),
+    ("pyod", "IForest"): lambda model: fast_scores(model.detector_),
+    ("pyod", "OCSVM"): lambda model: fast_scores(model.detector_),
+    ("pyod", "LOF"): lambda model: OutlierFactor.of(model.detector_, 0.0),
+    ("pyod", "ECOD"): lambda model: Tails(model.X_train, both_tails=False),
+    ("pyod", "COPOD"): lambda model: Tails(model.X_train, both_tails=True),
+}
+
+
+def _library_and_name(model: object) -> tuple[str, str]:
+    return type(model).__module__.partition(".")[0], type(model).__name__
+
+
+class Blocked:
+    """A function of rows that works through them a block at a time."""
+
+    width: int  # cells of working memory a row
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        size = max(8, _CACHED_CELLS // self.width)
+        if len(rows) <= size:
+            return self.score(rows)
+        return np.concatenate([self.score(rows[start : start + size]) for start in range(0, len(rows), size)])
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        """The anomaly scores of one block."""
+        raise NotImplementedError
+
+
+class Forest(Blocked):
+    """An isolation forest as one array of nodes, so that all trees descend a level at once."""
+
+    def __init__(self, forest: Any) -> None:
+        from sklearn.ensemble._iforest import _average_path_length
+
+        trees = [estimator.tree_ for estimator in forest.estimators_]
+        starts = np.cumsum([0] + [tree.node_count for tree in trees])[:-1]
+        subsampled = forest._max_features != forest.n_features_in_
+        features, children = [], []
+        for tree, start, columns in zip(trees, starts, forest.estimators_features_, strict=True):
+            split = tree.feature.clip(min=0)
+            features.append(columns[split] if subsampled else split)
+            pair = np.column_stack([tree.children_left, tree.children_right])
+            children.append(start + np.where(pair < 0, np.arange(tree.node_count)[:, None], pair))  # Leaves loop.
+        cuts = np.concatenate([tree.threshold for tree in trees])
+        single = cuts.astype(np.float32)  # Rounded down, it splits float32 values just as the exact cut does.
+        single = np.where(single > cuts, np.nextafter(single, np.float32(-np.inf)), single)
+        paths = np.concatenate(forest._decision_path_lengths) + np.concatenate(forest._average_path_length_per_tree) - 1
+        # Every node has two slots, so that "go right" is "add one".
+        self.roots, self.children = 2 * starts, 2 * np.concatenate(children).ravel()
+        self.features, self.cuts = np.concatenate(features).repeat(2), single.repeat(2)
+        self.gaps_go_right = np.concatenate([tree.missing_go_to_left == 0 for tree in trees]).repeat(2)
+        self.paths = (paths / (len(trees) * _average_path_length([forest._max_samples])[0])).repeat(2)
+        self.depth, self.offset, self.width = max(tree.max_depth for tree in trees), forest.offset_, 8 * len(trees)
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        cells = rows.astype(np.float32).ravel()
+        gaps = np.isnan(cells).any()
+        first = np.arange(0, cells.size, rows.shape[1]).repeat(len(self.roots))
+        nodes = np.tile(self.roots, len(rows))
+        for _ in range(self.depth):
+            where = self.features.take(nodes, mode="wrap")
+            where += first
+            values = cells.take(where, mode="wrap")
+            right = values > self.cuts.take(nodes, mode="wrap")
+            nodes += right | (np.isnan(values) & self.gaps_go_right[nodes]) if gaps else right
+            nodes = self.children.take(nodes, mode="wrap")
+        return 2.0 ** -self.paths.take(nodes).reshape(len(rows), -1).sum(axis=1) + self.offset
+
+
+class Kernel(Blocked):
+    """A one-class SVM with a Gaussian kernel, as one matrix product."""
+
+    def __init__(self, svm: Any) -> None:
+        self.centre = svm.support_vectors_.mean(axis=0)
+        self.vectors = -svm._gamma * _for_distances(svm.support_vectors_ - self.centre)
+        self.weights, self.intercept = svm.dual_coef_[0], svm.intercept_[0]
+        self.width = 2 * len(self.weights)
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        exponents = _with_norms(rows - self.centre) @ self.vectors
+        return -(np.exp(exponents, out=exponents) @ self.weights + self.intercept)
+
+
+class OutlierFactor(Blocked):
+    """The local outlier factor. A float32 product shortlists the neighbours, and exact distances rank them."""
+
+    @classmethod
+    def of(cls, lof: Any, offset: float) -> OutlierFactor | None:
+        """None for any distance but the Euclidean."""
+        return cls(lof, offset) if lof.effective_metric_ == "euclidean" else None
+
+    def __init__(self, lof: Any, offset: float) -> None:
+        self.k, self.offset = lof.n_neighbors_, offset
+        self.centre = np.median(lof._fit_X, axis=0)
+        self.points = lof._fit_X - self.centre
+        self.reach, self.density = lof._distances_fit_X_[:, self.k - 1], lof._lrd
+        self.rough = _for_distances(self.points).astype(np.float32)
+        self.groups = min(len(self.points), 6 * self.k)
+        self.width = (len(self.points) + 3 * self.k * self.points.shape[1]) // 6
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows - self.centre
+        padded, count = _with_norms(rows), len(self.points)
+        rough = padded.astype(np.float32) @ self.rough
+        # At least k points are no further than the k-th least of the groups' minima.
+        minima = rough[:, : count - count % self.groups].reshape(len(rows), -1, self.groups).min(axis=1)
+        radius = np.partition(minima, self.k - 1, axis=1)[:, self.k - 1]
+        radius += (4e-6 * (padded[:, -2] + np.abs(radius))).astype(np.float32)
+        row, point = np.divmod(np.flatnonzero(rough <= radius[:, None]), count)
+        gaps = rows.take(row, axis=0) - self.points.take(point, axis=0)
+        first = row.searchsorted(np.arange(len(rows)))
+        slot = np.arange(len(row)) - first[row]
+        squares = np.full((len(rows), slot.max() + 1), np.inf)
+        squares[row, slot] = np.einsum("ij,ij->i", gaps, gaps)
+        slots = squares.argsort(axis=1, kind="stable")[:, : self.k]
+        nearest, distances = point[first[:, None] + slots], np.sqrt(np.take_along_axis(squares, slots, axis=1))
+        reach = np.maximum(distances, self.reach[nearest]).sum(axis=1) / self.k + 1e-10
+        return self.density[nearest].sum(axis=1) / self.k * reach + self.offset
+
+
+class Tails(Blocked):
+    """ECOD and COPOD as they score a row alone: by its ranks among the training rows and itself."""
+
+    def __init__(self, train: np.ndarray, both_tails: bool) -> None:
+        self.columns, self.both_tails = np.sort(train.T.astype(float), axis=1), both_tails
+        self.mean = self.columns.mean(axis=1)
+        self.squares, self.cubes = (((self.columns.T - self.mean) ** power).sum(axis=0) for power in (2, 3))
+        self.width = len(self.columns)
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        count = self.columns.shape[1]
+        ranks = partial(map, np.searchsorted, self.columns, rows.T)
+        left = -np.log((np.column_stack(list(ranks(["right"] * self.width))) + 1) / (count + 1))
+        right = -np.log((count - np.column_stack(list(ranks(["left"] * self.width))) + 1) / (count + 1))
+        step = (rows - self.mean) / (count + 1)
+        skew = np.sign(self.cubes + step**3 * (count + 1) * count * (count - 1) - 3 * step * self.squares)
+        skewed = left * (skew <= 0) + right * (skew >= 0)
+        return np.maximum(skewed, (left + right) / 2 if self.both_tails else np.maximum(left, right)).sum(axis=1)
+
+
+def _with_norms(rows: np.ndarray) -> np.ndarray:
+    padded = np.ones((len(rows), rows.shape[1] + 2))
+    padded[:, :-2], padded[:, -2] = rows, np.einsum("ij,ij->i", rows, rows)
+    return padded
+
+
+def _for_distances(points: np.ndarray) -> np.ndarray:
+    """`_with_norms(rows)` times this is the squared distance from each row to each point."""
+    return np.vstack([-2 * points.T, np.ones(len(points)), (points**2).sum(axis=1)])
