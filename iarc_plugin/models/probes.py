@@ -17,6 +17,7 @@ _WITNESSES = 256  # training rows on which the model's verdicts are heard
 _STRETCHES = (2, 5)  # Rows this many times further from the centre show the verdicts of a model that flags few.
 _BORDERS, _STEPS, _ZOOMS = 4, 16, 2  # Up to 4 changes of verdict are each narrowed down twice, to a sixteenth.
 _ROWS_ALONE = 8
+_LEAST_SPREAD = 0.25  # of that in company. ECOD keeps nearly all of it alone, and LMDD and ROD keep none.
 _CROWD = 256  # copies of an extreme row, enough to shift the statistics of a batch
 
 
@@ -47,16 +48,14 @@ def depends_on_batch(ask: Callable[..., np.ndarray], probe: Rows, tolerance: flo
     )
 
 
-def works_alone(caller: Caller, probe: Rows, decides: bool) -> bool:
-    """Whether a model that depends on its batch still tells rows apart, in the same way, when it gets one at a time."""
-    together = caller.scores(probe, together=True)
-    chosen = np.argsort(together.reshape(len(probe), -1)[:, 0])[np.linspace(0, len(probe) - 1, _ROWS_ALONE).astype(int)]
-    rows, together = probe.take(chosen), together[chosen]
-    alone = caller.scores(rows)
-    # Scores alone must rise with those in company, and must not have shrunk to next to nothing.
-    if not np.corrcoef(together.ravel(), alone.ravel())[0, 1] > 0.5 or alone.std() < 0.25 * together.std():
-        return False
-    return not decides or np.ptp(caller.labels(rows)) > 0 or np.ptp(caller.labels(probe, together=True)) == 0
+def works_alone(ask: Callable[..., np.ndarray], probe: Rows) -> bool:
+    """Whether what `ask` says of rows, which depends on their batch, still tells them apart when each is alone."""
+    together = ask(probe, together=True)
+    ranked = np.argsort(together.reshape(len(probe), -1)[:, 0])
+    chosen = ranked[np.linspace(0, len(probe) - 1, _ROWS_ALONE).astype(int)]
+    alone, together = ask(probe.take(chosen)), together[chosen]
+    has_spread = alone.std(axis=0).max() >= _LEAST_SPREAD * together.std(axis=0).max()
+    return bool(has_spread and alone.max() >= together.min() and alone.min() <= together.max())
 
 
 def testimony(caller: Caller, table: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -166,8 +166,9 @@ class Scorer:
             # The row is tried with another's cell, and another row with its cell: either may hide a second alarm.
             usual = self._probe.values[len(self._probe) // 2]
             usual = np.broadcast_to(np.where(np.isfinite(usual), usual, self.table.low), rows.values.shape)
-            responds[:, unused] = self._responses(rows, usual, unused)
-            responds[:, unused] |= self._responses(rows, rows.values, unused, start=usual)
+            twice = rows.take(np.tile(np.arange(len(rows)), 2))
+            both = self._responses(twice, np.r_[usual, rows.values], unused, start=np.r_[rows.values, usual])
+            responds[:, unused] = both[: len(rows)] | both[len(rows) :]
         return responds
 
     @cached_property
@@ -191,12 +192,12 @@ class Scorer:
             return np.ones((len(rows), len(features)), dtype=bool)
         start = rows.values if start is None else start
         (count, width), responses = start.shape, []
-        usual = self.quick_outputs(rows, start, np.arange(count))
         for block in np.array_split(features, min(len(features), -(-count * width * len(features) // CELLS_A_CALL))):
-            values = np.where((block[:, None] == np.arange(width))[:, None], others, start).reshape(-1, width)
-            outputs = self.quick_outputs(rows, values, np.tile(np.arange(count), len(block)))
-            moved = np.abs(outputs.reshape(len(block), *usual.shape) - usual) > self._least_response
-            responses.append(moved.reshape(len(block), count, -1).any(axis=2))
+            replaced = np.r_[-1, block][:, None] == np.arange(width)  # The first copy has no cell replaced.
+            values = np.where(replaced[:, None], others, start).reshape(-1, width)
+            outputs = self.quick_outputs(rows, values, np.tile(np.arange(count), len(replaced)))
+            outputs = outputs.reshape(len(replaced), count, -1)
+            responses.append((np.abs(outputs[1:] - outputs[0]) > self._least_response).any(axis=2))
         return np.concatenate(responses).T
 
     def _serial_numbers(self, values: np.ndarray) -> np.ndarray:
@@ -231,16 +232,13 @@ class Scorer:
         self._least_response = 1e-3 * self._tolerance + noise / 2
         self._tolerance += 2 * noise
         caller.repeats = len(draws)
-        if caller.alone:
-            return draws
+        asks = [(caller.scores, self._tolerance)] + [(caller.labels, 0.0)] * (self._decides and not self.is_random)
         try:
-            caller.alone = probes.depends_on_batch(caller.scores, probe, self._tolerance)
-            if self._decides and not (caller.alone or self.is_random):
-                caller.alone = probes.depends_on_batch(caller.labels, probe, 0.0)
-            works = not caller.alone or (caller.takes_one_row and probes.works_alone(caller, probe, self._decides))
-        except ModelFailure:
-            if np.isnan(caller.scores(probe, together=True)).all():
-                raise
+            dependent = next((ask for ask, limit in asks if probes.depends_on_batch(ask, probe, limit)), None)
+            caller.alone |= dependent is not None
+            works = dependent is None or (caller.takes_one_row and probes.works_alone(dependent, probe))
+        except ModelFailure:  # It is down, unless it is only small batches that it fails on.
+            caller.scores(probe, together=True)
             works = False
         if not works:
             raise ValueError(

@@ -8,6 +8,7 @@ from sklearn.covariance import EllipticEnvelope
 from sklearn.datasets import load_iris
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
@@ -170,6 +171,8 @@ def test_a_model_fitted_on_an_array_or_on_fewer_columns():
         (make_pipeline(StandardScaler(), OneClassSVM()), "OneClassSVM is not fitted"),
         (LocalOutlierFactor().fit(readings()), "novelty=True"),
         (DBSCAN().fit(readings()), "DBSCAN"),
+        (GaussianMixture().fit(readings()), "GaussianMixture is not a detector"),
+        (RandomForestClassifier(2).fit(readings(), readings() > 50), "several targets"),
         ("forest", "Cannot score"),
         (Detector(lambda rows: rows, 0), "one number a row"),
         (above("speed", -1), "threshold"),

@@ -249,6 +249,16 @@ def test_a_model_that_only_compares_the_rows_of_a_batch_is_refused(score):
         fitted(Detector(score, 1), TRAIN)
 
 
+def test_a_predict_that_flags_the_worst_of_each_batch_is_refused():
+    class Quota(IsolationForest):
+        def predict(self, X):
+            scores = self.decision_function(X)
+            return np.where(scores < np.quantile(scores, 0.1), -1, 1)
+
+    with pytest.raises(ValueError, match="rest of its batch"):
+        fitted(forest(Quota), TRAIN)
+
+
 def test_a_model_that_raises_for_a_batch_of_one_still_explains_one_row():
     detector = Detector(lambda rows: rows.to_numpy().squeeze()[:, 0], 21)
     assert 20.9 < best(fitted(detector, TRAIN).explain({"a": 25.0, "b": 20.0})).a <= 21
