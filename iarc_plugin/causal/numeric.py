@@ -42,8 +42,8 @@ class Noise:
         return float(np.log(self.spread.at(self.expected)).mean())
 
     @property
-    def grows(self) -> bool:
-        return bool(self.spread.error[-1] > self.spread.error[0])
+    def is_even(self) -> bool:
+        return len(self.spread.error) == 1
 
 
 class Spread(NamedTuple):
@@ -151,7 +151,7 @@ def _as_product(plain: Noise, rows: np.ndarray, relation: Relation) -> Noise:
     # A few zeros, which mostly mean "not measured", must not keep a column from having a logarithm.
     effect = relation.effect
     amounts = [j for j in (effect, *relation.numeric_causes) if np.mean(rows[:, j] <= 0) <= WILD_SHARE]
-    if effect not in amounts or not plain.grows:  # Where causes multiply, so does the noise.
+    if effect not in amounts or plain.is_even:  # A sum in place of a product leaves uneven errors.
         return plain
     rows = rows[(rows[:, amounts] > 0).all(axis=1)]
     product = Noise(regress_logarithms(rows, relation), rows[:, effect])

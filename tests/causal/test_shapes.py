@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import IsolationForest
 
+from iarc_plugin import IARC
 from iarc_plugin.causal import CausalModel
 
 HOURS = np.arange(24)
@@ -117,3 +119,31 @@ def test_a_current_loan_has_a_balance_and_a_paid_one_has_none(fit, loans, flag_p
 def test_a_combination_that_only_the_detector_dislikes_is_no_exclusion(fit, rng):
     kind, fee = rng.choice(["a", "b"], 2000), rng.integers(1, 99, 2000) * (rng.random(2000) < 0.7)
     assert not fit({"kind": kind, "fee": fee}, flagged=(kind == "a") & (fee == 0)).model.orderings
+
+
+@pytest.fixture
+def shells(rng):
+    """Four columns that all measure a shell's size."""
+    size = 0.05 + 0.75 * rng.beta(4, 2.5, 2000)
+    length, width, depth = size * np.array([[1], [0.8], [0.3]]) * rng.lognormal(0, [[0.02], [0.03], [0.08]], (3, 2000))
+    weight = 20 * length * width * depth * rng.lognormal(0, 0.05, 2000)
+    return pd.DataFrame({"length": length, "width": width, "depth": depth, "weight": weight}).round(4)
+
+
+def test_answers_without_a_graph_keep_an_item_s_sizes_and_weight_together(shells):
+    detector = IsolationForest(n_estimators=50, contamination=0.05, random_state=0).fit(shells)
+    rows = shells[detector.predict(shells) == -1].head(40)
+    answers = IARC(detector).fit(shells).explain(rows).counterfactuals
+    assert len(answers) == len(rows)
+    for ratio in ("width / length", "depth / length", "weight / (length * width * depth)"):
+        usual = shells.eval(ratio)
+        assert answers.eval(ratio).between(usual.min(), usual.max()).mean() >= 0.95, ratio
+
+
+def test_two_measures_that_the_graph_joins_through_a_third_stay_in_proportion(fit, rng):
+    size, errors = rng.uniform(10, 50, 2000), rng.normal(0, 1, (2, 2000))
+    train = pd.DataFrame({"size": size, "left": size + errors[0], "right": 2 * (size + errors[1])}).round(2)
+    fitted = fit(train, CausalModel([("size", "left"), ("size", "right")], learn=True))
+    rows = pd.DataFrame({"size": 30, "left": 32.3, "right": [2 * 32.3, 2 * 27.7]})
+    assert unlawful(fitted, rows).tolist() == [False, True]
+    assert unlawful(fitted, train).mean() < 0.03

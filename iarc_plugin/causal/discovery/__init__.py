@@ -10,6 +10,7 @@ from iarc_plugin.causal.discovery.exclusions import find_exclusions
 from iarc_plugin.causal.discovery.identities import find_identities
 from iarc_plugin.causal.discovery.known import Known
 from iarc_plugin.causal.discovery.orderings import find_orderings
+from iarc_plugin.causal.discovery.proportions import find_proportions
 from iarc_plugin.causal.model import CausalModel
 from iarc_plugin.tables import Normal
 
@@ -24,6 +25,8 @@ def discover(model: CausalModel, rows: np.ndarray, normal: Normal, fixed: np.nda
     identities = find_identities(rows, normal, known)
     orderings = find_orderings(rows, normal, known) + find_exclusions(normal, known)
     found = find_dependencies(rows, normal, known)
+    known.graph.add_edges_from(edge[:2] for edge in found)
+    orderings += find_proportions(rows, normal, known)
     names = [column.name for column in normal.table.features]
     signed = [(*edge, 0) for edge in nx.edges(known.graph)] + found
     edges = [(names[cause], names[effect], sign) for cause, effect, sign in signed]

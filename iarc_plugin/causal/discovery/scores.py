@@ -96,6 +96,8 @@ class Score:
 
     def signs(self, causes: frozenset[int]) -> dict[int, int]:
         """The sign of each cause that acts on a number along a straight line, and 0 for the others."""
+        if self.product and self(causes) == self.product[0](causes) + self.product[1]:
+            return dict.fromkeys(sorted(causes), 0)
         columns, weights = self._fit(causes)
         signs = dict(zip(columns, np.sign(weights[:, 0]).astype(int).tolist(), strict=True))
         lines = [j for j in causes if not self.categorical and len(signs.keys() & self.curved[j]) == 1]
