@@ -20,7 +20,7 @@ from iarc_plugin.timeseries.incidents.log import Log
 from iarc_plugin.timeseries.incidents.mending import Mender
 from iarc_plugin.timeseries.incidents.plant import Lags, Plant
 from iarc_plugin.timeseries.incidents.result import Incidents
-from iarc_plugin.timeseries.incidents.summary import summarise
+from iarc_plugin.timeseries.incidents.summary import Summary
 from iarc_plugin.timeseries.incidents.sweep import Sweep
 from iarc_plugin.timeseries.incidents.windows import repair_windows
 from iarc_plugin.timeseries.panel import read
@@ -121,7 +121,8 @@ class WindowRepair(BaseEstimator):
         if len(series.readings) < window:
             raise ValueError(f"The log has {len(series.readings):,} steps, which is less than one window of {window:,}")
         mender = self._mender(plant, int(window), series.panel.dtype, log)
-        return summarise(series, Sweep(mender, series.readings, clock.ticks(series.times, plant.pace), self.progress))
+        sweep = Sweep(mender, series.readings, clock.ticks(series.times, plant.pace), self.progress)
+        return Summary(series, sweep).of(sweep.repair())
 
     def explain(
         self, x: Any, *, lengths: Sequence[int] | None = None, constraints: Constraints | None = None

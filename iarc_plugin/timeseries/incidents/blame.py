@@ -1,31 +1,53 @@
-"""How much each sensor is to blame for an incident."""
+"""How much each sensor is to blame for an incident, and which is its cause."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.tables import Normal
-from iarc_plugin.timeseries.incidents.findings import GAP, Finding
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.departures import CLEAR, Departures
+from iarc_plugin.timeseries.incidents.findings import GAP, Finding, kind_of
 
-LEAST_PAST = 20  # With fewer steps before an incident, the training series stand in for the recent past.
-LEAST_SPREAD = 0.02  # As a share of the sensor's range, so that a sensor at rest is not blamed for the least twitch.
-BYSTANDER = 0.5  # The weight of a sensor in which no fault was found.
-
-
-def departures(readings: np.ndarray, past: np.ndarray, normal: Normal) -> np.ndarray:
-    """How far each sensor strayed from its own recent past, at most, in that past's standard deviations."""
-    level, spread = (past.mean(axis=0), past.std(axis=0)) if len(past) >= LEAST_PAST else (normal.centre, normal.scale)
-    least = LEAST_SPREAD * np.maximum(normal.high - normal.low, normal.scale)
-    return np.nan_to_num(np.abs(readings - level)).max(axis=0) / np.maximum(spread, least)
+LEAD = 1.1  # The cause gets at least so many times the blame of any other sensor.
+ROOT_SHARE = 0.4  # By a learned law, a fault answers for a follower only if it strayed this share as far itself.
 
 
-def blame(strayed: np.ndarray, findings: list[Finding]) -> np.ndarray:
-    """Each faulty sensor answers for its own departure and for those of its followers, and comes first."""
-    shares = BYSTANDER * strayed
-    faults = [finding for finding in findings if finding.kind != GAP] or findings
-    for finding in faults:
-        shares[finding.sensor] = max(shares[finding.sensor], strayed[[finding.sensor, *finding.followers]].max())
-    if faults:
-        cause = max((finding.sensor for finding in faults), key=lambda sensor: shares[sensor])
-        shares[cause] = max(shares[cause], np.delete(shares, cause).max(initial=BYSTANDER) / BYSTANDER)
-    return shares
+def blame(reach: slice, findings: list[Finding], departures: Departures) -> tuple[np.ndarray, list[Finding]]:
+    """Each sensor's largest departure around the incident's sharpest moment; and the findings, the cause's first."""
+    everywhere, repaired = departures.over(reach), departures.repaired(reach)
+    peak, sensor = divmod(int((repaired if repaired.any() else everywhere).argmax()), repaired.shape[1])
+    around = spans.widened(slice(peak, peak + 1), departures.window, departures.window // 2, len(repaired))
+    strayed = everywhere[around].max(axis=0)
+    if not findings:
+        return strayed, []
+    findings = sorted(findings, key=lambda f: (f.kind == GAP, f.goes_on, -strayed[f.sensor], -_size(f, departures)))
+    if repaired[peak, sensor] >= CLEAR:
+        near = [finding for finding in findings if spans.overlap(finding.span, spans.shifted(around, reach.start))]
+        roots = [finding for finding in near if _answers_for(finding, sensor, strayed)]
+        own = [finding for finding in near if finding.sensor == sensor and finding.kind != GAP]
+        cause = next(iter(own + roots), None) or _event(sensor, reach, peak, repaired, departures)
+        findings = [cause, *(finding for finding in findings if finding is not cause)]
+    first = findings[0].sensor
+    strayed[first] = max(strayed[first], LEAD * np.delete(strayed, first).max(initial=1))
+    return strayed, findings
+
+
+def _answers_for(finding: Finding, sensor: int, strayed: np.ndarray) -> bool:
+    """Whether the sensor only followed this fault. Within one step, a learned link does not say which came first."""
+    if sensor in finding.bound:
+        return True
+    return finding.followers.get(sensor, 0) > 0 and strayed[finding.sensor] >= ROOT_SHARE * strayed[sensor]
+
+
+def _event(sensor: int, reach: slice, peak: int, repaired: np.ndarray, departures: Departures) -> Finding:
+    """A finding for a sensor that strayed far, although it was repaired as part of another's fault."""
+    runs = spans.runs(repaired[:, sensor] > repaired[peak, sensor] / 2, bridge=2)
+    span = spans.shifted(next(run for run in runs if run.start <= peak < run.stop), reach.start)
+    return Finding(
+        sensor, span, kind_of(np.nan_to_num(departures.readings[span, sensor] - departures.expected[span, sensor]))
+    )
+
+
+def _size(finding: Finding, departures: Departures) -> float:
+    cells = finding.span, finding.sensor
+    return float(np.nan_to_num(np.abs(departures.readings[cells] - departures.expected[cells])).max())

@@ -35,9 +35,9 @@ class Watch:
     def aim(self, margin: float) -> float:
         return max(self.threshold - max(margin, CLEARANCE) * self.depth, self.example_scores.min())
 
-    def severity(self, score: float) -> float:
+    def severity(self, scores: np.ndarray) -> np.ndarray:
         """0 for the median normal window, and 1 at the threshold."""
-        return max(1 + (score - self.threshold) / self.depth, 0.0)
+        return np.maximum(1 + (scores - self.threshold) / self.depth, 0)
 
     def scores(self, windows: np.ndarray) -> np.ndarray:
         parts = [window_scores(self.scorer, windows[i : i + self.batch]) for i in range(0, len(windows), self.batch)]

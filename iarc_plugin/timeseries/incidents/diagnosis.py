@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from iarc_plugin.timeseries.incidents import spans
 from iarc_plugin.timeseries.incidents.evidence import Evidence, Route
-from iarc_plugin.timeseries.incidents.shapes import FREE, LINE, NUMBER_COST, Scanner
+from iarc_plugin.timeseries.incidents.shapes import FREE, LINE, NUMBER_COST, Fit, best_fit
 
 FAULT_COST = 20.0  # In nats. Among the millions of places and shapes in a stretch, noise alone gains about 15.
 SPREAD_COST = 2.0  # Decides a tie: effects follow under a stated law, and stay under a learned one.
 LEAST_SUSPICION = 8.0  # The nats that one equation must show for its sensors to be tried.
 MOST_FAULTS_A_SENSOR, MOST_FAULTS = 4, 64  # These bound the work on a stretch in which everything is strange.
+MOST_CAUSES = 4  # Of an equation, by weight, that are tried as misread.
 REVISIONS = 2
 
 
@@ -61,50 +63,44 @@ def _suspicion(residuals: np.ndarray) -> np.ndarray:
 def _best_fault(evidence: Evidence, equation: int, step: int) -> Fault:
     """An equation fails either because its own sensor is at fault, or because one of its causes is misread."""
     weights = np.abs(evidence.dynamics.filters[evidence.history[step], :, equation])
-    faults = [_fault_of(evidence, equation, step)]
-    for cause in np.flatnonzero(weights.any(axis=0)).tolist():
-        if cause != equation:
-            faults.append(_fitted(evidence, evidence.route(cause), step - int(weights[:, cause].argmax())))
-    return max(faults, key=lambda fault: fault.gain)
+    causes = [
+        j for j in np.argsort(-weights.max(axis=0), kind="stable").tolist() if j != equation and weights[:, j].any()
+    ]
+    fits = [_best_of_sensor(evidence, equation, step)]
+    fits += [_scan(evidence, evidence.route(j), step - int(weights[:, j].argmax())) for j in causes[:MOST_CAUSES]]
+    return _fault(evidence, max(fits, key=attrgetter("gain")))
 
 
-def _fault_of(evidence: Evidence, sensor: int, step: int) -> Fault:
-    """The sensor's best fault near this step, whichever of its effects followed it."""
+def _best_of_sensor(evidence: Evidence, sensor: int, step: int) -> Fit:
+    """The sensor's best fit near this step, whichever of its effects followed it."""
     effects = _effects(evidence, sensor)
-    routes = {
-        evidence.route(sensor): None,
-        evidence.route(sensor, effects): None,
-        evidence.route(sensor, effects, True): None,
-    }
-    best = max((_fitted(evidence, route, step) for route in routes), key=lambda fault: fault.gain)
-    if len(effects) > 1 and not best.route.push:
-        misread = misreading_gains(evidence, sensor, best.errors)
+    routes = [evidence.route(sensor), evidence.route(sensor, effects), evidence.route(sensor, effects, push=True)]
+    best = max((_scan(evidence, route, step) for route in dict.fromkeys(routes)), key=attrgetter("gain"))
+    if len(effects) > 1 and best.gain > FAULT_COST and not best.route.push:
+        misread = evidence.gains_by_equation(evidence.route(sensor), _fault(evidence, best).errors)
         route = evidence.route(sensor, tuple(effect for effect in effects if misread[effect] < 0))
         if route not in routes:
-            best = max(best, _fitted(evidence, route, best.span.start), key=lambda fault: fault.gain)
+            best = max(best, _scan(evidence, route, best.span.start), key=attrgetter("gain"))
     return best
 
 
-def misreading_gains(evidence: Evidence, sensor: int, errors: np.ndarray) -> np.ndarray:
-    """For each equation, the nats in favour of its having seen the sensor's true value, without these errors."""
-    route, gains = evidence.route(sensor), np.zeros(len(evidence.residuals))
-    trace = route.trace(errors)
-    gains[route.equations] = (trace * (evidence.residuals[route.equations] - trace / 2)).sum(axis=1)
-    return gains
+def _scan(evidence: Evidence, route: Route, step: int) -> Fit:
+    fit = best_fit(route, evidence.pull(route), step)
+    is_stated = evidence.dynamics.stated[list(route.followed), route.sensor].any()
+    cost = SPREAD_COST * (-1 if is_stated else bool(route.followed)) + NUMBER_COST * route.push
+    return fit._replace(gain=fit.gain - cost)
 
 
-def _fitted(evidence: Evidence, route: Route, step: int) -> Fault:
-    pull = evidence.pull(route)
-    fit = Scanner(pull, route.precision).best_near(step)
-    span = slice(fit.start, fit.stop)
-    cells = spans.mask(span, evidence.steps)
+def _fault(evidence: Evidence, fit: Fit) -> Fault:
+    """The fit with its errors, by least squares."""
+    route, cells = fit.route, spans.mask(fit.span, evidence.steps)
     if fit.shape == FREE:
-        errors = evidence.likeliest_errors(route, cells)[0]
-    else:
-        basis = np.array([cells, cells * (np.arange(evidence.steps) - fit.start)][: 1 + (fit.shape == LINE)], float)
-        traces = np.array([route.trace(vector).ravel() for vector in basis])
-        errors = np.linalg.lstsq(traces @ traces.T, basis @ pull, rcond=None)[0] @ basis
-    return Fault(route, span, errors, fit.gain - _route_cost(evidence, route))
+        return Fault(route, fit.span, evidence.likeliest_errors(route, cells)[0], fit.gain)
+    ramp = cells * (np.arange(evidence.steps) - fit.span.start)
+    basis = np.array([cells, ramp] if fit.shape == LINE else [cells], dtype=float)
+    traces = np.array([route.trace(vector).ravel() for vector in basis])
+    sizes = np.linalg.lstsq(traces @ traces.T, basis @ evidence.pull(route), rcond=None)[0]
+    return Fault(route, fit.span, sizes @ basis, fit.gain)
 
 
 def _stuck_fault(evidence: Evidence, sensor: int, span: slice) -> Fault:
@@ -122,7 +118,7 @@ def _revised(evidence: Evidence, fault: Fault) -> Fault | None:
     evidence.undo(fault.route, -fault.errors)
     if fault.stuck:
         return _taken_out(evidence, _stuck_fault(evidence, fault.route.sensor, fault.span))
-    fault = _fitted(evidence, fault.route, fault.span.start)
+    fault = _fault(evidence, _scan(evidence, fault.route, fault.span.start))
     return _taken_out(evidence, fault) if fault.gain > FAULT_COST else None
 
 
@@ -134,8 +130,3 @@ def _taken_out(evidence: Evidence, fault: Fault) -> Fault:
 
 def _effects(evidence: Evidence, sensor: int) -> tuple[int, ...]:
     return tuple(np.flatnonzero(evidence.dynamics.drives[:, sensor]).tolist())
-
-
-def _route_cost(evidence: Evidence, route: Route) -> float:
-    is_stated = evidence.dynamics.stated[list(route.followed), route.sensor].any()
-    return SPREAD_COST * (-1 if is_stated else bool(route.followed)) + NUMBER_COST * route.push

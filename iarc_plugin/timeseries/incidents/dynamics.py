@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.csgraph import shortest_path
 
 from iarc_plugin.causal.laws import Law
 
@@ -40,9 +41,12 @@ class Dynamics:
         return filters / self.noise[:, None, :, None]
 
     @cached_property
-    def reads(self) -> np.ndarray:
-        """Which sensors appear in which equation, given a full history: (equation, sensor)."""
-        return (self.filters[-1] != 0).any(axis=0)
+    def binds(self) -> np.ndarray:
+        """Which sensors are tied to which by a chain of formulas and stated laws: (effect, cause)."""
+        links = self.stated.copy()
+        for law in self.instant:
+            links[law.effect, law.causes] = True
+        return np.isfinite(shortest_path(links))
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         return (values - self.centre) / self.scale

@@ -44,6 +44,11 @@ class Route:
         bands[0] += RIDGE * (1 + bands[0])
         return bands
 
+    @cached_property
+    def precision_behind(self) -> np.ndarray:
+        """The same by the later step: entry (k, t) links the steps t - k and t."""
+        return np.asfortranarray([np.roll(band, k) for k, band in enumerate(self.precision)])
+
     def trace(self, errors: np.ndarray) -> np.ndarray:
         """What these errors, one a step, add to the residuals: (equation, step)."""
         trace = np.zeros((len(self.equations), len(errors)))
@@ -66,19 +71,17 @@ class Evidence:
         grid[self.places] = values
         self.missing = np.isnan(grid)
         self.readings = bridged(grid, dynamics.centre)
-        self._straight = dynamics.straight_residuals(self.readings, self.history).T.copy()
         self._curvature = dynamics.curvature(self.readings).T
-        self._weights = np.ones_like(self._straight)
+        self.residuals = np.ascontiguousarray(
+            dynamics.straight_residuals(self.readings, self.history).T - self._curvature
+        )
+        self._weights = np.ones_like(self.residuals)
         self._routes: dict[tuple[int, tuple[int, ...], bool], Route] = {}
         self.usual_level = np.zeros(values.shape[1])  # of each sensor, in standard deviations
         if past >= dynamics.order + LEAST_PAST:
             self._adapt(slice(dynamics.order, self.places[past - 1] + 1))
         for _ in range(FILLING_SWEEPS):
             self.fill_gaps()
-
-    @property
-    def residuals(self) -> np.ndarray:
-        return self._straight - self._curvature * self._weights
 
     def on_grid(self, rows: slice) -> slice:
         return slice(int(self.places[rows.start]), int(self.places[rows.stop - 1]) + 1)
@@ -92,6 +95,12 @@ class Evidence:
         """For each step, how fast the log-likelihood rises as an error is taken out there."""
         return np.einsum("elt,etl->t", route.taps, self._ahead(self.residuals[route.equations]))
 
+    def gains_by_equation(self, route: Route, errors: np.ndarray) -> np.ndarray:
+        """The log-likelihood that each equation would gain if these errors were taken out."""
+        trace, gains = route.trace(errors), np.zeros(len(self.residuals))
+        gains[route.equations] = (trace * (self.residuals[route.equations] - trace / 2)).sum(axis=1)
+        return gains
+
     def likeliest_errors(self, route: Route, cells: np.ndarray) -> tuple[np.ndarray, float]:
         """The errors if the steps marked by `cells` could have read anything, and the log-likelihood that they gain."""
         bands = route.precision * cells * self._ahead(cells).T
@@ -102,11 +111,12 @@ class Evidence:
 
     def undo(self, route: Route, errors: np.ndarray) -> None:
         """Take the errors, in standard deviations, out of the residuals."""
-        self._straight[route.equations] -= route.trace(errors)
+        self.residuals[route.equations] -= route.trace(errors)
         if self.is_misreading(route):
             self.readings[:, route.sensor] -= errors * self.dynamics.scale[route.sensor]
             if any(route.sensor in law.causes for law in self.dynamics.instant):
-                self._curvature = self.dynamics.curvature(self.readings).T
+                before, self._curvature = self._curvature, self.dynamics.curvature(self.readings).T
+                self.residuals -= (self._curvature - before) * self._weights
 
     def is_misreading(self, route: Route) -> bool:
         """Whether the laws that act within one step saw the true value, and not the error."""
@@ -124,10 +134,10 @@ class Evidence:
         recent = self.residuals[:, past]
         noise = np.maximum(recent.std(axis=1, keepdims=True), 1)
         level = recent.mean(axis=1, keepdims=True)
-        self._straight -= np.sign(level) * np.maximum(np.abs(level) - BIAS_DOUBT * noise / np.sqrt(recent.shape[1]), 0)
+        self.residuals -= np.sign(level) * np.maximum(np.abs(level) - BIAS_DOUBT * noise / np.sqrt(recent.shape[1]), 0)
         self._weights /= noise
         self._weights[:, : past.start] = 0  # These steps have too little history to be judged by the recent level.
-        self._straight *= self._weights
+        self.residuals *= self._weights
 
     def _new_route(self, sensor: int, followed: tuple[int, ...], push: bool) -> Route:
         filters = self.dynamics.filters[..., sensor]

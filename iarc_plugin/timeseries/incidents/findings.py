@@ -7,13 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from iarc_plugin.timeseries.incidents import spans
-from iarc_plugin.timeseries.incidents.diagnosis import FAULT_COST, Fault, misreading_gains
+from iarc_plugin.timeseries.incidents.diagnosis import FAULT_COST, Fault
 from iarc_plugin.timeseries.incidents.evidence import Evidence
 
 SPIKE, SHIFT, DRIFT, STUCK, GAP = "spike", "shift", "drift", "stuck", "gap"
 LONGEST_SPIKE = 5
-LEAST_FOLLOWING = 1.0  # A sensor has followed a fault if it was moved by this many times its noise.
-NEGLIGIBLE = 0.25  # Its part ends where it is moved by less than this share of its noise.
+LEAST_FOLLOWING = 0.5  # A sensor has followed a fault if it was moved by this many standard deviations.
+NEGLIGIBLE = 0.25  # Its part ends where it is moved by less than this share of its noise,
+FADED = 0.04  # or by less than this share of its largest move.
+CLOSE = 0.4  # An effect follows closely if one deviation of its cause moves it by this share of its noise.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,9 @@ class Finding:
     span: slice
     kind: str
     followers: dict[int, int] = field(default_factory=dict)  # each with the steps by which it lagged
+    bound: tuple[int, ...] = ()  # the followers that a formula or a stated law ties to it
     unmoved: tuple[int, ...] = ()  # the sensor's effects that clearly did not follow it
+    goes_on: bool = False  # whether it began in an earlier incident
 
     def shifted(self, steps: int) -> Finding:
         return replace(self, span=spans.shifted(self.span, steps))
@@ -50,18 +54,20 @@ def remedy_for(fault: Fault, evidence: Evidence) -> Remedy:
     if route.followed or route.push:
         moves = _spread(fault, evidence)
     onsets = (np.abs(moves) > 0.1 * np.abs(moves).max(axis=0)).argmax(axis=0)
-    moved = [j for j in np.argsort(onsets, kind="stable").tolist() if moves[:, j].any() and j != route.sensor]
+    moved = [
+        j
+        for j in np.argsort(-np.abs(moves).max(axis=0), kind="stable").tolist()
+        if moves[:, j].any() and j != route.sensor
+    ]
     followers = {j: max(int(onsets[j] - onsets[route.sensor]), 0) for j in moved}
-    # The fault is out of the residuals by now, so it is putting it back that costs an unmoved effect its likelihood.
-    losses = -misreading_gains(evidence, route.sensor, -fault.errors) * dynamics.drives[:, route.sensor]
-    unmoved = () if route.followed else tuple(np.flatnonzero(losses > FAULT_COST).tolist())
+    bound = tuple(j for j in moved if dynamics.binds[j, route.sensor])
     for law in dynamics.instant:
         moves[:, law.effect] *= (
             law.effect == route.sensor
         )  # Such an effect follows by its own law, which may be curved.
     rows = slice(*np.searchsorted(evidence.places, [fault.span.start, fault.span.stop]).tolist())
     kind = STUCK if fault.stuck else kind_of(fault.errors[fault.span])
-    finding = Finding(route.sensor, rows, kind, followers, unmoved)
+    finding = Finding(route.sensor, rows, kind, followers, bound, _unmoved(fault, evidence))
     return Remedy(finding, moves[evidence.places] * dynamics.scale, evidence.is_misreading(route))
 
 
@@ -71,6 +77,17 @@ def kind_of(errors: np.ndarray) -> str:
         return SPIKE
     early, middle, late = (np.median(third) * np.sign(np.median(errors)) for third in np.array_split(errors, 3))
     return DRIFT if early < middle < late and early < late / 2 else SHIFT
+
+
+def _unmoved(fault: Fault, evidence: Evidence) -> tuple[int, ...]:
+    """The effects that usually follow the sensor closely, and clearly did not."""
+    dynamics, sensor = evidence.dynamics, fault.route.sensor
+    is_close = dynamics.drives[:, sensor] & (
+        np.abs(dynamics.weights[-1, :, :, sensor].sum(axis=0)) > CLOSE * dynamics.noise[-1]
+    )
+    # The fault is out of the residuals by now, so putting it back is what costs such an effect its likelihood.
+    losses = -evidence.gains_by_equation(evidence.route(sensor), -fault.errors)
+    return () if fault.route.followed else tuple(np.flatnonzero(is_close & (losses > FAULT_COST)).tolist())
 
 
 def _spread(fault: Fault, evidence: Evidence) -> np.ndarray:
@@ -86,6 +103,6 @@ def _spread(fault: Fault, evidence: Evidence) -> np.ndarray:
     # A learned law may be a coincidence, so a follower must also be the more ordinary for being moved back.
     departures = dynamics.standardised(evidence.readings) - evidence.usual_level
     is_borne_out = (moves * (departures - moves / 2)).sum(axis=0) > 0
-    has_followed = (size.max(axis=0) > LEAST_FOLLOWING) & is_borne_out | dynamics.stated[:, sensor]
+    has_followed = (np.abs(moves).max(axis=0) > LEAST_FOLLOWING) & is_borne_out | dynamics.stated[:, sensor]
     has_followed[sensor] = True
-    return moves * has_followed * (size > NEGLIGIBLE)
+    return moves * has_followed * (size > np.maximum(NEGLIGIBLE, FADED * size.max(axis=0)))

@@ -9,9 +9,10 @@ import pandas as pd
 
 from iarc_plugin.report.words import counted, label, listing, number, pair
 from iarc_plugin.timeseries.incidents import spans
-from iarc_plugin.timeseries.incidents.findings import DRIFT, GAP, LONGEST_SPIKE, SHIFT, STUCK, Finding
+from iarc_plugin.timeseries.incidents.findings import DRIFT, GAP, SHIFT, STUCK, Finding
 
 MOST_TOLD, MOST_NAMED = 2, 4  # The faults that get a sentence of their own, and the names in a list.
+MOST_PEAKS = 2  # A fault with more is called erratic.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Narrator:
             for finding in findings:
                 firsts.setdefault(finding.sensor, finding)
             full = list(firsts.values())[:MOST_TOLD]
-            text = [self._fault(full[0]), self._effects(full[0]), *map(self._fault, full[1:])]
+            text = [self._fault(full[0]), self._effects(full[0], len(firsts) == 1), *map(self._fault, full[1:])]
             told = {finding.sensor for finding in full}
         if others := list(dict.fromkeys(finding.sensor for finding in findings if finding.sensor not in told)):
             text.append(f"Also at fault: {self._names(others)}.")
@@ -78,16 +79,17 @@ class Narrator:
             return f"{name} had a {finding.kind} {when}."
         if finding.kind == SHIFT:
             got, wanted = pair(read.mean(), due.mean())
-            return f"{name} was too {'high' if errors.mean() > 0 else 'low'} {when}: about {got} instead of {wanted}."
+            state = "still " * finding.goes_on + ("too high" if errors.mean() > 0 else "too low")
+            return f"{name} was {state} {when}: about {got} instead of {wanted}."
         worst = np.abs(errors).argmax()
         got, wanted = pair(read[worst], due[worst])
         if finding.kind == DRIFT:
             return f"{name} drifted {'up' if errors[worst] > 0 else 'down'} {when}, reaching {got} instead of {wanted}."
-        if spans.length(span) > LONGEST_SPIKE:
+        if len(spans.runs(np.abs(errors) > np.abs(errors[worst]) / 2)) > MOST_PEAKS:
             return f"{name} was erratic {when}, at worst {got} instead of {wanted}."
-        return f"{name} {'spiked' if errors[worst] > 0 else 'dipped'} to {got} {when}, instead of about {wanted}."
+        return f"{name} {'spiked' if errors[worst] > 0 else 'dipped'} {when}, reaching {got} instead of about {wanted}."
 
-    def _effects(self, finding: Finding) -> str:
+    def _effects(self, finding: Finding, is_alone: bool) -> str:
         if finding.followers:
             first, last = min(finding.followers.values()), max(finding.followers.values())
             delay = (
@@ -98,8 +100,8 @@ class Narrator:
                 else f"up to {counted(last, 'step')}"
             )
             return f"{self._names(list(finding.followers))} {f'followed {delay} later' if last else 'moved with it'}."
-        if finding.unmoved:
-            return f"{self._names(list(finding.unmoved))} did not follow as usual, so suspect the sensor itself."
+        if finding.unmoved and is_alone:
+            return f"{self._names(list(finding.unmoved))} did not follow as usual, so the reading itself may be wrong."
         return ""
 
     def _names(self, sensors: list[int]) -> str:

@@ -31,6 +31,10 @@ def hull(*spans: slice) -> slice:
     return slice(min(span.start for span in spans), max(span.stop for span in spans))
 
 
+def common(first: slice, second: slice) -> slice:
+    return slice(max(first.start, second.start), min(first.stop, second.stop))
+
+
 def overlap(first: slice, second: slice) -> bool:
     return first.start < second.stop and second.start < first.stop
 

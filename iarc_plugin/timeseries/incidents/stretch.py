@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+RECENT = 100  # The steps that show how a sensor has behaved of late.
+
 
 @dataclass(frozen=True, eq=False)
 class Stretch:

@@ -1,49 +1,22 @@
-"""From the alarms of a long log to incidents: repair each alarm in turn, and join those that belong together."""
+"""One pass over a long log: score its windows, and repair each alarm in turn."""
 
 from __future__ import annotations
-
-from dataclasses import dataclass, field
 
 import numpy as np
 from tqdm import tqdm
 
 from iarc_plugin.timeseries.incidents import spans
-from iarc_plugin.timeseries.incidents.findings import Finding
 from iarc_plugin.timeseries.incidents.gaps import notable_gaps
+from iarc_plugin.timeseries.incidents.grouping import Incident
 from iarc_plugin.timeseries.incidents.mending import Mender, Suspects
-from iarc_plugin.timeseries.incidents.stretch import Stretch
+from iarc_plugin.timeseries.incidents.stretch import RECENT, Stretch
 
-RECENT = 100  # The steps that show how a sensor has behaved of late.
 ROOM = (64, 256, 1024)  # The steps searched on either side of an alarm. A fault that fills them gets the next size.
 LONGEST_ALARM = 512  # A longer one is repaired in parts, which bounds the memory.
 
 
-@dataclass(eq=False)
-class Incident:
-    """Alarms that belong together, and what was found. The spans are steps of the log."""
-
-    alarm: slice  # the steps of the flagged windows
-    findings: list[Finding]
-    changed: list[slice] = field(default_factory=list)
-    nudged: set[int] = field(default_factory=set)
-    reasons: list[str] = field(default_factory=list)
-    is_repaired: bool = True
-
-    @property
-    def reach(self) -> slice:
-        return spans.hull(self.alarm, *self.changed, *(finding.span for finding in self.findings))
-
-    def absorb(self, other: Incident) -> None:
-        self.alarm = spans.hull(self.alarm, other.alarm)
-        self.findings += other.findings
-        self.changed += other.changed
-        self.nudged |= other.nudged
-        self.reasons += other.reasons
-        self.is_repaired &= other.is_repaired
-
-
 class Sweep:
-    """One pass over a log. Each repair goes into `expected` at once, so a fault's later alarms fall silent with it."""
+    """Each repair goes into `expected` at once, so a fault's later alarms fall silent with it."""
 
     def __init__(self, mender: Mender, readings: np.ndarray, ticks: np.ndarray, progress: bool) -> None:
         self.mender, self.watch = mender, mender.watch
@@ -58,21 +31,15 @@ class Sweep:
                 bar.update(len(batch))
         self.expected_scores = self.scores.copy()
 
-    def incidents(self) -> list[Incident]:
+    def repair(self) -> list[Incident]:
+        """Repair every alarm, and return what each of them and each notable gap came to."""
         parts, done = [], 0
         with self._bar("Explaining") as bar:
             while alarm := self._next_alarm(done):
                 parts.append(self._repaired(alarm))
                 bar.update(alarm.stop - done)
                 done = alarm.stop
-        parts += [Incident(gap.span, [gap]) for gap in notable_gaps(self.missing, self.mender.plant.longest_gap)]
-        incidents: list[Incident] = []
-        for part in sorted(parts, key=lambda part: part.reach.start):
-            if incidents and spans.overlap(incidents[-1].reach, part.reach):
-                incidents[-1].absorb(part)
-            else:
-                incidents.append(part)
-        return incidents
+        return parts + [Incident(gap.span, [gap]) for gap in notable_gaps(self.missing, self.mender.plant.longest_gap)]
 
     def _next_alarm(self, done: int) -> slice | None:
         """The next flagged windows. Those that share a step are one alarm."""
@@ -90,13 +57,12 @@ class Sweep:
                 break
         repair = self.mender.repair(stretch, suspects)
         findings = [finding.shifted(start) for finding in repair.findings]
-        incident = Incident(self.watch.steps_of(alarm), findings, [], repair.nudged, [repair.reason], False)
+        steps, changed = self.watch.steps_of(alarm), []
         if repair.values is not None and repair.scores is not None:
-            changed = spans.runs((repair.values != stretch.values).any(axis=1))
-            incident.changed, incident.is_repaired = [spans.shifted(span, start) for span in changed], True
+            changed = [spans.shifted(span, start) for span in spans.runs((repair.values != stretch.values).any(axis=1))]
             self.expected[start : start + len(repair.values)] = repair.values
             self.expected_scores[start : start + len(repair.scores)] = repair.scores
-        return incident
+        return Incident(steps, findings, changed, [(sensor, steps) for sensor in repair.nudged], [repair.reason])
 
     def _cut(self, alarm: slice, room: int) -> tuple[int, Stretch]:
         """The stretch around an alarm, and its first step."""

@@ -10,7 +10,6 @@ import numpy as np
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED
 from iarc_plugin.status import ALREADY_NORMAL, FOUND, NOT_FOUND, status_table
 from iarc_plugin.timeseries.incidents import clock
-from iarc_plugin.timeseries.incidents.blame import departures
 from iarc_plugin.timeseries.incidents.mending import Mender, Repair
 from iarc_plugin.timeseries.incidents.plant import Plant
 from iarc_plugin.timeseries.incidents.stretch import Stretch
@@ -40,10 +39,10 @@ def repair_windows(
     ]
     status, reasons, scores, repaired_scores, repaired, kinds, saliency = map(list, zip(*outcomes, strict=True))
     table = status_table(panel.labels, status, reasons, score=scores, repaired_score=repaired_scores)
-    oddness = (
-        np.array([departures(window, window[:0], plant.normal) for window in panel.values])
-        * (table[["status"]] == FOUND).to_numpy()
+    oddness = np.array(
+        [np.nan_to_num(np.abs(plant.dynamics.standardised(window))).max(axis=0) for window in panel.values]
     )
+    oddness[table["status"] != FOUND] = 0
     repaired = [window.astype(panel.dtype) for window in repaired]
     return RepairResult(method, stacked(saliency), table, panel, stacked(repaired), stacked(kinds), plant.laws, oddness)
 

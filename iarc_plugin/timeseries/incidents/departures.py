@@ -1,0 +1,45 @@
+"""How far a sensor is from its own recent past. Real systems drift, so this says more than the training series do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.tables import Normal
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.evidence import LEAST_PAST
+from iarc_plugin.timeseries.incidents.stretch import RECENT
+
+LEAST_SPREAD = 0.05  # As a share of the sensor's range, so that a sensor at rest is not blamed for the least twitch.
+CLEAR = 5.0  # A departure of so many standard deviations is an event in itself.
+
+
+@dataclass(frozen=True, eq=False)
+class Departures:
+    """The `readings` of a log beside the `expected` ones. Both are (step, sensor)."""
+
+    readings: np.ndarray
+    expected: np.ndarray
+    normal: Normal
+    window: int
+
+    def over(self, span: slice) -> np.ndarray:
+        """Each reading's distance from the sensor's mean, in standard deviations, as they were a window earlier."""
+        rows = spans.widened(span, RECENT + self.window, 0, len(self.readings))
+        past = pd.DataFrame(self.readings[rows]).shift(self.window).rolling(RECENT, min_periods=LEAST_PAST)
+        level, spread = (part.to_numpy()[span.start - rows.start :] for part in (past.mean(), past.std()))
+        level, spread = np.where(np.isnan(level), [[self.normal.centre], [self.normal.scale]], [level, spread])
+        return np.nan_to_num(np.abs(self.readings[span] - level)) / np.maximum(spread, self._least_spread)
+
+    def repaired(self, span: slice) -> np.ndarray:
+        """The same, but 0 for the readings that the repair left alone, as the detector does not mind those."""
+        return self.over(span) * (self.readings[span] != self.expected[span])
+
+    @cached_property
+    def _least_spread(self) -> np.ndarray:
+        high = np.fmax(self.normal.high, np.fmax.reduce(self.readings))
+        low = np.fmin(self.normal.low, np.fmin.reduce(self.readings))
+        return LEAST_SPREAD * np.where(high > low, high - low, 1)

@@ -1,0 +1,116 @@
+"""From repaired alarms to incidents: join those that overlap, and part them again where something new begins."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin.timeseries.incidents.departures import CLEAR, Departures
+from iarc_plugin.timeseries.incidents.findings import GAP, STUCK, Finding, kind_of
+from iarc_plugin.timeseries.incidents.stretch import RECENT
+
+
+@dataclass(frozen=True, eq=False)
+class Incident:
+    """Alarms that belong together, and what was found. The spans are steps of the log."""
+
+    alarm: slice  # the steps of the flagged windows
+    findings: list[Finding]
+    changed: list[slice] = field(default_factory=list)
+    nudged: list[tuple[int, slice]] = field(default_factory=list)  # sensors that were moved without being at fault
+    reasons: list[str] = field(default_factory=list)
+
+    @property
+    def reach(self) -> slice:
+        """The steps of the alarms and the faults. The last changes to their followers may come later."""
+        return spans.hull(self.alarm, *(finding.span for finding in self.findings))
+
+    def __add__(self, other: Incident) -> Incident:
+        lists = (getattr(self, name) + getattr(other, name) for name in ("findings", "changed", "nudged", "reasons"))
+        return Incident(spans.hull(self.alarm, other.alarm), *lists)
+
+    def within(self, span: slice) -> Incident:
+        """The part of this incident that lies in the span."""
+        findings = [
+            replace(finding, span=spans.common(finding.span, span), goes_on=finding.span.start < span.start)
+            for finding in self.findings
+            if spans.overlap(finding.span, span)
+        ]
+        changed = [spans.common(part, span) for part in self.changed if spans.overlap(part, span)]
+        nudged = [(sensor, part) for sensor, part in self.nudged if spans.overlap(part, span)]
+        return Incident(spans.common(self.alarm, span), findings, changed, nudged, self.reasons)
+
+
+def grouped(parts: list[Incident], scores: np.ndarray, threshold: float, departures: Departures) -> list[Incident]:
+    """The incidents in the order of time. No two overlap. `scores` are those of the window that ends at each step."""
+    joined: list[Incident] = []
+    for part in sorted(parts, key=lambda part: part.reach.start):
+        if joined and spans.overlap(joined[-1].reach, part.reach):
+            joined[-1] += part
+        else:
+            joined.append(part)
+    starts = [incident.reach.start for incident in joined] + [len(departures.readings)]
+    incidents = []
+    for incident, next_start in zip(joined, starts[1:], strict=True):
+        ends = [incident.reach.start, *_cuts(incident, scores, threshold, departures), next_start]
+        incidents += [incident.within(slice(start, stop)) for start, stop in pairwise(ends)]
+    return [replace(incident, findings=_joined(incident.findings, departures)) for incident in incidents]
+
+
+def _cuts(incident: Incident, scores: np.ndarray, threshold: float, departures: Departures) -> list[int]:
+    """Where to part a long alarm, so that an old trouble does not hide a new one. Each part keeps an alarm.
+
+    A new trouble lifts the score to a new height. It shows as a clear departure of a sensor that has had none for a
+    while, and that no fault has just begun or ceased to move.
+    """
+    reach, window = incident.reach, departures.window
+    if spans.length(reach) < RECENT:
+        return []
+    is_clear, candidates = departures.repaired(reach) >= CLEAR, []
+    for run in spans.runs(is_clear.any(axis=1), bridge=window):
+        event = spans.shifted(run, reach.start)
+        lead_in = slice(event.start - window, event.start + window)
+        older = [f for f in incident.findings if f.span.start < lead_in.start < f.span.stop + window]
+        changing = [f for f in older if f.span.start > event.start - RECENT or f.span.stop < lead_in.stop]
+        explained = [sensor for finding in changing for sensor in (finding.sensor, *finding.followers)]
+        is_fresh = ~is_clear[max(run.start - 2 * RECENT, 0) : run.start].any(axis=0)
+        is_worse = (
+            scores[event.start : event.stop + window].max()
+            > scores[max(event.start - RECENT, 0) : max(event.start - window // 2, 1)].max()
+        )
+        if is_worse and np.delete(is_clear[run] & is_fresh, explained, axis=1).any():
+            onsets = [f.span.start for f in incident.findings if lead_in.start <= f.span.start <= event.start]
+            candidates.append(min(onsets, default=event.start))
+            if older and event.stop + window + RECENT < incident.alarm.stop:  # The old trouble goes on afterwards.
+                candidates.append(event.stop + window)
+    cuts = [reach.start]
+    for cut in sorted(candidates):
+        if cut - cuts[-1] >= window and all(
+            (part > threshold).any() for part in (scores[cuts[-1] : cut], scores[cut : incident.alarm.stop])
+        ):
+            cuts.append(cut)
+    return cuts[1:]
+
+
+def _joined(findings: list[Finding], departures: Departures) -> list[Finding]:
+    """One finding for the parts of a sensor's fault that overlap or nearly touch."""
+    groups: list[list[Finding]] = []
+    for finding in sorted(findings, key=lambda f: (f.sensor, f.kind == GAP, f.span.start)):
+        last = groups[-1] if groups else []
+        is_alike = last and last[0].sensor == finding.sensor and GAP not in (last[0].kind, finding.kind)
+        if is_alike and finding.span.start <= max(part.span.stop for part in last) + departures.window // 2:
+            last.append(finding)
+        else:
+            groups.append([finding])
+    return [group[0] if len(group) == 1 else _whole(group, departures) for group in groups]
+
+
+def _whole(parts: list[Finding], departures: Departures) -> Finding:
+    longest, span = max(parts, key=lambda part: spans.length(part.span)), spans.hull(*(part.span for part in parts))
+    errors = np.nan_to_num(departures.readings[span, longest.sensor] - departures.expected[span, longest.sensor])
+    kind = kind_of(errors) if errors.any() and longest.kind != STUCK else longest.kind
+    followers = {sensor: lag for part in reversed(parts) for sensor, lag in part.followers.items()}
+    return replace(longest, span=span, kind=kind, followers=followers, goes_on=all(part.goes_on for part in parts))

@@ -1,0 +1,284 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+from benchmarks.timeseries.detectors import fit_detector, scores_of
+from benchmarks.timeseries.plants import Fault, Plant
+from iarc_plugin import CausalModel, Constraints, Detector, methods
+from iarc_plugin.timeseries import WindowRepair
+
+pytestmark = pytest.mark.xdist_group("incidents")
+
+WINDOW, STEPS = 30, 700
+PLANT = Plant(3)
+TRAIN, CLEAN = PLANT.log(4000, 1), PLANT.log(STEPS, 2)
+ROOT = PLANT.columns.tolist().index(0)
+NAME = CLEAN.columns[ROOT]
+SHIFT, SPREADING = Fault("shift", ROOT, 300, 390, 6), Fault("spreading shift", ROOT, 300, 390, 6)
+
+
+def strict(name):
+    """A detector that is quiet on the clean log, so that every alarm in a test is due to what the test planted."""
+    score = fit_detector(name, TRAIN, WINDOW).score
+    return Detector(score, 1.1 * max(scores_of(score, log, WINDOW).max() for log in (TRAIN, CLEAN)))
+
+
+PCA, FORECASTER = strict("PCA"), strict("forecaster")
+FITTED = WindowRepair(PCA).fit(TRAIN)
+
+
+def explainer(**arguments):
+    """The fitted explainer under other arguments, none of which needs another fit."""
+    other = clone(FITTED).set_params(**arguments)
+    vars(other).update({name: value for name, value in vars(FITTED).items() if name not in other.get_params()})
+    return other
+
+
+def spoilt(*faults):
+    return PLANT.log(STEPS, 2, faults)
+
+
+def error_left(found, log):
+    return ((found.expected - CLEAN) / TRAIN.std()).abs().sum().sum() / ((log - CLEAN) / TRAIN.std()).abs().sum().sum()
+
+
+def changed(found, log):
+    return log.columns[(found.expected != log).any()].tolist()
+
+
+@pytest.mark.parametrize("detector", [PCA, FORECASTER, None], ids=["PCA", "forecaster", "none"])
+@pytest.mark.parametrize("fault", [Fault("spike", ROOT, 300, 302, -12), SHIFT, Fault("drift", ROOT, 300, 390, 9)], ids=lambda f: f.kind)
+def test_one_fault_is_one_incident_in_one_sensor(detector, fault):
+    log = spoilt(fault)
+    found = explainer(detector=detector).incidents(log, WINDOW)
+    assert found.table[["status", "verdict", "cause"]].to_numpy().tolist() == [["found", "fault", NAME]]
+    assert found.faults[["sensor", "kind"]].to_numpy().tolist() == [[NAME, fault.kind]]
+    assert abs(found.steps.at[0, "start"] - fault.start) <= (15 if fault.kind == "drift" else 0)
+    assert found.table.at[0, "end"] == found.faults.at[0, "end"] == log.index[fault.stop - 1]
+    assert changed(found, log) == [NAME] and error_left(found, log) < 0.15
+    assert found.blame.loc[0].idxmax() == NAME and found.table.at[0, "severity"] > 1
+    if detector:
+        assert scores_of(detector.score, found.expected, WINDOW).max() <= detector.threshold
+
+
+def test_a_stuck_sensor_gets_values_that_its_effects_bear_out():
+    log = spoilt(Fault("stuck", ROOT, 300, 390, 0))
+    found = explainer(detector=None).incidents(log)
+    assert found.faults[["sensor", "kind"]].to_numpy().tolist() == [[NAME, "stuck"]]
+    assert f"{NAME} was stuck at" in found.table.at[0, "why"] and error_left(found, log) < 0.7
+    truth, low, high = (frame[NAME].iloc[301:390] for frame in (CLEAN, found.low, found.high))
+    assert truth.between(low, high).mean() > 0.9 and (high - low).max() < 4.1 * TRAIN[NAME].std()
+
+
+@pytest.mark.parametrize("kind", ["spreading shift", "spreading push"])
+def test_a_spreading_fault_has_one_root_and_its_followers_follow_it_back(kind):
+    log = spoilt(Fault(kind, ROOT, 300, 390, 6))
+    found = FITTED.incidents(log, WINDOW)
+    assert found.faults["sensor"].tolist() == [NAME] == found.blame.idxmax(axis=1).tolist()
+    assert set(changed(found, log)) <= set(log.columns[(log != CLEAN).any()]) and len(changed(found, log)) > 2
+    assert error_left(found, log) < 0.15 and "followed" in found.table.at[0, "why"]
+
+
+def test_lags_are_learned_or_stated():
+    name = {sensor: CLEAN.columns[column] for column, sensor in enumerate(PLANT.columns)}
+    true = {(name[cause], name[effect], lag) for cause, effect, lag, _ in PLANT.links}
+    assert set(FITTED.lags_[["cause", "effect", "lag"]].itertuples(index=False, name=None)) == true
+    cause, effect, lag = min(true)
+    for arguments in ({"lags": {(cause, effect): lag}, "max_lag": 1}, {"causal_model": CausalModel([(cause, effect)])}):
+        fitted = WindowRepair(**{"causal_model": CausalModel([])} | arguments).fit(TRAIN)
+        assert fitted.lags_.query("not learned")[["cause", "effect", "lag"]].to_numpy().tolist() == [[cause, effect, lag]]
+        assert not fitted.laws_.mechanisms
+
+
+def test_a_fault_may_outlast_every_window_and_the_log():
+    clean, log = (PLANT.log(2500, 2, faults) for faults in ([], [Fault("shift", ROOT, 300, 2500, 7)]))
+    for detector in (PCA, FORECASTER):
+        found = explainer(detector=detector).incidents(log, WINDOW)
+        assert found.steps.to_numpy().tolist() == [[300, 2499]] and "to the end of the log" in found.table.at[0, "why"]
+        assert (found.expected - clean)[NAME].abs().mean() < 0.15 * 7 * TRAIN[NAME].std()
+
+
+def test_an_old_trouble_does_not_hide_a_new_one():
+    other = (ROOT + 1) % 8
+    found = FITTED.incidents(spoilt(Fault("shift", ROOT, 100, 690, 6), Fault("spike", other, 400, 403, 25)), WINDOW)
+    assert found.table["cause"].tolist() == [NAME, CLEAN.columns[other], NAME]
+    assert found.steps.at[1, "start"] == 400 and "still too high" in found.table.at[2, "why"]
+
+
+def test_a_sensor_is_judged_by_its_recent_level():
+    other = (ROOT + 1) % 8
+    drifted = spoilt(Fault("shift", other, 0, STEPS, 2.5), Fault("spike", ROOT, 400, 403, 12))
+    found = explainer(detector=Detector(lambda x: np.abs((x - TRAIN.mean().to_numpy()) / TRAIN.std().to_numpy()).max(axis=(1, 2)), 7)).incidents(drifted, WINDOW)
+    assert changed(found, drifted) == [NAME]
+
+
+def test_a_quiet_log_has_no_incident():
+    found = FITTED.incidents(CLEAN, WINDOW)
+    assert found.table.empty and found.faults.empty and found.blame.shape == (0, 8) and found.changes.empty
+    pd.testing.assert_frame_equal(found.expected, CLEAN)
+    assert repr(found) == "0 incidents in 700 steps." and json.loads(found.to_json())["incidents"] == []
+    found.plot().canvas.draw()
+
+
+def test_a_false_alarm_blames_no_sensor_and_changes_little():
+    detector = Detector(PCA.score, np.quantile(scores_of(PCA.score, CLEAN, WINDOW), 0.995))
+    found = explainer(detector=detector).incidents(CLEAN, WINDOW)
+    assert set(found.table["verdict"]) == {"borderline"} and found.faults.empty and found.table["cause"].isna().all()
+    assert scores_of(PCA.score, found.expected, WINDOW).max() <= detector.threshold
+    assert ((found.expected - CLEAN) / TRAIN.std()).abs().sum().sum() < 3 * len(found.table)
+
+
+def test_a_gap_is_a_gap():
+    log = CLEAN.copy()
+    log.iloc[200:220, ROOT] = log.iloc[500, 1] = np.nan
+    found = FITTED.incidents(log, WINDOW)
+    assert found.faults.drop(columns="incident").to_numpy().tolist() == [
+        [NAME, log.index[200], log.index[219], "gap"],
+        [log.columns[1], log.index[500], log.index[500], "gap"],
+    ]
+    assert found.table.at[0, "why"] == f"{NAME} has no reading from 2024-05-01 03:20 to 03:39."
+    pd.testing.assert_frame_equal(found.expected.mask(log.isna()), log)
+    assert ((CLEAN >= found.low) & (CLEAN <= found.high)).sum().sum() >= 19
+
+
+def test_routine_gaps_and_uneven_timestamps_change_nothing():
+    def messy(log):
+        random = np.random.default_rng(0)
+        log = log.mask(random.random(log.shape) < 0.02)
+        log.index += pd.to_timedelta(random.uniform(-10, 10, len(log)), "s")
+        return log[random.random(len(log)) > 0.03]
+
+    log = messy(spoilt(SPREADING))
+    found = WindowRepair(causal_model=CausalModel([])).fit(messy(TRAIN)).incidents(log)
+    assert found.faults[["sensor", "kind"]].to_numpy().tolist() == [[NAME, "shift"]]
+    assert abs(found.table.at[0, "start"] - CLEAN.index[300]) < pd.Timedelta(minutes=3)
+    assert found.expected.index.equals(log.index) and found.expected.notna().all().all()
+
+
+def test_the_jump_after_an_outage_is_no_fault():
+    found = explainer(detector=Detector(lambda x: np.abs(np.diff(x[..., ROOT])), 4.4 * TRAIN[NAME].diff().std()))
+    low, high = CLEAN[NAME][:300].argmin(), 400 + CLEAN[NAME][400:].argmax()
+    table = found.incidents(CLEAN.drop(CLEAN.index[low + 1 : high]), WINDOW).table
+    assert table["cause"].tolist() == [None] and "The log has no rows between" in table.at[0, "why"]
+
+
+def test_the_log_comes_back_in_its_own_form():
+    log = spoilt(SHIFT)
+    plain = FITTED.incidents(log, WINDOW)
+    given = log[log.columns[::-1]].rename_axis("time").reset_index().assign(site="north")
+    before = given.copy()
+    found = FITTED.incidents(given, WINDOW)
+    pd.testing.assert_frame_equal(given, before)
+    pd.testing.assert_frame_equal(found.expected, before.assign(**{NAME: plain.expected[NAME].to_numpy()}))
+    assert found.table.loc[0, ["start", "start_time", "why"]].tolist() == [300, log.index[300], plain.table.at[0, "why"]]
+    pd.testing.assert_frame_equal(found.changes, plain.changes)
+    single = FITTED.incidents(log.to_numpy(dtype="float32"), WINDOW)
+    assert set(single.expected.dtypes) == {np.dtype("float32")} and single.table["start"].tolist() == [300]
+
+
+def test_constraints_hold():
+    log, level = spoilt(SHIFT), TRAIN[NAME].mean()
+    found = FITTED.incidents(log, WINDOW, constraints=Constraints(ranges={NAME: (level, None)}))
+    assert found.table["status"].tolist() == ["found"] and found.changes["after"].min() >= level
+    for constraints in (Constraints(immutable=[NAME]), Constraints(increase_only=[NAME])):
+        found = explainer(constraints=constraints).incidents(log, WINDOW)
+        assert found.table[["status", "cause"]].to_numpy().tolist() == [["not_found", NAME]]
+        assert "no lawful" in repr(found) and not changed(found, log)
+    two = spoilt(SHIFT, Fault("shift", (ROOT + 1) % 8, 310, 380, -6))
+    assert len(changed(FITTED.incidents(two, WINDOW), two)) == 2
+    assert "max_changes=1" in FITTED.incidents(two, WINDOW, constraints=Constraints(max_changes=1)).table.at[0, "reason"]
+    rule = f"{NAME} > {level + 4 * TRAIN[NAME].std()}"
+    assert rule in FITTED.incidents(log, WINDOW, constraints=Constraints(rules=[rule])).table.at[0, "reason"]
+
+
+def test_the_detector_has_the_last_word():
+    def fussy(windows):
+        """Rejects whatever it has not seen before in the faulty sensor."""
+        return PCA.score(windows) + 1e3 * ~np.isin(windows[..., ROOT], known).all(axis=1)
+
+    log = spoilt(SHIFT)
+    log[NAME] += 0.001
+    known = np.concatenate([log[NAME], TRAIN[NAME] + 0.002])
+    found = WindowRepair(Detector(fussy, PCA.threshold), causal_model=CausalModel([])).fit(TRAIN.assign(**{NAME: TRAIN[NAME] + 0.002})).incidents(log, WINDOW)
+    accepted = scores_of(fussy, found.expected, WINDOW).max() <= PCA.threshold
+    assert found.table["status"].tolist() == ["found" if accepted else "not_found"]
+    assert accepted or not changed(found, log)
+
+
+def test_json_words_and_plots():
+    found = FITTED.incidents(spoilt(SHIFT), WINDOW)
+    content = json.loads(found.to_json(), parse_constant=pytest.fail)
+    assert (content["format"], content["version"], content["sensors"]) == ("iarc-incidents", 1, list(CLEAN.columns))
+    assert content["incidents"][0]["faults"] == [
+        {"sensor": NAME, "start": "2024-05-01T05:00:00", "end": "2024-05-01T06:29:00", "kind": "shift"}
+    ]
+    assert content["changes"]["after"] == found.expected[NAME].iloc[300:390].tolist()
+    assert found.table.at[0, "why"].startswith(f"{NAME} was too high from 2024-05-01 05:00 to 06:29: about ")
+    assert repr(found).startswith("1 incident in 700 steps: 1 with a fault, 1 repaired.")
+    assert [ax.get_ylabel() for ax in found.plot(0).axes] == [NAME, "score"]
+    found.plot().canvas.draw()
+
+
+def test_windows_use_the_same_engine():
+    whole = CLEAN.iloc[100:130].copy()
+    whole[NAME] += 6 * TRAIN[NAME].std()
+    with_gap = spoilt(SHIFT).iloc[290:320].copy()
+    with_gap.iloc[3, ROOT] = np.nan
+    result = FITTED.explain([whole, with_gap])
+    assert result.status["status"].tolist() == ["found", "found"] and set(result.changes["feature"]) == {NAME}
+    assert result.blamed[0, :, ROOT].all() and np.flatnonzero(result.blamed[1, :, ROOT]).tolist() == [3, *range(10, 30)]
+
+
+def test_a_long_window_changes_only_the_faulty_cells():
+    result = explainer(detector=None).explain(spoilt(Fault("shift", ROOT, 300, 340, 6)).iloc[200:440])
+    assert np.argwhere(result.blamed[0]).tolist() == [[step, ROOT] for step in range(100, 140)]
+
+
+def test_the_detector_gets_batches_of_bounded_size():
+    sizes = []
+
+    def score(windows):
+        sizes.append(windows.size)
+        return windows[:, 0, 0] * 0
+
+    explainer(detector=Detector(score, 1)).incidents(pd.concat([CLEAN] * 20, ignore_index=True), WINDOW)
+    assert max(sizes) <= 500_000 < sum(sizes) / 5
+
+
+def test_it_is_registered_and_needs_no_torch():
+    assert methods()["window-repair"].load() is WindowRepair
+    code = """if True:
+        import sys, numpy as np
+        from iarc_plugin.timeseries import WindowRepair
+        log = np.random.default_rng(0).normal(size=(600, 2))
+        log[500, 1] = 9
+        for explainer in WindowRepair(), WindowRepair(lambda x: np.abs(x).max(axis=(1, 2)), 5):
+            assert explainer.fit(log[:400]).incidents(log, window=10).table["cause"].tolist() == [1]
+            assert explainer.explain(log[495:505]).blamed.sum() == 1
+        assert "torch" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("run", "message"),
+    [
+        (lambda: FITTED.incidents(CLEAN), "window="),
+        (lambda: FITTED.explain(CLEAN), r"incidents\(log, window="),
+        (lambda: FITTED.incidents(CLEAN[:10], WINDOW), "less than one window"),
+        (lambda: FITTED.incidents([CLEAN, CLEAN], WINDOW), "one series"),
+        (lambda: FITTED.incidents(CLEAN.drop(columns=NAME), WINDOW), NAME),
+        (lambda: explainer(detector=Detector(lambda x: x[:, 0, 0] * np.nan, 1)).incidents(CLEAN, WINDOW), "NaN"),
+        (lambda: WindowRepair().fit(TRAIN.assign(dead=np.nan)), "dead.*no reading"),
+        (lambda: WindowRepair(lags={("s0", "s1"): 0}).fit(TRAIN[:50]), "whole number of steps"),
+        (lambda: WindowRepair(lags={("s0", "s1"): 40}).fit(TRAIN[:50]), "allow 25 at most"),
+        (lambda: WindowRepair().fit(np.zeros((9, 501))), "limit is 500"),
+    ],
+)
+def test_clear_errors(run, message):
+    with pytest.raises(ValueError, match=message):
+        run()
