@@ -40,7 +40,7 @@ def depends_on_batch(ask: Callable[..., np.ndarray], probe: Rows, tolerance: flo
     """Whether what `ask` says of a row moves with its company, as the scores of PyOD's ECOD and COPOD do."""
     usual, count = ask(probe), len(probe)
     first = usual.reshape(count, -1)[:, 0]
-    ends = [np.array([position]) for position in (first.argmax(), first.argmin(), count - 1)]
+    ends = np.array([[first.argmax()], [first.argmin()]])
     crowd = np.r_[np.arange(count)[::-1], ends[0].repeat(_CROWD)]
     return not all(
         np.allclose(ask(probe.take(company)), usual[company], rtol=0, atol=tolerance, equal_nan=True)

@@ -239,7 +239,9 @@ class Scorer:
             works = dependent is None or (caller.takes_one_row and probes.works_alone(dependent, probe))
         except ModelFailure:  # It is down, unless it is only small batches that it fails on.
             caller.scores(probe, together=True)
-            works = False
+            dependent, works = None, False
+        if dependent == caller.labels and len({dependent(probe, together=True).tobytes() for _ in range(2)}) > 1:
+            raise ValueError("The model's `predict` is random although its score is not, so no answer would hold")
         if not works:
             raise ValueError(
                 "The model judges a row only against the rest of its batch, and says nothing useful of a row alone, "

@@ -6,6 +6,7 @@ import pytest
 from sklearn.cluster import DBSCAN
 from sklearn.covariance import EllipticEnvelope
 from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.mixture import GaussianMixture
@@ -173,6 +174,7 @@ def test_a_model_fitted_on_an_array_or_on_fewer_columns():
         (DBSCAN().fit(readings()), "DBSCAN"),
         (GaussianMixture().fit(readings()), "GaussianMixture is not a detector"),
         (RandomForestClassifier(2).fit(readings(), readings() > 50), "several targets"),
+        (DummyClassifier(strategy="uniform").fit(readings(), readings().load > 50), "`predict` is random"),
         ("forest", "Cannot score"),
         (Detector(lambda rows: rows, 0), "one number a row"),
         (above("speed", -1), "threshold"),

@@ -61,6 +61,7 @@ DETECTORS = {
     "pyod.models.lmdd.LMDD": {"n_iter": 2},
     "pyod.models.loda.LODA": {"n_random_cuts": 10},
     "pyod.models.lof.LOF": {},
+    "pyod.models.lscp.LSCP": {"detector_list": ["hbos.HBOS", "pca.PCA"], "n_bins": 2},
     "pyod.models.lunar.LUNAR": {"n_epochs": 10},
     "pyod.models.mcd.MCD": {},
     "pyod.models.ocsvm.OCSVM": {},
@@ -71,6 +72,7 @@ DETECTORS = {
     "pyod.models.sod.SOD": {},
     "pyod.models.sos.SOS": {},
     "pyod.models.vae.VAE": NETWORK,
+    "pyod.models.xgbod.XGBOD": {"estimator_list": ["knn.KNN"], "standardization_flag_list": [False], **FEW_TREES},
 }
 CLASSIFIERS = {
     "sklearn.linear_model.LogisticRegression": {},
@@ -89,6 +91,7 @@ REGRESSORS = {
     "xgboost.XGBRegressor": FEW_TREES,
     "lightgbm.LGBMRegressor": {"n_estimators": 20, "verbose": -1, "min_child_samples": 5},
 }
+ENSEMBLE_MEMBERS = ("estimator_list", "detector_list")
 REFUSED = {"CD", "COF", "DIF", "LMDD", "ROD", "SOD", "SOS"}
 
 ANY_MODEL = {
@@ -113,30 +116,28 @@ AROUND_REGRESSORS = {
 }
 
 
+def pyod_detector(path):
+    module, name = path.split(".")
+    return getattr(import_module(f"pyod.models.{module}"), name)()
+
+
 def estimator(path, options, wrapper):
     """The fitted model, the target, and whether the model's own `predict` accepts each row of a table."""
     module, name = path.rsplit(".", 1)
     pytest.importorskip(module)
     np.random.seed(0)  # noqa: NPY002  # Some of PyOD's detectors have no seed of their own.
-    model = getattr(import_module(module), name)(**options)
+    members = {key: list(map(pyod_detector, names)) for key, names in options.items() if key in ENSEMBLE_MEMBERS}
+    model = getattr(import_module(module), name)(**options | members)
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
     is_pyod, truth = module.startswith("pyod"), VALUES if path in REGRESSORS else LABELS
     given = (lambda rows: rows.to_numpy()) if is_pyod else (lambda rows: rows)
-    training = (given(TRAIN),) if path in DETECTORS else (given(TRAIN), truth)
+    training = (given(TRAIN),) if path in DETECTORS and name != "XGBOD" else (given(TRAIN), truth)
     model = wrapper(model.fit(*training)) if wrapper is FrozenEstimator else wrapper(model).fit(*training)
     if path in REGRESSORS:
         return model, (1, None), lambda rows: model.predict(rows) >= 1
     normal = 0 if is_pyod else 1
     return model, 1 if path in CLASSIFIERS else None, lambda rows: model.predict(given(rows)) == normal
-
-
-def xgbod():
-    module = pytest.importorskip("pyod.models.xgbod")
-    from pyod.models.knn import KNN
-
-    model = module.XGBOD([KNN()], [False], n_estimators=8).fit(TRAIN.to_numpy(), LABELS)
-    return model, None, lambda rows: model.predict(rows.to_numpy()) == 0
 
 
 def network(outputs, kind):
@@ -170,7 +171,6 @@ CASES = {
     for path, options in family.items()
     for name, wrapper in (ANY_MODEL | wrappers).items()
 } | {
-    "pyod.XGBOD-bare": xgbod,
     "torch.logits-bare": partial(network, 2, None),
     "torch.logit-classifier": partial(network, 1, Classifier),
     "torch.value-regressor": partial(network, 1, Regressor),
