@@ -175,7 +175,7 @@ class SeriesExplainer(BaseEstimator, ABC):
             # Whatever mixes the series of a batch shows best on the one that is furthest from the baseline.
             sample = units.baseline + units.unit * max(standard.values, key=lambda series: series.var())
             network = network.tried_on(sample.astype(panel.dtype))
-            network.require_independence(sample, units.baseline + np.zeros_like(sample))
+            network.require_independence(sample, units.baseline)
             model = _in_units(network, units)
             extremes = None if units.extremes is None else network.tensor(units.standard(units.extremes))
             for positions, values in standard.batches(self.batch_size):

@@ -34,7 +34,10 @@ def _cells(saliency: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def aup(saliency: Any, truth: Any) -> float:
-    """Area under precision as the threshold goes from 0 to 1."""
+    """Area under precision as the threshold goes from 0 to 1.
+
+    The arguments are those of `against_truth`.
+    """
     values, salient = _cells(saliency, truth)
     order = np.argsort(-values)
     precision = np.cumsum(salient[order]) / np.arange(1, len(order) + 1)
@@ -42,31 +45,50 @@ def aup(saliency: Any, truth: Any) -> float:
 
 
 def aur(saliency: Any, truth: Any) -> float:
-    """Area under recall as the threshold goes from 0 to 1, which is the mean saliency of the salient cells."""
+    """Area under recall as the threshold goes from 0 to 1, which is the mean saliency of the salient cells.
+
+    The arguments are those of `against_truth`.
+    """
     values, salient = _cells(saliency, truth)
     return float(values[salient].mean())
 
 
 def auprc(saliency: Any, truth: Any) -> float:
-    """Area under the precision-recall curve, as average precision."""
+    """Area under the precision-recall curve, as average precision.
+
+    The arguments are those of `against_truth`.
+    """
     values, salient = _cells(saliency, truth)
     return float(average_precision_score(salient, values))
 
 
 def information(saliency: Any, truth: Any) -> float:
-    """The sum of -log2(1 - m) over the salient cells. Higher is better."""
+    """The sum of -log2(1 - m) over the salient cells. Higher is better.
+
+    The arguments are those of `against_truth`.
+    """
     values, salient = _cells(saliency, truth)
     return float(-np.log2(np.maximum(1 - values[salient], SATURATION)).sum())
 
 
 def entropy(saliency: Any, truth: Any) -> float:
-    """The sum of m's binary entropy over the salient cells, in bits. Lower is sharper."""
+    """The sum of m's binary entropy over the salient cells, in bits. Lower is sharper.
+
+    The arguments are those of `against_truth`.
+    """
     values, salient = _cells(saliency, truth)
     return float((entr(values[salient]) + entr(1 - values[salient])).sum() / np.log(2))
 
 
 def against_truth(saliency: Any, truth: Any) -> dict[str, float]:
-    """All five figures that need the truly salient cells. A series without an explanation counts as all zeros."""
+    """All five figures that need the truly salient cells, by name.
+
+    `saliency` and `truth` hold one (time, feature) array a series; `truth` marks the salient cells. Each series'
+    saliency is scaled to [0, 1] first, and a series without an explanation counts as all zeros.
+
+    >>> against_truth([[[0.9, 0.1], [0.1, 0.5]]], [[[True, False], [False, True]]])["aur"]
+    0.75
+    """
     return {metric.__name__: metric(saliency, truth) for metric in (aup, aur, auprc, information, entropy)}
 
 
@@ -108,7 +130,11 @@ def faithfulness(
 def output_shift(
     model: Any, x: Any, saliency: Any, *, share: float = 0.2, replacement: Any = "mean"
 ) -> dict[str, float]:
-    """`faithfulness` for a regressor or an anomaly scorer: the output's mean absolute change, in its own units."""
+    """`faithfulness` for a regressor or an anomaly scorer: the output's mean absolute change, in its own units.
+
+    The arguments are those of `faithfulness`. `comprehensiveness` is the change when the top cells are replaced, and
+    `sufficiency` the change when only they remain.
+    """
     whole, removed, kept = _ablations(model, x, saliency, share, replacement)
     return {
         "comprehensiveness": float(np.abs(whole - removed).mean()),

@@ -18,7 +18,8 @@ from iarc_plugin.models import wrap
 from iarc_plugin.timeseries.panel import STEPS_PER_BATCH
 
 STEPS_PER_CALL = 8 * STEPS_PER_BATCH  # Trials without gradients need little memory, and a forest likes large batches.
-ROUNDING, NOISE = 16, 5  # A difference between two answers counts beyond this many epsilons, and repeats' differences.
+ROUNDING = 16  # Answers that differ by no more epsilons than this are the same.
+NOISE, REPEATS = 4, 8  # A random model's answers differ if they are this many times further apart than its repeats.
 
 # The forms in which a model may want a batch, in the order in which they are tried.
 FORMS: dict[str, Callable[[Tensor], Any]] = {
@@ -66,21 +67,28 @@ class Network:
             f"log and the model takes shorter windows, pass their length as window=. It said: {complaints}"
         ) from errors[0]
 
-    def require_independence(self, first: np.ndarray, second: np.ndarray) -> None:
-        """Refuse a model whose answer for one of two equally long series changes with the other."""
-        pairs = self.tensor(np.array([[first, second], [first, second], [first, first], [second, second]]))
-        try:
+    def require_independence(self, series: np.ndarray, baseline: np.ndarray) -> None:
+        """Refuse a model whose answer for a series changes with the other series in its batch."""
+        other = series[::-1].copy()
+        other[::2] = baseline  # Unlike the baseline alone, this is not constant, which some models cannot take.
+        mixed, *pure = self.tensor(np.array([[series, other], [series, series], [other, other]]))
+
+        def answers(pair: Tensor) -> Tensor:
             with torch.no_grad():
-                outputs = [self._output(pair) for pair in pairs]
+                return self._checked(self._output(pair), pair)
+
+        try:
+            together = answers(mixed)
         except Exception:
             if self.batch_size == 1:  # The model takes one series at a time, so there is nothing to mix.
                 return
             raise
-        together, again, firsts, seconds = (self._checked(*call) for call in zip(outputs, pairs, strict=True))
-        apart = torch.stack([firsts[0], seconds[1]])
-        epsilon = torch.finfo(self.dtype).eps + torch.finfo(torch.float32).eps
-        allowed = ROUNDING * epsilon * together.abs().max() + NOISE * (together - again).abs().max()
-        if (together - apart).abs().max() > allowed:
+        apart = torch.stack([answers(pair)[place] for place, pair in enumerate(pure)])
+        effect = (together - apart).abs().max()
+        if effect <= ROUNDING * (torch.finfo(self.dtype).eps + torch.finfo(torch.float32).eps) * together.abs().max():
+            return
+        noise = torch.stack([answers(mixed) - together for _ in range(REPEATS)]).abs().max()
+        if effect > NOISE * noise:
             raise ValueError(
                 "The series of a batch affect each other in this model, so no map of one series would be right. "
                 "Series must lie on the first axis: a recurrent or attention layer needs batch_first=True, or pass "

@@ -124,8 +124,14 @@ def test_a_time_first_model_is_refused(method, count, batch_size):
 def test_batch_statistics_are_refused_but_noise_and_single_series_are_not():
     with pytest.raises(ValueError, match="affect each other"):
         ExtremalMask(lambda x: burst(x - x.mean((0, 1)))).explain(X)
-    assert auprc(ExtremalMask(lambda x: burst(x) + 0.01 * torch.randn(len(x))).explain(X)) > 0.9
+    for seed in range(20):
+        torch.manual_seed(seed)
+        assert auprc(ExtremalMask(lambda x: burst(x) + 0.01 * torch.randn(len(x))).explain(X)) > 0.9
     assert auprc(ExtremalMask(lambda x: burst(x.view(1, 24, 3)), batch_size=1).explain(X)) > 0.9
+
+
+def test_dynamask_never_shows_the_model_a_constant_series():
+    assert (DynaMask(lambda x: burst(x / x.std(1, keepdim=True))).explain(X).sensors.idxmax(axis=1) == 1).all()
 
 
 def test_the_top_cells_decide_the_class_as_well_as_signed_integrated_gradients():
