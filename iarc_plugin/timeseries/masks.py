@@ -151,7 +151,7 @@ class ExtremalMask(SeriesExplainer):
     def _best_size(self, game: Game, order: Tensor) -> Tensor:
         """For a game of one series: the number of cells, taken in this order, that minimises eq. 6."""
         sizes = torch.logspace(0, math.log10(order.numel()), MASK_SIZES, device=order.device).round().unique()
-        sizes = torch.cat([sizes.new_zeros(1), sizes])
+        sizes = torch.cat([sizes.new_zeros(1), sizes[:-1]])  # The full mask has no error, but it would say nothing.
         costs = ERROR_WEIGHT * errors_of_first(game, order, sizes) + self.mask_penalty * sizes / order.numel()
         return sizes[costs.argmin()]
 
@@ -224,7 +224,7 @@ class DynaMask(SeriesExplainer):
             size = max(1, round(area * x[0].numel()))
             mask = (order < size).to(x)
             if (by_descent := game.responds & ~needs_trials).any():
-                mask[by_descent] = self._descend(game, size)[by_descent]
+                mask[by_descent] = self._descend(game, size, order)[by_descent]
             with torch.no_grad():
                 error = game.error(self._perturbed(x, game.kept(mask)))
             better = (least > self.tolerance) & (error < least)
@@ -236,13 +236,13 @@ class DynaMask(SeriesExplainer):
     def _perturbed(self, x: Tensor, kept: Tensor) -> Tensor:
         return perturbations.fixed(self.perturbation, x, kept, self.window, self.sigma)
 
-    def _descend(self, game: Game, size: int) -> Tensor:
-        """The best mask of about `size` cells."""
-        x = game.x
+    def _descend(self, game: Game, size: int, order: Tensor) -> Tensor:
+        """The best mask of about `size` cells. Of cells that it holds equally, those first in `order` fill the area."""
+        x, by_order = game.x, order.flatten(1).argsort(1)
         ideal = (torch.arange(x[0].numel(), device=x.device) < size).to(x)
 
         def objective(mask: Tensor, progress: float) -> Tensor:
-            misfit = mean((mask.flatten(1).sort(descending=True, stable=True).values - ideal) ** 2)
+            misfit = mean((mask.flatten(1).gather(1, by_order).sort(descending=True, stable=True).values - ideal) ** 2)
             flicker = mean(mask.diff(dim=1, prepend=mask[:, :1]).abs())
             error = game.steepened_error(self._perturbed(x, game.kept(mask)))
             area_weight = AREA_WEIGHT * max(0, progress - AREA_DELAY) ** 2
