@@ -35,7 +35,9 @@ class Evolution:
 
     def run(self) -> Evolution:
         self.population = self.evolve(self.seed())
+        later = np.random.default_rng(self.rng.integers(2**32))
         self.polish()
+        self.rng = later  # How many draws the polish used depends on the other rows.
         return self
 
     def seed(self) -> Population:
@@ -73,15 +75,23 @@ class Evolution:
         return population
 
     def polish(self) -> None:
-        """Shorten the best answer as a whole, cut each of its largest genes, and drop each of its smallest."""
-        space, genes = self.space, self.best.genes
-        sizes, features = space.sizes(genes)[:, 0], np.arange(genes.shape[-1])
-        largest = fittest(-sizes, settings.TRIMMED_GENES)[..., None] == features
-        smallest = fittest(np.where(sizes > 0, sizes, np.inf), settings.DROPPED_GENES)[..., None] == features
-        shortened = space.scaled(genes, np.array(settings.POLISH_SHARES)[:, None])
-        self.evaluate(
-            shortened, np.where(largest, space.scaled(genes, settings.TRIM), genes), genes * ~smallest, slack=1
-        )
+        """Shorten the best answer as a whole and gene by gene, and again for as long as that pays."""
+        space, paying = self.space, np.ones(self.best.cost.shape, dtype=bool)
+        shares = np.array(settings.POLISH_SHARES)[:, None]
+        for trim in settings.TRIMS:
+            genes, cost, _ = self.best
+            sizes = space.sizes(genes)[:, 0]
+            smallest = fittest(np.where(sizes > 0, sizes, np.inf), settings.POLISHED_GENES)
+            alone = smallest[..., None] == np.arange(genes.shape[-1])
+            candidates = [
+                space.scaled(genes, shares),
+                np.where(alone, space.scaled(genes, trim), genes),
+                genes * ~alone,
+            ]
+            self.evaluate(np.concatenate(candidates, axis=1) * paying[..., None], slack=1)
+            paying &= self.best.cost < settings.WORTHWHILE * cost
+            if not paying.any():
+                return
 
     def evaluate(
         self, *broods: np.ndarray, always: np.ndarray | None = None, slack: float = settings.SLACK

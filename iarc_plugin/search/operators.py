@@ -76,19 +76,20 @@ def extend(now: Generation, count: int) -> np.ndarray:
     return np.where(chosen & (odds > 0), proven, genes)
 
 
-def shrink(now: Generation, count: int) -> np.ndarray:
-    """The best answer, shorter. This works even for a model that only says yes or no."""
-    return now.space.scaled(now.best, 1 - now.step / settings.SHRINK_RATIO ** np.arange(count)[:, None])
+def cut(now: Generation, count: int) -> np.ndarray:
+    """The best answer with some genes dropped, or shortened, in turn. It needs no slope, only a yes or a no."""
+    chosen = now.rng.random((count, now.best.shape[-1])) < settings.CUT_SHARE
+    return np.where(chosen, now.space.scaled(now.best, 1 - now.step) * (np.arange(count)[:, None] % 2), now.best)
 
 
 # Each operator, and how many children it has in a generation.
 OPERATORS: dict[Callable[[Generation, int], np.ndarray], int] = {
     crossover: 8,
-    nudge: 7,
+    nudge: 10,
     add: 10,
-    borrow: 4,
+    borrow: 6,
     extend: 3,
-    shrink: 2,
+    cut: 4,
 }
 
 

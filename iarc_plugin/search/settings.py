@@ -69,12 +69,13 @@ FIRST_STEP, COOLING = 0.5, 0.2  # A mutation moves this share of a parent at fir
 STEP_SPREAD = (0.5, 1.5)  # Each child's own step, as a share of that, so that siblings differ.
 THRIFT = 0.1  # A mutant is smaller than its parent by this share of a step, so that a valid one is a gain.
 LEAST_LUCK = 0.3  # Each move's merit counts from this share to in full, so that generations try other moves.
-SHRINK_RATIO = 3.0  # Each cut of the best answer is so many times smaller than the last.
+CUT_SHARE = 0.4  # Of an answer's genes: one or two of the usual three or four.
 
 # Polish.
 POLISH_SHARES = (0.8, 0.9, 0.95, 0.975, 0.988, 0.995)  # Of the best answer, which by now has little to spare.
-TRIM = 0.7  # What is left of one large gene, where it overshot while the others did not.
-TRIMMED_GENES, DROPPED_GENES = 4, 8  # Few answers have more genes than these.
+TRIMS = (0.7, 0.4, 0.85) * 2  # What each round leaves of one gene; they differ, so that no round repeats the last.
+POLISHED_GENES = 8  # Few answers have more genes than these.
+WORTHWHILE = 0.97  # A round that leaves more of the cost than this is the last.
 
 # Several answers.
 MOST_RUNS = 8  # Each further run costs as much as the first.

@@ -45,7 +45,7 @@ def search(
     held : a mask of features, or of cells, that change only where no answer is found without them.
     submit : verifies answers, and returns the positions of the rows that still have none.
     """
-    held, read = np.broadcast_to(held, origin.shape), query.aim.scorer.responds_to(query.rows)
+    held, read = np.broadcast_to(held, origin.shape), query.read_by_model
     waiting = np.arange(len(query))
     for attempt in _attempts(laws, repaired=differs(query.rows.values, origin).any()):
         size = rows_at_once(query, attempt)

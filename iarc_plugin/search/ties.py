@@ -53,7 +53,7 @@ class Dummies(NamedTuple):
 
 
 def dummies(limits: Limits) -> list[Dummies]:
-    groups = {True: limits.one_hot, False: getattr(limits, "at_most_one", [])}
+    groups = {True: limits.one_hot, False: limits.at_most_one}
     return [Dummies(group, complete) for complete in groups for group in groups[complete]]
 
 

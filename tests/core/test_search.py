@@ -71,7 +71,8 @@ def test_several_answers_change_different_features():
 def test_with_one_way_out_several_answers_still_differ():
     limits = Constraints(immutable=["heat", "load", "noise"])
     speeds = fitted(above("speed", 60), constraints=limits).explain(row(speed=75.0), n=4).counterfactuals.speed
-    assert len(speeds) == 4 and np.diff(np.sort(speeds)).min() > 2
+    quarter_deviation = readings().query("speed <= 60").speed.std(ddof=0) / 4
+    assert len(speeds) == 4 and np.diff(np.sort(speeds)).min() >= quarter_deviation
 
 
 def test_a_yes_or_no_model_gets_a_near_answer():
