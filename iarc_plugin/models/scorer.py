@@ -157,7 +157,7 @@ class Scorer:
         table, rows = self.table, self._probe
         others = np.vstack([table.low, table.high, table.sample.values[:2]])[np.arange(len(rows)) % 4]
         others = np.where(np.isfinite(others), others, table.low)
-        return self._responses(rows, others, np.arange(len(table.features))).any(axis=0)
+        return np.asarray(self._responses(rows, others, np.arange(len(table.features))).any(axis=0))
 
     def responds_to(self, rows: Rows) -> np.ndarray:
         """Which features the model reads, by row: the `used_features`, and any that its own values bring out."""

@@ -92,6 +92,7 @@ REGRESSORS = {
     "lightgbm.LGBMRegressor": {"n_estimators": 20, "verbose": -1, "min_child_samples": 5},
 }
 ENSEMBLE_MEMBERS = ("estimator_list", "detector_list")
+SLOW = ("LSCP", "SOS")  # Each case of these takes seconds, so they are only tried bare.
 REFUSED = {"CD", "COF", "DIF", "LMDD", "ROD", "SOD", "SOS"}
 
 ANY_MODEL = {
@@ -128,8 +129,7 @@ def estimator(path, options, wrapper):
     np.random.seed(0)  # noqa: NPY002  # Some of PyOD's detectors have no seed of their own.
     members = {key: list(map(pyod_detector, names)) for key, names in options.items() if key in ENSEMBLE_MEMBERS}
     model = getattr(import_module(module), name)(**options | members)
-    if "random_state" in model.get_params():
-        model.set_params(random_state=0)
+    model.set_params(**{key: value for key, value in (("random_state", 0), ("n_jobs", 1)) if key in model.get_params()})
     is_pyod, truth = module.startswith("pyod"), VALUES if path in REGRESSORS else LABELS
     given = (lambda rows: rows.to_numpy()) if is_pyod else (lambda rows: rows)
     training = (given(TRAIN),) if path in DETECTORS and name != "XGBOD" else (given(TRAIN), truth)
@@ -170,6 +170,7 @@ CASES = {
     for family, wrappers in ((DETECTORS, {}), (CLASSIFIERS, AROUND_CLASSIFIERS), (REGRESSORS, AROUND_REGRESSORS))
     for path, options in family.items()
     for name, wrapper in (ANY_MODEL | wrappers).items()
+    if name == "bare" or not path.endswith(SLOW)
 } | {
     "torch.logits-bare": partial(network, 2, None),
     "torch.logit-classifier": partial(network, 1, Classifier),

@@ -52,7 +52,9 @@ def changed(found, log):
 
 
 @pytest.mark.parametrize("detector", [PCA, FORECASTER, None], ids=["PCA", "forecaster", "none"])
-@pytest.mark.parametrize("fault", [Fault("spike", ROOT, 300, 302, -12), SHIFT, Fault("drift", ROOT, 300, 390, 9)], ids=lambda f: f.kind)
+@pytest.mark.parametrize(
+    "fault", [Fault("spike", ROOT, 300, 302, -12), SHIFT, Fault("drift", ROOT, 300, 390, 9)], ids=lambda f: f.kind
+)
 def test_one_fault_is_one_incident_in_one_sensor(detector, fault):
     log = spoilt(fault)
     found = explainer(detector=detector).incidents(log, WINDOW)
@@ -91,7 +93,9 @@ def test_lags_are_learned_or_stated():
     cause, effect, lag = min(true)
     for arguments in ({"lags": {(cause, effect): lag}, "max_lag": 1}, {"causal_model": CausalModel([(cause, effect)])}):
         fitted = WindowRepair(**{"causal_model": CausalModel([])} | arguments).fit(TRAIN)
-        assert fitted.lags_.query("not learned")[["cause", "effect", "lag"]].to_numpy().tolist() == [[cause, effect, lag]]
+        assert fitted.lags_.query("not learned")[["cause", "effect", "lag"]].to_numpy().tolist() == [
+            [cause, effect, lag]
+        ]
         assert not fitted.laws_.mechanisms
 
 
@@ -113,7 +117,9 @@ def test_an_old_trouble_does_not_hide_a_new_one():
 def test_a_sensor_is_judged_by_its_recent_level():
     other = (ROOT + 1) % 8
     drifted = spoilt(Fault("shift", other, 0, STEPS, 2.5), Fault("spike", ROOT, 400, 403, 12))
-    found = explainer(detector=Detector(lambda x: np.abs((x - TRAIN.mean().to_numpy()) / TRAIN.std().to_numpy()).max(axis=(1, 2)), 7)).incidents(drifted, WINDOW)
+    found = explainer(
+        detector=Detector(lambda x: np.abs((x - TRAIN.mean().to_numpy()) / TRAIN.std().to_numpy()).max(axis=(1, 2)), 7)
+    ).incidents(drifted, WINDOW)
     assert changed(found, drifted) == [NAME]
 
 
@@ -143,7 +149,7 @@ def test_a_gap_is_a_gap():
     ]
     assert found.table.at[0, "why"] == f"{NAME} has no reading from 2024-05-01 03:20 to 03:39."
     pd.testing.assert_frame_equal(found.expected.mask(log.isna()), log)
-    assert ((CLEAN >= found.low) & (CLEAN <= found.high)).sum().sum() >= 19
+    assert ((found.low <= CLEAN) & (found.high >= CLEAN)).sum().sum() >= 19
 
 
 def test_routine_gaps_and_uneven_timestamps_change_nothing():
@@ -175,7 +181,11 @@ def test_the_log_comes_back_in_its_own_form():
     found = FITTED.incidents(given, WINDOW)
     pd.testing.assert_frame_equal(given, before)
     pd.testing.assert_frame_equal(found.expected, before.assign(**{NAME: plain.expected[NAME].to_numpy()}))
-    assert found.table.loc[0, ["start", "start_time", "why"]].tolist() == [300, log.index[300], plain.table.at[0, "why"]]
+    assert found.table.loc[0, ["start", "start_time", "why"]].tolist() == [
+        300,
+        log.index[300],
+        plain.table.at[0, "why"],
+    ]
     pd.testing.assert_frame_equal(found.changes, plain.changes)
     single = FITTED.incidents(log.to_numpy(dtype="float32"), WINDOW)
     assert set(single.expected.dtypes) == {np.dtype("float32")} and single.table["start"].tolist() == [300]
@@ -191,7 +201,9 @@ def test_constraints_hold():
         assert "no lawful" in repr(found) and not changed(found, log)
     two = spoilt(SHIFT, Fault("shift", (ROOT + 1) % 8, 310, 380, -6))
     assert len(changed(FITTED.incidents(two, WINDOW), two)) == 2
-    assert "max_changes=1" in FITTED.incidents(two, WINDOW, constraints=Constraints(max_changes=1)).table.at[0, "reason"]
+    assert (
+        "max_changes=1" in FITTED.incidents(two, WINDOW, constraints=Constraints(max_changes=1)).table.at[0, "reason"]
+    )
     rule = f"{NAME} > {level + 4 * TRAIN[NAME].std()}"
     assert rule in FITTED.incidents(log, WINDOW, constraints=Constraints(rules=[rule])).table.at[0, "reason"]
 
@@ -204,7 +216,11 @@ def test_the_detector_has_the_last_word():
     log = spoilt(SHIFT)
     log[NAME] += 0.001
     known = np.concatenate([log[NAME], TRAIN[NAME] + 0.002])
-    found = WindowRepair(Detector(fussy, PCA.threshold), causal_model=CausalModel([])).fit(TRAIN.assign(**{NAME: TRAIN[NAME] + 0.002})).incidents(log, WINDOW)
+    found = (
+        WindowRepair(Detector(fussy, PCA.threshold), causal_model=CausalModel([]))
+        .fit(TRAIN.assign(**{NAME: TRAIN[NAME] + 0.002}))
+        .incidents(log, WINDOW)
+    )
     accepted = scores_of(fussy, found.expected, WINDOW).max() <= PCA.threshold
     assert found.table["status"].tolist() == ["found" if accepted else "not_found"]
     assert accepted or not changed(found, log)
