@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ class Grid:
     single: np.ndarray  # True for a float32 column
     least: np.ndarray  # what an integer dtype holds
     most: np.ndarray
+    occurring: dict[int, np.ndarray] = field(default_factory=dict)  # for some features, their only values, in order
 
     @cached_property
     def step(self) -> np.ndarray:
@@ -24,6 +25,15 @@ class Grid:
 
     def snap(self, values: np.ndarray, feature: int | slice = slice(None)) -> np.ndarray:
         """Round whole rows, or the values of one feature."""
+        snapped = self._rounded(values, feature)
+        if isinstance(feature, slice):
+            for j, occurring in self.occurring.items():
+                snapped[..., j] = self._rounded(_nearest(occurring, snapped[..., j]), j)
+        elif feature in self.occurring:
+            snapped = self._rounded(_nearest(self.occurring[feature], snapped), feature)
+        return snapped
+
+    def _rounded(self, values: np.ndarray, feature: int | slice = slice(None)) -> np.ndarray:
         factor = self._factor[feature]
         snapped = np.rint(values * factor) / factor + 0.0  # Adding zero turns -0.0 into 0.0.
         if self._any_unrounded:
@@ -36,9 +46,9 @@ class Grid:
         """The outermost values of the grid from `low` to `high`."""
 
         def at_least(bound: np.ndarray) -> np.ndarray:
-            snapped = self.snap(bound)
+            snapped = self._rounded(bound)
             step = np.maximum(self.step, np.abs(snapped) * np.finfo(np.float32).eps * self.single)
-            return np.where(snapped < bound, self.snap(snapped + step), snapped)
+            return np.where(snapped < bound, self._rounded(snapped + step), snapped)
 
         return at_least(np.maximum(low, self.least)), 0.0 - at_least(-np.minimum(high, self.most))
 
@@ -53,3 +63,9 @@ class Grid:
     @cached_property
     def _any_single(self) -> bool:
         return bool(self.single.any())
+
+
+def _nearest(occurring: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A value beyond either end stays, since only a declared range leads there."""
+    nearest = occurring[((occurring[1:] + occurring[:-1]) / 2).searchsorted(values)]
+    return np.where((values > occurring[0]) & (values < occurring[-1]), nearest, values)

@@ -29,6 +29,7 @@ class Rows:
     unreadable: dict[Hashable, np.ndarray] = field(default_factory=dict)  # what such a cell holds; None in the others
     dates: dict[Hashable, Any] = field(default_factory=dict)  # the dates that a column of text spells
     sparse: dict[Hashable, pd.SparseDtype] = field(default_factory=dict)  # the dtype that a column arrived in
+    occurring: dict[int, np.ndarray] = field(default_factory=dict)  # by feature: the only values that a change may give
 
     def __len__(self) -> int:
         return len(self.values)
@@ -36,7 +37,8 @@ class Rows:
     @cached_property
     def grid(self) -> Grid:
         """The values that these rows' dtypes can hold."""
-        return self.table.grid_for(self.column(column.name).dtype for column in self.table.features)
+        grid = self.table.grid_for(self.column(column.name).dtype for column in self.table.features)
+        return replace(grid, occurring=self.occurring) if self.occurring else grid
 
     @property
     def troubles(self) -> dict[int, str]:

@@ -1,0 +1,59 @@
+"""How much each cell is to blame, once the faults are known."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.normality.faults import Fault
+from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.restoring import INTERVAL_DEVIATIONS
+from iarc_plugin.normality.testimony import UNUSUAL, Testimony
+
+WRONG_CATEGORY = 6.0  # A category has no distance from the right one, so it counts as this many deviations.
+FINEST = 0.05  # of a column's spread; a cell that is known more exactly is measured in this
+MOST_BLAME = 1e6
+
+
+def blame(
+    rows: np.ndarray,
+    restored: np.ndarray,
+    faults: np.ndarray,
+    interval: np.ndarray,
+    model: NormalModel,
+    laws: Testimony,
+) -> np.ndarray:
+    """In standard deviations. A cell at fault gets how far off it is, and always more than any cell that is not.
+
+    Any other gets how unusual it is in the restored row: given its causes, or given all the other cells.
+    """
+    at_fault, scale = faults > Fault.NONE, laws.normal.scale
+    given_causes = model.deviations(restored)
+    given_causes[:, laws.effects] = laws.surprises(restored)
+    # Where a cause stands out, the mixture's surprise at its effects is only an echo.
+    echoes = (given_causes > UNUSUAL) @ laws.followers
+    unusual = np.maximum(model.surprises(restored) * ~echoes, given_causes) * ~at_fault
+    unusual = _causes_first(unusual, unusual > UNUSUAL, UNUSUAL, laws)
+    if at_fault.any():
+        deviation = np.where(faults == Fault.WRONG_VALUE, interval / (2 * INTERVAL_DEVIATIONS), scale)
+        off = np.where(model.is_number, np.abs(rows - restored) / deviation.clip(FINEST * scale, scale), WRONG_CATEGORY)
+        least = np.maximum(unusual.max(axis=1), UNUSUAL)
+        unusual = np.where(at_fault, np.hypot(np.nan_to_num(off), least[:, None]), unusual)
+        unusual = _causes_first(unusual, at_fault, least, laws)
+    return np.minimum(np.maximum(unusual, WRONG_CATEGORY * _clashing(rows, laws)), MOST_BLAME).round(4)
+
+
+def _causes_first(blame: np.ndarray, leading: np.ndarray, floor: np.ndarray | float, laws: Testimony) -> np.ndarray:
+    """Much of an effect's blame may be owed to a `leading` cause, so it is kept halfway from `floor` up to that."""
+    for law in laws.leading if leading.any() else ():
+        upstream = (blame * leading)[:, laws.followers[:, law.effect]].max(axis=1, initial=0)
+        blame[:, law.effect] = np.minimum(blame[:, law.effect], np.where(upstream > 0, (upstream + floor) / 2, np.inf))
+    return blame
+
+
+def _clashing(rows: np.ndarray, laws: Testimony) -> np.ndarray:
+    """The cells that leave a one-hot group without a category: those set if several are, and all if none is."""
+    clashing = np.zeros(rows.shape, dtype=bool)
+    for group in laws.normal.table.one_hot:
+        on, off = rows[:, group] == 1, rows[:, group] == 0
+        clashing[:, group] = (on & (on.sum(axis=1, keepdims=True) > 1)) | off.all(axis=1, keepdims=True)
+    return clashing

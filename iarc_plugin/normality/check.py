@@ -1,0 +1,62 @@
+"""The model of normal rows as a detector, for users who have none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from iarc_plugin.causal import Laws
+from iarc_plugin.models import Model
+from iarc_plugin.normality.diagnosis import Examiner
+from iarc_plugin.normality.faults import Fault
+from iarc_plugin.normality.fitting import fit_examiner
+from iarc_plugin.tables import Normal, Rows, Table
+from iarc_plugin.tables.screening import is_counter, stragglers
+
+GROSS = 6.0  # nats; a training cell with such a fault is left out of the second fit
+LEAST_SCORE, LEAST_JUDGED = -1.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
+JUDGED_ROWS = 1_000
+# Where the model fits a table badly, sound rows look faulty too. So the threshold rises with the score that nine in
+# ten training rows stay under, which a few per cent of true errors hardly move. On real tables this flags about 1%.
+SOUND_SHARE, WELL_FITTED, STEEPNESS, HIGHEST_THRESHOLD = 0.9, -3.1, 1.6, 8.0
+
+
+class FaultCheck(Model):
+    """Scores a row by the evidence that one of its cells is at fault, in nats."""
+
+    kind = "detector"
+
+    def __init__(self, table: Table, laws_of: Callable[[Normal], Laws], seed: int) -> None:
+        rows, everyone = table.sample.values, np.ones(len(table.sample), dtype=bool)
+        normal = Normal(table, _without_stragglers(rows, table), _serial_numbers(table))
+        # A constant, such as the year of an export, says nothing about a row.
+        self.table, self.blamable, self.laws = table, table.low < table.high, laws_of(normal)
+        self.examiner: Examiner = fit_examiner(rows, everyone, normal, self.laws, seed)
+        # No detector has set the faulty training rows aside, so the first fit finds them for the second.
+        found = self.examiner.diagnose(rows, table.grid, self.blamable, gain=-GROSS)
+        if found.faulty.any():
+            rows = np.where(found.faults == Fault.NONE, rows, np.nan)
+            self.examiner = fit_examiner(rows, everyone, normal, self.laws, seed)
+        usual = np.quantile(self._evidence(rows[:: 1 + len(rows) // JUDGED_ROWS], LEAST_JUDGED), SOUND_SHARE)
+        self.threshold = float(np.clip(STEEPNESS * (usual - WELL_FITTED), 0, HIGHEST_THRESHOLD).round(2))
+
+    def batch(self, rows: Rows) -> Any:
+        return rows.values
+
+    def predict(self, batch: np.ndarray) -> np.ndarray:
+        return self._evidence(batch, LEAST_SCORE)
+
+    def _evidence(self, rows: np.ndarray, least: float) -> np.ndarray:
+        return np.maximum(self.examiner.evidence(rows, self.table.grid, self.blamable, least), least)
+
+
+def _without_stragglers(rows: np.ndarray, table: Table) -> np.ndarray:
+    return np.where(np.column_stack([stragglers(column) for column in rows.T]) & ~table.categorical, np.nan, rows)
+
+
+def _serial_numbers(table: Table) -> np.ndarray:
+    """With no model to ask, the features that name their rows are told by their values alone."""
+    columns = zip(table.features, table.sample.values.T, strict=True)
+    return np.array([column.role == "integer" and is_counter(cells) for column, cells in columns])

@@ -1,0 +1,184 @@
+"""The ways in which a cell goes wrong. Each makes accounts of a row: what it may have been, and at what odds."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.normality.model import NormalModel
+
+# The price of each fault, in nats: how much likelier it must make a row to be believed.
+WRONG_VALUE_COST = 4.5
+SLIP_COST = 5.0  # for one place; slips of several places are rarer, and cost one more
+SWAP_COST = 6.5  # There are more pairs of cells than cells.
+UNIT_COST = 10.0  # There are many units, so one of them fits by chance unless the fit is tight.
+OFF_GRID_COST = 3.0  # on top, where undoing a slip or a swap leaves more decimals than the column has
+AROUND_ZERO_COST = 2.0  # on top, where a column has both signs: there a tenth of anything looks right
+REACH = 0.25  # An undone slip or swap lies within this share of the column's range beyond either end of it.
+
+
+class Fault(IntEnum):
+    """What is the matter with a cell. Only those above `NONE` are at fault."""
+
+    FOLLOWED = -2  # It went along with a cause that is at fault.
+    ODD = -1  # It has little to do with the rest of its row, as is common in its column.
+    NONE = 0
+    WRONG_VALUE = 1
+    SLIP = 2
+    UNIT = 3
+    SWAP = 4
+    SENTINEL = 5
+
+    @property
+    def word(self) -> str:
+        """The name that results use."""
+        return self.name.lower().replace("_", " ") if self > Fault.NONE else ""
+
+
+class Conversion(NamedTuple):
+    """The right value is `factor` times the written one, plus `offset`."""
+
+    factor: float
+    offset: float = 0.0
+    written: str = ""  # the unit that was written; none for a slip
+    meant: str = ""
+
+
+def _both_ways(written: str, meant: str, factor: float, offset: float = 0.0) -> list[Conversion]:
+    return [Conversion(factor, offset, written, meant), Conversion(1 / factor, -offset / factor, meant, written)]
+
+
+CONVERSIONS = [
+    *(Conversion(10.0**power) for power in (-6, -4, -3, -2, -1, 1, 2, 3, 4, 6)),
+    *_both_ways("inches", "centimetres", 2.54),
+    *_both_ways("pounds", "kilograms", 0.45359237),
+    *_both_ways("miles", "kilometres", 1.609344),
+    *_both_ways("feet", "metres", 0.3048),
+    *_both_ways("gallons", "litres", 3.785411784),
+    *_both_ways("hours", "minutes", 60.0),
+    *_both_ways("years", "months", 12.0),
+    *_both_ways("degrees Celsius", "degrees Fahrenheit", 1.8, 32.0),
+    *_both_ways("degrees Celsius", "kelvins", 1.0, 273.15),
+]
+_FACTORS = np.array([conversion.factor for conversion in CONVERSIONS])
+_OFFSETS = np.array([conversion.offset for conversion in CONVERSIONS])
+_IS_UNIT = np.array([bool(conversion.written) for conversion in CONVERSIONS])
+_COSTS = np.where(_IS_UNIT, UNIT_COST, SLIP_COST + (np.abs(np.log10(_FACTORS)) > 1.5))
+
+
+class Accounts(NamedTuple):
+    """Accounts of what went wrong in some rows."""
+
+    owner: np.ndarray  # the position of each account's row
+    values: np.ndarray  # the row as it should be, with NaN for a number that could have been anything
+    faults: np.ndarray  # each cell's `Fault`
+    prior: np.ndarray  # the log odds that the faults happen, and write what was written
+
+    @classmethod
+    def innocent(cls, rows: np.ndarray) -> Accounts:
+        """For each row, the account that nothing went wrong."""
+        return cls(np.arange(len(rows)), rows.copy(), np.zeros(rows.shape, np.int8), np.zeros(len(rows)))
+
+    @classmethod
+    def joined(cls, parts: list[Accounts]) -> Accounts:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, which: np.ndarray) -> Accounts:
+        return Accounts(*(part[which] for part in self))
+
+    @property
+    def guilty(self) -> np.ndarray:
+        """Which accounts have a fault."""
+        return self.faults.max(axis=1, initial=0) > Fault.NONE
+
+    @property
+    def coherent(self) -> np.ndarray:
+        """Which accounts say that the row is sound, with its effects in step with an extreme cause."""
+        return (self.faults == Fault.FOLLOWED).any(axis=1) & ~self.guilty
+
+
+class Suspects(NamedTuple):
+    """One doubtful cell in each of some accounts."""
+
+    accounts: Accounts
+    cells: np.ndarray
+
+    @property
+    def written(self) -> np.ndarray:
+        return self.at(self.accounts.values)
+
+    def at(self, table: np.ndarray) -> np.ndarray:
+        """Each suspect's own entry in an array that is shaped like the accounts' values."""
+        return table[np.arange(len(self.cells)), self.cells]
+
+    def take(self, which: np.ndarray) -> Suspects:
+        return Suspects(self.accounts.take(which), self.cells[which])
+
+    def charged(self, which: np.ndarray, fault: np.ndarray | Fault, meant: np.ndarray, odds: np.ndarray) -> Accounts:
+        """New accounts, in which the suspects at `which` have `fault` and should have been `meant`."""
+        accounts, at = self.accounts.take(which), (np.arange(len(which)), self.cells[which])
+        accounts.values[at], accounts.faults[at] = meant, fault
+        return accounts._replace(prior=accounts.prior + odds)
+
+
+def wrong_values(suspects: Suspects, rivals: np.ndarray, model: NormalModel) -> Accounts:
+    """The cell has nothing to do with the row. A number is set free; a category makes way for one of its rivals."""
+    wrong = suspects.at(model.log_wrong(suspects.accounts.values)) - WRONG_VALUE_COST
+    tried = ~np.isnan(rivals) & (rivals != suspects.written[:, None])
+    tried[:, 0] |= model.is_number[suspects.cells]
+    which, rival = tried.nonzero()
+    # In some columns that is no fault, but the way that they are.
+    odd = suspects.at(model.log_odd(suspects.accounts.values))
+    excused = np.flatnonzero(odd > wrong)
+    return Accounts.joined(
+        [
+            suspects.charged(which, Fault.WRONG_VALUE, rivals[which, rival], wrong[which]),
+            suspects.charged(excused, Fault.ODD, np.full(len(excused), np.nan), odd[excused]),
+        ]
+    )
+
+
+def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
+    """The decimal point slipped, or the number is in another unit."""
+    cells = suspects.cells[:, None]
+    meant = suspects.written[:, None] * _FACTORS + _OFFSETS
+    fits = model.is_number[cells] & _in_reach(meant, cells, model) & (np.abs(meant) > model.step[cells] / 2)
+    which, way = fits.nonzero()
+    cells, meant, is_unit = suspects.cells[which], meant[which, way], _IS_UNIT[way]
+    stretch = np.log(_FACTORS[way])  # Densities thin out as values are multiplied.
+    # But a number with few decimals is still one of few values once it is multiplied by ten.
+    counted = ~is_unit & (stretch < 0) & (model.step[cells] > 0)
+    stretch = np.where(counted, np.where(_on_grid(meant, cells, model), 0, stretch - OFF_GRID_COST), stretch)
+    odds = stretch - _COSTS[way] - AROUND_ZERO_COST * (model.least[cells] * model.most[cells] < 0)
+    return suspects.charged(which, np.where(is_unit, Fault.UNIT, Fault.SLIP), meant, odds)
+
+
+def swaps(suspects: Suspects, model: NormalModel) -> Accounts:
+    """Two numbers were written into each other's column."""
+    accounts, cells, written = suspects.accounts, suspects.cells[:, None], suspects.written[:, None]
+    fits = _in_reach(accounts.values, cells, model) & _in_reach(written, np.arange(len(model.step)), model)
+    fits &= model.is_amount & model.is_amount[cells] & (accounts.faults == Fault.NONE) & (accounts.values != written)
+    which, other = fits.nonzero()
+    theirs, ours = accounts.values[which, other], suspects.written[which]
+    odds = -SWAP_COST - OFF_GRID_COST * ~(_on_grid(theirs, suspects.cells[which], model) & _on_grid(ours, other, model))
+    half_undone = Suspects(suspects.charged(which, Fault.SWAP, theirs, odds), other)
+    return half_undone.charged(np.arange(len(which)), Fault.SWAP, ours, 0 * odds)
+
+
+def conversion_between(written: float, meant: float) -> Conversion:
+    """The slip or unit that best takes one value to the other."""
+    return CONVERSIONS[int(np.abs(written * _FACTORS + _OFFSETS - meant).argmin())]
+
+
+def _in_reach(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
+    least, most = model.least[cells], model.most[cells]
+    beyond = REACH * (most - least)
+    floor = np.where(least < 0, least - beyond, np.maximum(least - beyond, least / 2))
+    return (values >= floor) & (values <= most + beyond)
+
+
+def _on_grid(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
+    steps = values / np.where(model.step[cells] > 0, model.step[cells], np.inf)
+    return np.isclose(steps, steps.round(), rtol=np.finfo(np.float32).eps, atol=0)

@@ -1,0 +1,30 @@
+"""From training rows, which may have faults of their own, to an examiner."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.causal import Laws
+from iarc_plugin.normality.diagnosis import Examiner
+from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.testimony import UNUSUAL, Testimony
+from iarc_plugin.tables import Normal
+from iarc_plugin.tables.screening import is_counter, stragglers
+
+
+def fit_examiner(every: np.ndarray, accepted: np.ndarray, normal: Normal, laws: Laws, seed: int) -> Examiner:
+    """`every` holds the training rows in their own order, and `accepted` marks those that the detector passes."""
+    table, testimony = normal.table, Testimony(laws, normal)
+    every = np.where((every >= table.low) & (every <= table.high), every, np.nan)  # The range leaves out sentinels.
+    numbers = np.flatnonzero(~table.categorical)
+    # A far value that keeps a firm law, such as a short daily peak, is no error.
+    vouched = ((surprises := testimony.surprises(every)) <= UNUSUAL) @ testimony.members
+    vouched &= ~((surprises > UNUSUAL) @ testimony.members)
+    counters = np.zeros(len(table.features), dtype=bool)
+    for j in numbers:
+        counters[j] = is_counter(every[:, j])
+        every[stragglers(every[:, j]) & ~vouched[:, j], j] = np.nan
+    for law in testimony.laws:  # What a stated law or a formula rests on is measured, however evenly it is spaced.
+        counters[[law.effect, *law.causes]] &= law.learned and not law.exact
+    model = NormalModel(table, every, every[accepted], normal.serial, counters, seed)
+    return Examiner(model, testimony, laws)

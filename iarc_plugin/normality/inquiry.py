@@ -1,0 +1,96 @@
+"""A beam search for the likeliest accounts of each row, one more fault at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.normality import faults
+from iarc_plugin.normality.faults import Accounts, Fault, Suspects
+from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.reversals import Reversals
+from iarc_plugin.normality.spreading import spreading_faults
+from iarc_plugin.normality.testimony import Testimony
+
+
+class Round(NamedTuple):
+    """The search for one more fault."""
+
+    beam: int  # the accounts of a row that are extended
+    cells: int  # the cells of each that are suspected
+    least_doubt: float  # nats; a fault costs some 5, and a slip can fit 2.5 better than a wrong value
+
+
+FIRST_ROUND, SECOND_ROUND, LATER_ROUND = Round(1, 3, 2.5), Round(3, 2, 1.5), Round(1, 2, 3.0)
+MOST_FAULTS = 12
+SLACK = 4.0  # nats; an account further behind its row's best one is not extended
+FURTHER_FAULT_COST = 0.5  # nats on top, as real rows fit any model less well than its own draws do
+KEPT = 4  # accounts of each row
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    model: NormalModel
+    testimony: Testimony
+    reversals: Reversals
+
+    def accounts(self, rows: np.ndarray, blamable: np.ndarray, least: float) -> tuple[Accounts, np.ndarray]:
+        """Each row's best accounts with a fault, the best first, and the nats by which each beats the best without.
+
+        Only `blamable` cells are suspected, and only if that could make an account of `least` nats.
+        """
+        frontier = Accounts.innocent(rows)
+        start = self._log_odds(frontier)
+        found, scores, best = [frontier], [np.zeros(len(rows))], np.zeros(len(rows))
+        first_round = FIRST_ROUND._replace(least_doubt=min(least, 0) + FIRST_ROUND.least_doubt)
+        for turn in [first_round, SECOND_ROUND, *[LATER_ROUND] * (MOST_FAULTS - 2)]:
+            top = leading(found[-1].owner, scores[-1], turn.beam)
+            frontier = found[-1].take(top[scores[-1][top] > best[found[-1].owner[top]] - SLACK])
+            frontier = frontier.take(np.flatnonzero(~frontier.coherent))
+            if not len(frontier.owner) or not len((grown := self._extended(frontier, blamable, turn)).owner):
+                break
+            score = (self._log_odds(grown) - start[grown.owner]).round(6)  # Last bits depend on the batch.
+            top = leading(grown.owner, score, KEPT + 1)
+            found.append(grown.take(top))
+            scores.append(score[top])
+            np.maximum.at(best, grown.owner[top], score[top])
+
+        accounts, score, innocent = Accounts.joined(found), np.concatenate(scores), np.zeros(len(rows))
+        guilty = accounts.guilty
+        np.maximum.at(innocent, accounts.owner[~guilty], score[~guilty])
+        top = np.flatnonzero(guilty)[leading(accounts.owner[guilty], score[guilty], KEPT)]
+        return accounts.take(top), (score - innocent[accounts.owner])[top]
+
+    def _log_odds(self, accounts: Accounts) -> np.ndarray:
+        count = (accounts.faults > Fault.NONE).sum(axis=1) - (accounts.faults == Fault.SWAP).sum(axis=1) // 2
+        prior = accounts.prior - FURTHER_FAULT_COST * (count - 1).clip(min=0)
+        return prior + self.model.log_density(accounts.values) - self.testimony.objections(accounts.values).sum(axis=1)
+
+    def _extended(self, accounts: Accounts, blamable: np.ndarray, turn: Round) -> Accounts:
+        """Each account with one more fault, of each kind, in each of its most doubtful cells."""
+        open_cells = blamable[accounts.owner] & (accounts.faults <= Fault.NONE) & ~np.isnan(accounts.values)
+        doubts, rivals = self.model.doubts(accounts.values)
+        doubts = doubts + self.testimony.objections(accounts.values) @ self.testimony.members
+        doubts = np.where(open_cells, doubts.round(6), -np.inf)
+        cells = np.argsort(-doubts, axis=1, kind="stable")[:, : turn.cells]
+        which, place = (np.take_along_axis(doubts, cells, axis=1) > turn.least_doubt).nonzero()
+        suspects = Suspects(accounts.take(which), cells[which, place])
+        parts = spreading_faults(accounts, open_cells, self.model, self.testimony)
+        if not accounts.faults.any():
+            parts += self.reversals.faults(accounts, open_cells, self.model)
+        if len(which):
+            parts += [
+                faults.wrong_values(suspects, rivals[which, suspects.cells], self.model),
+                faults.conversions(suspects, self.model),
+                faults.swaps(suspects, self.model),
+            ]
+        return Accounts.joined(parts) if parts else suspects.accounts
+
+
+def leading(owner: np.ndarray, score: np.ndarray, count: int) -> np.ndarray:
+    """The positions of each owner's `count` best accounts. Equal scores are one account, reached in two orders."""
+    order = np.lexsort((-score, owner))
+    order = order[np.r_[True, (np.diff(owner[order]) != 0) | (np.diff(score[order]) < -1e-5)][: len(order)]]
+    return order[np.arange(len(order)) - owner[order].searchsorted(owner[order]) < count]

@@ -1,0 +1,42 @@
+"""Each column of numbers on its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+BINS = 40
+TAILS, TAIL_DEVIATIONS = (0.005, 0.995), 2.58  # two quantiles, and how far out they lie on a bell curve
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """A histogram for each column, with bins that hold ever fewer rows towards the ends."""
+
+    shares: np.ndarray  # of the rows below each edge
+    edges: np.ndarray  # (column, edge)
+    middle: np.ndarray
+    spreads: np.ndarray  # (side, column): below and above the middle, which differ in a skewed column
+
+    @classmethod
+    def fit(cls, values: np.ndarray, grain: np.ndarray) -> Margins:
+        """A value that many rows share is spread over the column's `grain`."""
+        reach = np.log(len(values) / 2)
+        shares = np.r_[0, expit(np.linspace(-reach, reach, BINS - 1)), 1]
+        spread_out = values + grain * np.random.default_rng(0).uniform(-0.5, 0.5, values.shape)
+        middle, *quantiles = np.nanquantile(spread_out, [0.5, *TAILS, *shares], axis=0)
+        spreads = np.abs(quantiles[: len(TAILS)] - middle) / TAIL_DEVIATIONS
+        return cls(shares, np.transpose(quantiles[len(TAILS) :]), middle, np.maximum(spreads, np.nanstd(values, 0) / 2))
+
+    def density(self, values: np.ndarray) -> np.ndarray:
+        """0 beyond the training rows."""
+        bins = (values[..., None] >= self.edges).sum(axis=-1) - 1
+        inner, columns = bins.clip(0, BINS - 1), np.arange(len(self.edges))
+        widths = self.edges[columns, inner + 1] - self.edges[columns, inner]
+        return np.where(bins == inner, (self.shares[inner + 1] - self.shares[inner]) / widths, 0.0)
+
+    def deviations(self, values: np.ndarray) -> np.ndarray:
+        below, above = self.spreads
+        return np.fmax(np.fmax((values - self.middle) / above, (self.middle - values) / below), 0.0)

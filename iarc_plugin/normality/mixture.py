@@ -1,0 +1,113 @@
+"""A mixture of Student distributions, which gives the density of any subset of a row's cells in closed form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, stdtrit
+
+FREEDOM = 6.0  # The degrees of freedom. Real tables have far heavier tails than a Gaussian.
+
+# 15 equally likely points stand for a cell's distribution in a component. Given other cells, its tails are lighter.
+_POINTS = stdtrit(FREEDOM + 4, (np.arange(15) + 0.5) / 15)
+
+
+class Reading(NamedTuple):
+    """How rows stand to each component, with their gaps integrated out. Arrays are (row, component[, cell])."""
+
+    present: np.ndarray  # the number of cells that are not gaps
+    log_height: np.ndarray  # the log of the component's weight over its volume
+    distance: np.ndarray  # the squared Mahalanobis distance
+    pull: np.ndarray  # each cell's residual given the other cells, times `precision`
+    precision: np.ndarray  # one over that residual's variance
+
+    def log_density(self) -> np.ndarray:
+        return log_sum(self.log_height + log_student(self.distance, self.present))
+
+    def without_each_cell(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each component and cell, were that cell a gap too: the log density, and the distance."""
+        distance = np.maximum(self.distance[..., None] - self.pull**2 / self.precision, 0.0)
+        log_height = self.log_height[..., None] - 0.5 * np.log(self.precision)
+        return log_height + log_student(distance, self.present[..., None] - 1), distance
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    weights: np.ndarray  # (component,)
+    means: np.ndarray  # (component, cell)
+    covariances: np.ndarray  # (component, cell, cell)
+
+    def read(self, points: np.ndarray) -> Reading:
+        """Gaps are integrated out one at a time, each by a step of Cholesky's method on the precision matrix."""
+        gaps = np.isnan(points)
+        counts = gaps.sum(axis=1)
+        order = np.argsort(-counts, kind="stable")  # The rows that still have a gap are then always the first ones.
+        offsets = np.where(gaps[order, None], 0.0, points[order, None] - self.means)
+        pull = np.empty_like(offsets)
+        np.matmul(offsets.transpose(1, 0, 2), self.precisions, out=pull.transpose(1, 0, 2))
+        distance = np.einsum("rkc,rkc->rk", pull, offsets)
+        precision = np.tile(np.diagonal(self.precisions, axis1=1, axis2=2), (len(points), 1, 1))
+        log_height = np.tile(self.log_heights, (len(points), 1))
+
+        places, steps = np.argsort(~gaps[order], axis=1, kind="stable"), []
+        for turn in range(counts.max(initial=0)):
+            count = np.count_nonzero(counts > turn)
+            rows, cell = np.arange(count), places[:count, turn]
+            step = self.precisions.transpose(1, 0, 2)[cell]
+            for earlier in steps:
+                step -= earlier[:count] * earlier[rows, :, cell][..., None]
+            root = np.sqrt(step[rows, :, cell])
+            step /= root[..., None]
+            residual = pull[rows, :, cell] / root
+            distance[:count] -= residual**2
+            pull[:count] -= residual[..., None] * step
+            precision[:count] -= step**2
+            log_height[:count] -= np.log(root)
+            steps.append(step)
+
+        back = np.argsort(order)
+        present = points.shape[1] - counts[:, None]
+        precision = np.where(gaps[:, None], 1.0, np.maximum(precision[back], np.finfo(float).tiny))
+        return Reading(present, log_height[back], np.maximum(distance[back], 0.0), pull[back], precision)
+
+    def quantiles(self, points: np.ndarray, cells: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+        """(row, share): the quantiles of one cell of each row, given the row's other cells."""
+        each, points = np.arange(len(points)), points.copy()
+        points[each, cells] = 0.0
+        reading = self.read(points)
+        parts = (*reading.without_each_cell(), reading.pull, reading.precision)
+        logs, distance, pull, precision = (part[each, :, cells] for part in parts)
+        spread = np.sqrt((FREEDOM + distance) / (FREEDOM + reading.present - 1) / precision)
+        places = ((-pull / precision)[..., None] + spread[..., None] * _POINTS).reshape(len(points), -1)
+        weights = np.exp(logs - log_sum(logs)[:, None]).repeat(len(_POINTS), axis=1) / len(_POINTS)
+        order = places.argsort(axis=1)
+        below = weights[each[:, None], order].cumsum(axis=1).round(9)
+        ranks = (below[:, None] < np.array(shares)[:, None]).sum(axis=-1)
+        return places[each[:, None], order[each[:, None], ranks]]
+
+    def of(self, cells: slice) -> Mixture:
+        """The marginal distribution of some cells."""
+        return Mixture(self.weights, self.means[:, cells], self.covariances[:, cells, cells])
+
+    @cached_property
+    def precisions(self) -> np.ndarray:
+        return np.linalg.inv(self.covariances)
+
+    @cached_property
+    def log_heights(self) -> np.ndarray:
+        return np.log(self.weights) - 0.5 * np.linalg.slogdet(self.covariances)[1]
+
+
+def log_student(distance: np.ndarray, cells: np.ndarray | int) -> np.ndarray:
+    """The log density of the standard Student distribution over so many cells, at a squared distance."""
+    constant = gammaln((FREEDOM + cells) / 2) - gammaln(FREEDOM / 2) - cells / 2 * np.log(FREEDOM * np.pi)
+    return constant - (FREEDOM + cells) / 2 * np.log1p(distance / FREEDOM)
+
+
+def log_sum(logs: np.ndarray) -> np.ndarray:
+    """SciPy's `logsumexp` over the components, which takes ten times as long on arrays of one row."""
+    top = logs.max(axis=1)
+    return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))

@@ -1,0 +1,98 @@
+"""From an account to a whole row: the likeliest value of each cell at fault, and its interval."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.causal.inverse import cause_that_fits
+from iarc_plugin.normality.faults import Accounts, Fault
+from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.testimony import Testimony
+from iarc_plugin.tables import Grid
+
+INTERVAL_DEVIATIONS = 1.645  # to each side of a 90% interval
+CAUSE_COST = 1.0  # nats for bending a cause to fit a law; where the data cannot tell, the effect is at fault
+
+
+class Restored(NamedTuple):
+    """Arrays over (account, feature), but for `misfit`."""
+
+    values: np.ndarray
+    faults: np.ndarray
+    low: np.ndarray  # NaN but for a number at fault
+    high: np.ndarray
+    misfit: np.ndarray  # the nats that the account loses once its free cells have values
+
+    def take(self, which: np.ndarray) -> Restored:
+        return Restored(*(part[which] for part in self))
+
+
+def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalModel, laws: Testimony) -> Restored:
+    """`written` holds each account's row as it came. Free cells are filled in turn, so that they suit each other."""
+    grid = replace(grid, occurring=model.few_values) if model.few_values else grid
+    values, (low, high) = accounts.values.copy(), np.full((2, *written.shape), np.nan)
+    if not len(values):
+        return Restored(values, accounts.faults, low, high, np.zeros(0))
+    wrong = (accounts.faults == Fault.WRONG_VALUE) & model.is_number
+    which, cells = wrong.nonzero()
+    if len(which):
+        doubtful = wrong | (accounts.faults == Fault.FOLLOWED)
+        low[wrong], middle, high[wrong] = model.estimate(np.where(doubtful, np.nan, values)[which], cells).T
+        first = np.isnan(values[wrong]) & np.r_[True, np.diff(which) > 0]
+        values[which[first], cells[first]] = middle[first]
+    while (free := wrong & np.isnan(values)).any():
+        which = np.flatnonzero(free.any(axis=1))
+        cells = free[which].argmax(axis=1)
+        values[which, cells] = model.estimate(values[which], cells)[:, 1]
+
+    misfit = _keep_laws(values, low, high, wrong & np.isnan(accounts.values), model, laws)
+    mended = ~np.isin(accounts.faults, (Fault.NONE, Fault.ODD))
+    values = np.where(mended, grid.snap(values), written)
+    misfit += laws.objections(values).sum(axis=1) - laws.objections(accounts.values).sum(axis=1)
+
+    # An undone slip is as exact as the number that was written.
+    exact = (accounts.faults > Fault.NONE) & ~wrong & model.is_amount
+    converted = np.isin(accounts.faults, (Fault.SLIP, Fault.UNIT)) & (np.abs(values) > np.abs(written))
+    rounding = np.where(converted, np.nan_to_num(np.abs(values / written), posinf=1) * model.step / 2, 0.0)
+    low, high = np.where(exact, values - rounding, low), np.where(exact, values + rounding, high)
+    low, high = (np.where(np.isnan(low), np.nan, end) for end in (np.fmin(low, values), np.fmax(high, values)))
+    return Restored(values, _named(accounts.faults, written, values, model), grid.snap(low), grid.snap(high), misfit)
+
+
+def _keep_laws(
+    values: np.ndarray, low: np.ndarray, high: np.ndarray, free: np.ndarray, model: NormalModel, laws: Testimony
+) -> np.ndarray:
+    """Laws outrank the mixture: where its value breaks one, the law gives the value. Returns its cost in nats."""
+    cost, free = np.zeros(len(values)), free.copy()
+    for law in laws.leading:  # First the causes that a law pins down, as other effects may rest on them.
+        for cause in law.causes:
+            alone = free[:, cause] & (free[:, [law.effect, *law.causes]].sum(axis=1) == 1)
+            if not (which := np.flatnonzero(alone)).size:
+                continue
+            which = which[law.breach(values[which, law.effect], law.expect(values[which])) > 0]
+            if len(which):
+                solved = values[which]
+                solved[:, cause] = cause_that_fits(law, cause, solved, laws.normal)
+                which, solved = (part[np.isfinite(solved[:, cause])] for part in (which, solved))
+                loss = model.log_density(values[which]) - model.log_density(solved)
+                cost[which] += loss.clip(min=0) + CAUSE_COST * (not law.exact)
+                values[which], free[which, cause] = solved, not law.exact
+    for law in laws.leading:
+        if (which := np.flatnonzero(free[:, law.effect])).size:
+            guess, expected = values[which, law.effect], law.expect(values[which])
+            ruled = np.isfinite(expected) & (law.exact | (law.breach(guess, expected) > 0))
+            reach = 0.0 if law.exact else INTERVAL_DEVIATIONS * np.abs(guess - expected) / law.surprise(guess, expected)
+            at = which[ruled], law.effect
+            values[at], low[at], high[at] = expected[ruled], (expected - reach)[ruled], (expected + reach)[ruled]
+    return cost
+
+
+def _named(faults: np.ndarray, written: np.ndarray, values: np.ndarray, model: NormalModel) -> np.ndarray:
+    """A wrong value may show itself to be a sentinel, or, in a column of very few values, a slip."""
+    wrong, places = faults == Fault.WRONG_VALUE, np.log10(written / values)
+    slipped = wrong & model.is_amount & ~model.is_number & np.isclose(places, places.round()) & (places != 0)
+    named = np.select([wrong & model.is_sentinel(written), slipped], [Fault.SENTINEL, Fault.SLIP], faults)
+    return np.where((values == written) | (faults == Fault.ODD), Fault.NONE, named).astype(np.int8)

@@ -1,0 +1,82 @@
+"""What the causal laws add to the mixture: they are sharper, and they know which cell follows which."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.causal import Law, Laws
+from iarc_plugin.causal.propagation import Link
+from iarc_plugin.tables import Normal
+
+UNUSUAL = 3.0  # standard deviations
+BROKEN_FORMULA = 6.0  # nats against a row that breaks a formula
+BROKEN_LIMIT = 3.0  # and against one with a category that a stated law rules out
+TAIL = 3.0  # A broken numeric law counts like the tail of a Student distribution with this weight.
+PROBE_ROWS = 200
+
+
+class Testimony:
+    """The laws that are firm enough to speak against a row: those stated, and those learned that fit tightly."""
+
+    def __init__(self, laws: Laws, normal: Normal) -> None:
+        self.normal = normal
+        self.laws = [law for law in laws.mechanisms if not (law.learned and law.loose)]
+        self.effects = [law.effect for law in self.laws]
+        self.leading = [law for law in self.laws if not law.categorical]  # whose effects follow their causes
+        width, sample = len(normal.scale), normal.filled(normal.values[:: 1 + len(normal.values) // PROBE_ROWS])
+        self.members = np.zeros((len(self.laws), width), dtype=bool)
+        for members, law in zip(self.members, self.laws, strict=True):
+            members[[law.effect, *law.causes]] = True
+        self.followers = np.zeros((width, width), dtype=bool)  # [cause, effect], over any number of laws
+        for law in reversed(self.leading):
+            self.followers[law.causes, law.effect] = True
+            self.followers[law.causes] |= self.followers[law.effect]
+        self._curved = {law.effect for law in self.leading if not (law.exact or _is_straight(law, sample, normal))}
+        self._flat = np.array([BROKEN_FORMULA if law.exact else BROKEN_LIMIT * law.categorical for law in self.laws])
+
+    def surprises(self, rows: np.ndarray) -> np.ndarray:
+        """(row, law): how unusual each effect is given its causes, in standard deviations."""
+        surprises = np.zeros((len(rows), len(self.laws)))
+        for surprise, law in zip(surprises.T, self.laws, strict=True):
+            surprise[:] = law.surprise(rows[:, law.effect], law.expect(rows)) / self._guesswork(law, rows)
+        return np.fmax(surprises, 0.0)
+
+    def objections(self, rows: np.ndarray) -> np.ndarray:
+        """(row, law): the nats that each law holds against each row. A gap among its columns silences it."""
+        excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0)
+        return np.where(self._flat > 0, self._flat * (excess > 0), TAIL * np.log1p(excess**2 / UNUSUAL))
+
+    def followed_back(self, written: np.ndarray, mended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`mended`, with each effect moved along with its causes; and the log of how much that squeezed their noise.
+
+        A formula's effect follows only if it was right. Any other keeps its residual, which may be a second fault.
+        """
+        rows, fixed, squeeze = mended.copy(), np.nan_to_num(mended - written) != 0, np.zeros(len(mended))
+        for law in self.leading:
+            link, expected = Link.of(law, written), law.expect(rows)
+            if law.exact:
+                shift = link.shift(expected)
+            else:
+                before, guesswork = law.expect(written), self._guesswork(law, written)
+                moves = np.isfinite(expected - before - link.effect) & (expected != before)
+                guesswork = np.where(moves, np.clip(law.surprise(link.effect, before), 1, guesswork), 1)
+                shift = np.where(moves, expected + (link.effect - before) / guesswork - link.effect, 0.0)
+                squeeze += np.log(guesswork)
+            rows[:, law.effect] += np.where(fixed[:, law.effect], 0.0, shift)
+        return rows, squeeze
+
+    def _guesswork(self, law: Law, rows: np.ndarray) -> np.ndarray | float:
+        """How many times its usual error a curve may be off. Beyond its causes' range it is only a guess."""
+        if law.effect not in self._curved:
+            return 1.0
+        causes, normal = rows[:, law.causes], self.normal
+        outside = np.fmax(np.fmax(normal.low[law.causes] - causes, causes - normal.high[law.causes]), 0.0)
+        beyond = (outside / normal.scale[law.causes]).sum(axis=1)
+        return 1 + 3 * beyond + beyond**3
+
+
+def _is_straight(law: Law, rows: np.ndarray, normal: Normal) -> bool:
+    """Whether the law, halfway between two rows with the same categories, is halfway between their predictions."""
+    others = np.where(normal.table.categorical, rows, rows[::-1])
+    bend = law.expect((rows + others) / 2) - (law.expect(rows) + law.expect(others)) / 2
+    return not (np.abs(bend) > 1e-6 * normal.scale[law.effect]).any()
