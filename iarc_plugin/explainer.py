@@ -6,17 +6,23 @@ import inspect
 from collections.abc import Hashable, Iterable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal import CausalModel, blame, check_model, fit_laws
+from iarc_plugin.causal import CausalModel, check_model, fit_laws
+from iarc_plugin.examination import ALARM_GAIN, Examination, LazyExaminer
 from iarc_plugin.jobs import Job
-from iarc_plugin.models import ModelFailure, Scorer, goals_for, has_output, wrap
+from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
+from iarc_plugin.normality import Diagnosis, FaultCheck
 from iarc_plugin.query import Aim, Query
-from iarc_plugin.result import Question, Result
+from iarc_plugin.report.findings import Findings
+from iarc_plugin.report.question import Question
+from iarc_plugin.report.verdicts import Alarms
+from iarc_plugin.result import Result
 from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.verification import Submit
@@ -38,7 +44,7 @@ class Explainer:
     random_state : the seed. A row's answers depend on it and on the row alone.
     n_jobs : joblib workers that share the rows.
     margin : how far inside the normal region answers lie: 0 is the threshold, 1 the median normal score.
-        Left out, it is 0.
+        Left out, the method chooses.
     progress : whether work that takes more than two seconds shows a progress bar.
 
     Attributes
@@ -92,17 +98,20 @@ class Explainer:
         `categorical` names numeric columns that are codes; `ignore` names columns to pass to the model untouched.
         """
         _check_settings(self.margin, self.random_state)
-        model = wrap(self.detector)
+        model = None if self.detector is None else wrap(self.detector)
         table = Table(train, categorical, ignore)
         limits = Limits(table, self.constraints)
         check_model(self.causal_model, table)
+        seed = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
+        causal_model = CausalModel([]) if self.causal_model is None and not self.uses_laws else self.causal_model
+        laws_of = partial(fit_laws, causal_model, random_state=seed, fixed=limits.immutable)
+        model = FaultCheck(table, laws_of, seed) if model is None else model
         scorer = Scorer(model, table)
         normal = scorer.normal()
-        self.seed_ = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
-        self.table_, self.limits_, self.scorer_, self.normal_ = table, limits, scorer, normal
+        self.seed_, self.table_, self.limits_, self.scorer_, self.normal_ = seed, table, limits, scorer, normal
         self.roles_ = table.roles
-        causal_model = CausalModel([]) if self.causal_model is None and not self.uses_laws else self.causal_model
-        self.laws_ = fit_laws(causal_model, normal, self.seed_, fixed=limits.immutable)
+        self.laws_ = model.laws if isinstance(model, FaultCheck) else laws_of(normal)
+        self._examiner = LazyExaminer(scorer, normal, self.laws_, seed)
         usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
         self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
@@ -156,32 +165,48 @@ class Explainer:
         if len(read) > MOST_ROWS:
             raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
         outputs, misread, reasons = _verdicts(self.scorer_, read)
-        scores, met = np.full(len(read), np.nan), np.zeros(len(read), dtype=bool)
-        goals, tasks = [], []
+        (scores, excess, rarity), met = np.full((3, len(read)), np.nan), np.zeros(len(read), dtype=bool)
+        aims, tasks = [], []
         for goal, positions in goals_for(self.scorer_, target, outputs):
-            goals.append(goal)
-            aim = Aim(self.scorer_, goal, margin)
-            # The usual aim is kept from `fit`, with what it has worked out about the training rows.
-            query = Query(read, outputs, next((usual for usual in self.usual_aims_ if usual == aim), aim), limits, n)
-            scores[positions], met[positions] = goal.score(outputs[positions]), query.aim.is_met(outputs[positions])
-            asked = positions[has_output(outputs[positions]) & (include_normal | ~met[positions])]
+            aims.append(aim := self._aim(goal, margin))
+            query, own = Query(read, outputs, aim, limits, n), outputs[positions]
+            scores[positions], met[positions] = goal.score(own), aim.is_met(own)
+            excess[positions], rarity[positions] = aim.excess(own), aim.rarity(own)
+            asked = positions[has_output(own) & (include_normal | ~met[positions])]
             tasks.append((query, asked[~misread[asked]]))
             if misread[asked].any():
-                tasks.append((replace(query, aim=query.aim.wary()), asked[misread[asked]]))
-        if self.scorer_.kind == "detector" and goals[0].loss(np.array(self.scorer_.threshold)) <= 0:
+                tasks.append((replace(query, aim=aim.wary()), asked[misread[asked]]))
+        about_alarms = bool(aims) and aims[0].clears_alarms
+        if about_alarms:
             reasons |= self.scorer_.doubts(read, np.flatnonzero(met))
-        answers = Job(self.propose_batch, self.rows_at_once, self.normal_, self.n_jobs, self.progress).run(tasks)
+        job = Job(self.propose_batch, self.rows_at_once, self.normal_, self.n_jobs, self.progress)
+        answers, diagnoses = job.run(tasks)
         answers = replace(answers, reasons=reasons | answers.reasons)
-        question = Question(self.scorer_.kind, self.scorer_.classes, goals, limits)
-        return Result(read, scores, met, answers, self.normal_, self.laws_, question)
+        question = Question(self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits)
+        flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
+        examination = Examination(read, flagged, passed, diagnoses, self._examiner)
+        alarms = Alarms(excess, rarity)
+        return Result(Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms))
 
     def root_causes(self, rows: Any) -> pd.DataFrame:
-        """How much each cell is to blame: high where it broke, low where it only followed a cause that did."""
+        """How much each cell is to blame, in standard deviations: under 3 is ordinary.
+
+        The cells at fault come first in their row. A cell that only followed its cause scores low.
+        """
         self._check_fitted()
         read = self.table_.read(rows)
+        flagged, blames = np.zeros(len(read), dtype=bool), np.zeros(read.values.shape)
+        examination = Examination(read, flagged, flagged, {}, self._examiner)
+        if self.usual_aims_:
+            outputs, _, _ = _verdicts(self.scorer_, read)
+            query = Query(read, outputs, self.usual_aims_[0], Limits(self.table_, self.constraints), 1)
+            flagged = has_output(outputs) & ~query.aim.is_met(outputs)
+            if len(positions := np.flatnonzero(flagged)):
+                diagnosis = self._diagnose(query.take(positions)) or examination.diagnose(positions, ALARM_GAIN)
+                blames[flagged] = diagnosis.blame
+        blames[~flagged] = examination.diagnose(np.flatnonzero(~flagged), 0.0, anywhere=True).blame
         names = [read.labels[column.name] for column in self.table_.features]
-        scores = pd.DataFrame(blame(self.laws_, self.normal_, read.values), read.index, names)
-        return scores.reindex(columns=list(read.cells), fill_value=0.0)
+        return pd.DataFrame(blames, read.index, names).reindex(columns=list(read.cells), fill_value=0.0)
 
     def learn(self) -> None:
         """The method's own share of `fit`; `table_`, `normal_` and `scorer_` are ready."""
@@ -205,6 +230,15 @@ class Explainer:
     def rows_at_once(self, query: Query) -> int:
         """The most rows of `query` that one call of `propose_batch` should get."""
         return 1
+
+    def _aim(self, goal: Goal, margin: float | None) -> Aim:
+        """The usual aim is kept from `fit`, with what it has worked out about the training rows."""
+        aim = Aim(self.scorer_, goal, margin)
+        return next((usual for usual in self.usual_aims_ if usual == aim), aim)
+
+    def _diagnose(self, query: Query) -> Diagnosis | None:
+        """The diagnosis of flagged rows, from a method that makes its own."""
+        return None
 
     def _check_fitted(self) -> None:
         name = type(self).__name__

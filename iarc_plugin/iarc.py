@@ -2,48 +2,140 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any, Literal
+
 import numpy as np
 
+from iarc_plugin.causal import CausalModel, Laws
+from iarc_plugin.examination import examine, suspects
 from iarc_plugin.explainer import Explainer
-from iarc_plugin.query import Query
-from iarc_plugin.search import stage1, stage2
+from iarc_plugin.normality import Diagnosis
+from iarc_plugin.query import Aim, Answers, Query
+from iarc_plugin.search import impossible, stage1, stage2
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.tables import Constraints
 from iarc_plugin.verification import Submit
 
 
 class IARC(Explainer):
-    """Explain each flagged row by the smallest lawful change that the model accepts.
+    """Say what is wrong with each flagged row, and give the believable change that the model accepts.
 
-    See `Explainer` for the parameters.
+    Parameters
+    ----------
+    detector : a fitted scikit-learn or PyOD model or pipeline, a `Detector`, a classifier or a regressor.
+        Left out, a row is flagged where one of its cells looks wrong beside the training rows.
+    prefer : "likely" restores the cells at fault, and takes any other row safely inside what the model accepts.
+        "nearest" gives the least lawful change that this very model accepts.
+
+    See `Explainer` for the other parameters.
 
     >>> import pandas as pd
-    >>> from iarc_plugin import CausalModel, Detector
-    >>> train = pd.DataFrame({"width": range(1, 21), "height": [2, 3] * 10}).eval("area = width * height")
-    >>> detector = Detector(score=lambda rows: rows["width"], threshold=15)
-    >>> explainer = IARC(detector, CausalModel(formulas={"area": "width * height"})).fit(train)
-    >>> explainer.explain({"width": 18, "height": 3, "area": 54}).changes[["feature", "after", "kind"]]
-      feature  after         kind
-    0   width   15.0       action
-    1    area   45.0  consequence
+    >>> train = pd.DataFrame({"width": range(1, 41), "height": [2, 3, 5, 7] * 10}).eval("area = width * height")
+    >>> result = IARC().fit(train).explain({"width": 18, "height": 3, "area": 540})
+    >>> result.changes[["feature", "after", "kind", "fault"]]
+      feature  after    kind fault
+    0    area   54.0  repair  slip
     """
 
     uses_laws = True
 
+    def __init__(
+        self,
+        detector: Any = None,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = 1,
+        margin: float | None = None,
+        progress: bool = True,
+        *,
+        prefer: Literal["likely", "nearest"] = "likely",
+    ) -> None:
+        super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
+        self.prefer = prefer
+
     def learn(self) -> None:
-        """Index the accepted training rows, which both stages borrow from."""
-        self._neighbours = {aim: Neighbours(aim, self.limits_, self.normal_) for aim in self.usual_aims_}
+        """Model the normal rows for stage 1, and index the accepted ones, which stage 2 borrows from."""
         # Neither a constant nor a serial number is worth offering as a change, unless the model responds to it.
         self._idle = ((self.table_.low == self.table_.high) | self.normal_.serial) & ~self.scorer_.used_features
+        aims = [*self.usual_aims_, *(aim.safer for aim in self.usual_aims_ if self._is_likely)]
+        self._neighbours = {aim: Neighbours(aim, self.limits_, self.normal_) for aim in aims}
+        if self._is_likely:
+            self._examiner()
+        # A loose learned pattern is no reason to rewrite a column that the model does not read.
+        read = self.scorer_.used_features
+        kept = [law for law in self.laws_.mechanisms if read[law.effect] or not (law.learned and law.loose)]
+        self._likely_laws = replace(self.laws_, mechanisms=kept)
 
     def rows_at_once(self, query: Query) -> int:
         """As many rows as fit in the search's working memory, since they all evolve in lock-step."""
         return stage2.rows_at_once(query)
 
     def propose_batch(self, query: Query, submit: Submit) -> None:
-        """Stage 1 brings each row back into range, and stage 2 finds the least lawful change from there."""
-        near = self._neighbours.get(query.aim) if query.limits is self.limits_ else None
-        near = near or Neighbours(query.aim, query.limits, self.normal_)
-        held = self._idle & ~self.scorer_.responds_to(query.rows) if self._idle.any() else self._idle
+        """The likely answer of each row, if that is preferred; and the nearest one for the rows that are left."""
         with np.errstate(all="ignore"):
-            origin = stage1.repaired(query, self.laws_, held, near)
-            stage2.search(query, origin, self.laws_, held, near, self.seed_, submit)
+            waiting = self._propose_likely(query, submit) if self._is_likely else np.arange(len(query))
+            if len(waiting):
+                self._propose_nearest(query, waiting, submit)
+
+    def _propose_likely(self, query: Query, submit: Submit) -> np.ndarray:
+        """Stage 1 restores the cells at fault. Stage 2 takes the rows that this does not settle safely inside."""
+        rows, examiner = query.rows, self._examiner()
+        # What the model does not read, and no law ties to what it reads, merely tags the row. So does a counter.
+        held = ~suspects(query, examiner) | examiner.model.run_on(rows.values)
+        laws, origin, waiting = self._likely_laws, rows.values, np.arange(len(query))
+        if query.aim.clears_alarms:
+            diagnosis = examine(query, examiner)
+            answers, origin = stage1.restored(query, diagnosis, laws, held, self.normal_)
+            submit.diagnoses = dict(enumerate(diagnosis.each()))
+            unsettled = submit(answers) if len(answers.owner) else waiting
+            waiting = unsettled if query.n == 1 else waiting
+        if len(waiting):
+            safer = query.safer(examiner.model.few_values)
+            near = self._near(safer)
+            origin = impossible.repaired(safer, origin, laws, held, near)
+            self._search(safer, origin, laws, held, near, submit, waiting, once=True)
+            waiting = submit.waiting
+        return waiting
+
+    def _propose_nearest(self, query: Query, waiting: np.ndarray, submit: Submit) -> None:
+        """Stage 1 only replaces impossible values, and stage 2 stops at the model's threshold."""
+        held = self._idle & ~query.read_by_model if self._idle.any() else self._idle
+        near = self._near(query)
+        origin = impossible.repaired(query, query.rows.values, self.laws_, held, near)
+        self._search(query, origin, self.laws_, held, near, submit, waiting, once=False)
+
+    def _search(
+        self,
+        query: Query,
+        origin: np.ndarray,
+        laws: Laws,
+        held: np.ndarray,
+        near: Neighbours,
+        submit: Submit,
+        rows: np.ndarray,
+        once: bool,
+    ) -> None:
+        """Stage 2 for some of the rows; with `once`, only its first attempt."""
+
+        def submit_part(answers: Answers) -> np.ndarray:
+            return np.flatnonzero(np.isin(rows, submit(answers.placed_at(rows))) & (not once))
+
+        part = query if len(rows) == len(query) else query.take(rows)
+        stage2.search(
+            part, origin[rows], laws, np.broadcast_to(held, origin.shape)[rows], near, self.seed_, submit_part
+        )
+
+    def _diagnose(self, query: Query) -> Diagnosis | None:
+        return examine(query, self._examiner()) if self._is_likely else None
+
+    def _near(self, query: Query) -> Neighbours:
+        kept: dict[Aim, Neighbours] = self._neighbours if query.limits is self.limits_ else {}
+        return kept.get(query.aim) or Neighbours(query.aim, query.limits, self.normal_)
+
+    @property
+    def _is_likely(self) -> bool:
+        if self.prefer not in ("likely", "nearest"):
+            raise ValueError(f"prefer is 'likely' or 'nearest', not {self.prefer!r}")
+        return self.prefer == "likely"

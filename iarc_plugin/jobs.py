@@ -11,6 +11,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from tqdm import tqdm
 
 from iarc_plugin.models import ModelFailure
+from iarc_plugin.normality import Diagnosis
 from iarc_plugin.query import Answers, Query
 from iarc_plugin.tables import Normal
 from iarc_plugin.verification import Submit
@@ -30,15 +31,17 @@ class Job:
     n_jobs: int | None
     progress: bool
 
-    def run(self, tasks: list[Task]) -> Answers:
-        """Verified answers for the rows of all tasks, and a reason for each row that has none."""
+    def run(self, tasks: list[Task]) -> tuple[Answers, dict[int, Diagnosis]]:
+        """Verified answers for the rows of all tasks, with a reason for each row that has none; and any diagnoses."""
         total = sum(len(positions) for _, positions in tasks)
         parallel = Parallel(self.n_jobs, return_as="generator_unordered")
         parts, stop = [], ""
+        diagnoses: dict[int, Diagnosis] = {}
         with tqdm(total=total, unit="row", delay=2, leave=False, disable=not self.progress or total < 2) as bar:
             try:
-                for count, found, stop in parallel(delayed(self._answer)(*c) for c in self._chunks(tasks, total)):
+                for count, found, made, stop in parallel(delayed(self._answer)(*c) for c in self._chunks(tasks, total)):
                     parts += found
+                    diagnoses |= made
                     bar.update(count)
                     if stop:
                         break
@@ -46,10 +49,10 @@ class Job:
                 stop = _INTERRUPTED
         answers = Answers.join(parts, self.normal.values.shape[1])
         if not stop:
-            return answers
+            return answers, diagnoses
         warnings.warn(f"{stop[0].upper()}{stop[1:]}; the result holds the answers found so far", stacklevel=3)
         unanswered = np.setdiff1d(np.concatenate([positions for _, positions in tasks]), answers.owner)
-        return replace(answers, reasons=dict.fromkeys(unanswered.tolist(), stop) | answers.reasons)
+        return replace(answers, reasons=dict.fromkeys(unanswered.tolist(), stop) | answers.reasons), diagnoses
 
     def _chunks(self, tasks: list[Task], total: int) -> Iterator[tuple[Query, np.ndarray]]:
         share = -(-total // effective_n_jobs(self.n_jobs))
@@ -58,9 +61,10 @@ class Job:
             for start in range(0, len(positions), size):
                 yield query.take(positions[start : start + size]), positions[start : start + size]
 
-    def _answer(self, chunk: Query, positions: np.ndarray) -> tuple[int, list[Answers], str]:
-        """The number of rows in a chunk, their answers, and why the whole job must stop, if it must."""
+    def _answer(self, chunk: Query, positions: np.ndarray) -> tuple[int, list[Answers], dict[int, Diagnosis], str]:
+        """The number of rows in a chunk, their answers and diagnoses, and why the whole job must stop, if it must."""
         pending, found, stop = [(chunk, positions)], [], ""
+        diagnoses: dict[int, Diagnosis] = {}
         while pending and not stop:
             query, positions = pending.pop()
             submit = Submit(query, self.normal)
@@ -82,7 +86,8 @@ class Job:
                 pending.append((replace(query.take(misled), aim=query.aim.wary()), positions[misled]))
                 reasons = {position: reason for position, reason in reasons.items() if position not in misled}
             found.append(replace(submit.answers, reasons=reasons).placed_at(positions))
-        return len(chunk), found, stop
+            diagnoses |= {int(positions[position]): diagnosis for position, diagnosis in submit.diagnoses.items()}
+        return len(chunk), found, diagnoses, stop
 
     def _propose(self, query: Query, submit: Submit) -> None:
         """A row that meets the goal already is its own first answer."""

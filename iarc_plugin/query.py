@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from iarc_plugin.models import Goal, Scorer
 from iarc_plugin.tables import Limits, Normal, Rows
@@ -17,6 +17,11 @@ from iarc_plugin.tables.rows import differs
 UNCHANGED, ACTION, CONSEQUENCE, REPAIR = range(4)
 KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 
+# A model that is trained again moves its threshold. An answer mostly survives that if it is no more unusual than this
+# share of the accepted rows. A classifier's class must lead by these log odds, and by more the surer the model is of
+# its median accepted row, as a sure model has steep steps. It need never lead by as much as that row does.
+SAFE_SHARE = 0.95
+SAFE_LOG_ODDS, SAFE_DEPTH, DEEPEST = 0.85, 0.35, 0.8
 _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
 _RESOLUTION = 2.0**22  # Losses are rounded, so that such last bits cannot steer a search either.
 # These are in standard deviations of a random model's noise. A search picks lucky draws, so it aims beyond what passes.
@@ -30,6 +35,30 @@ class Aim:
     scorer: Scorer
     goal: Goal
     margin: float | None  # None: the user gave none
+    safely: bool = False  # whether, where the user says no more, answers lie far enough inside to survive retraining
+
+    @cached_property
+    def safer(self) -> Aim:
+        """The same aim, met safely."""
+        return replace(self, safely=True)
+
+    @cached_property
+    def clears_alarms(self) -> bool:
+        """Whether the model is a detector, and the goal is that it accepts the rows."""
+        return self.scorer.kind == "detector" and bool(self.goal.loss(np.array(self.scorer.threshold)) <= 0)
+
+    @cached_property
+    def _inset(self) -> float:
+        """How far inside the goal an answer must be, as a share of `_depth`."""
+        if self.margin is not None or not self.safely or getattr(self.goal, "probability", False):
+            return self.margin or 0.0
+        if self.scorer.kind == "classifier":
+            return min(SAFE_DEPTH + SAFE_LOG_ODDS / self._depth, DEEPEST)
+        return float(-np.quantile(self._accepted_loss, SAFE_SHARE)) / self._depth
+
+    @cached_property
+    def _accepted_loss(self) -> np.ndarray:
+        return self._sample_loss[(self._sample_loss <= 0) & np.isfinite(self._sample_loss)]
 
     @cached_property
     def _sample_loss(self) -> np.ndarray:
@@ -38,8 +67,7 @@ class Aim:
     @cached_property
     def _depth(self) -> float:
         """How far inside the goal the median accepted row is."""
-        inside = self._sample_loss[(self._sample_loss <= 0) & np.isfinite(self._sample_loss)]
-        return float(-np.median(inside)) if len(inside) else 0.0
+        return float(-np.median(self._accepted_loss)) if len(self._accepted_loss) else 0.0
 
     @cached_property
     def _noise(self) -> float:
@@ -64,7 +92,7 @@ class Aim:
         """0 at the threshold (moved by margin and noise), about -1 at the median accepted row, and huge for NaN."""
         loss = (self.goal.loss(outputs) + _NOISE_TO_AIM_AT * self._noise) / (self._depth or 1.0)
         if self._depth:
-            loss += self.margin or 0.0
+            loss += self._inset
             loss += _CLEARANCE * (loss != 0)
         return np.ceil(np.fmax(np.fmin(loss, 1e15), -1e15) * _RESOLUTION) / _RESOLUTION
 
@@ -75,6 +103,20 @@ class Aim:
     def is_met(self, outputs: np.ndarray) -> np.ndarray:
         """Which outputs need no answer: they meet the goal, and a random model's would nearly every time."""
         return self.goal.loss(outputs) + _NOISE_TO_BE_NORMAL * self._noise <= 0
+
+    def excess(self, outputs: np.ndarray) -> np.ndarray:
+        """How far outside the goal each output is, over how far inside it the median accepted row is."""
+        return self.goal.loss(outputs) / (self._depth or 1.0)
+
+    def rarity(self, outputs: np.ndarray) -> np.ndarray:
+        """How few training rows are as far out as each output, as the standard deviations that are as rare."""
+        loss, ordered = self.goal.loss(outputs), self._ordered_loss
+        share = (len(ordered) - ordered.searchsorted(loss) + 1) / (len(ordered) + 1)
+        return np.where(np.isnan(loss), np.nan, np.abs(ndtri(share / 2)).round(2))
+
+    @cached_property
+    def _ordered_loss(self) -> np.ndarray:
+        return np.sort(self._sample_loss[~np.isnan(self._sample_loss)])
 
     def wary(self) -> Aim:
         """The same aim, for rows on which the model's score and its verdict differ: its loss follows the verdict."""
@@ -107,7 +149,19 @@ class Query:
 
     def take(self, positions: np.ndarray) -> Query:
         """The same question for some of the rows."""
-        return replace(self, rows=self.rows.take(positions), outputs=self.outputs[positions])
+        taken = replace(self, rows=self.rows.take(positions), outputs=self.outputs[positions])
+        return self._knowing(taken, positions)
+
+    def safer(self, occurring: dict[int, np.ndarray]) -> Query:
+        """The same rows, to be taken safely inside the goal, and only to the `occurring` values of some features."""
+        rows = replace(self.rows, occurring=occurring) if occurring else self.rows
+        return self._knowing(replace(self, aim=self.aim.safer, rows=rows), slice(None))
+
+    def _knowing(self, query: Query, positions: np.ndarray | slice) -> Query:
+        """Pass on what the model has been asked already."""
+        if "read_by_model" in self.__dict__:
+            query.__dict__["read_by_model"] = self.read_by_model[positions]
+        return query
 
     @property
     def frame(self) -> pd.DataFrame:

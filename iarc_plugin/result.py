@@ -11,19 +11,18 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.causal.laws import Laws
-from iarc_plugin.query import KINDS, Answers
+from iarc_plugin.query import KINDS
 from iarc_plugin.report import export, page, queue, summary
 from iarc_plugin.report.findings import Findings
-from iarc_plugin.report.question import Question
 from iarc_plugin.report.sentences import sentence
 from iarc_plugin.report.sharing import shareable
+from iarc_plugin.report.verdicts import Verdict
 from iarc_plugin.status import status_table
-from iarc_plugin.tables import Normal, Rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["Question", "Result", "findings_of"]
+__all__ = ["Result", "findings_of"]
 
 
 class Result:
@@ -39,17 +38,8 @@ class Result:
     ['already_normal', 'found']
     """
 
-    def __init__(
-        self,
-        rows: Rows,
-        row_scores: np.ndarray,
-        already_normal: np.ndarray,
-        answers: Answers,
-        normal: Normal,
-        laws: Laws,
-        question: Question,
-    ) -> None:
-        self._findings = Findings(rows, row_scores, already_normal, answers, normal, laws, question)
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
 
     @cached_property
     def counterfactuals(self) -> pd.DataFrame:
@@ -71,11 +61,17 @@ class Result:
         """One line an input row, with its `status`, a `reason`, its own `score` and its `position`.
 
         The status is "found", "already_normal" or "not_found". The reason says why a row has no answer; beside an
-        answer, it is a caveat.
+        answer, it is a caveat. The `verdict` on a flagged row is "fault" (a few cells are wrong), "rare" (it is
+        coherent, but extreme) or "borderline" (it is only just flagged). `severity` is in standard deviations, and
+        `why` is a sentence.
         """
         findings = self._findings
         columns = {"score": findings.row_scores, "position": np.arange(len(findings.rows))}
-        return status_table(findings.rows.index, findings.status, findings.answers.reasons, **columns)
+        verdicts = pd.DataFrame(map(findings.verdict, range(len(findings.rows))), columns=Verdict._fields)
+        verdicts = verdicts.astype({"verdict": str, "severity": float, "why": str}).set_axis(findings.rows.index)
+        return status_table(
+            verdicts.index, findings.status, findings.reasons, **columns, **{n: c.array for n, c in verdicts.items()}
+        )
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -83,7 +79,8 @@ class Result:
 
         `row`, `position` and `rank` name the answer, and `feature`, `before` and `after` the change. Its `kind` is
         "action" (made on purpose), "consequence" (it follows from a changed cause) or "repair" (the value broke its
-        law or was impossible), and `because` gives the reason in words.
+        law or was impossible), and `because` gives the reason in words. For a cell at fault, `fault` is "slip", "unit",
+        "swap", "sentinel" or "wrong value", and a restored number lies from `low` to `high` nine times in ten.
         """
         findings = self._findings
         rows, answers, narrator = findings.rows, findings.answers, findings.narrator
@@ -95,6 +92,8 @@ class Result:
             before[here] = np.asarray(rows.column(name)[position[here]].astype(object))
             after[here] = np.asarray(findings.answer_rows.column(name)[answer[here]].astype(object))
             names[here] = pd.Series([rows.labels[name]], dtype=object).to_numpy()  # A label may be a tuple.
+        cells = list(zip(answer.tolist(), feature.tolist(), strict=True))
+        faults = pd.DataFrame([narrator.fault(*cell) for cell in cells], columns=["fault", "low", "high"])
         columns: dict[str, Any] = {
             "row": rows.index.to_flat_index()[position],
             "position": position,
@@ -103,7 +102,8 @@ class Result:
             "before": pd.Series(before, dtype=object),
             "after": pd.Series(after, dtype=object),
             "kind": KINDS[answers.kinds[answer, feature]],
-            "because": [narrator.because(i, j)[0] for i, j in zip(answer.tolist(), feature.tolist(), strict=True)],
+            "because": [narrator.because(*cell)[0] for cell in cells],
+            **faults.astype({"fault": str, "low": float, "high": float}),
         }
         if not rows.table.categorical.any():
             columns |= {side: pd.to_numeric(columns[side]).astype(float) for side in ("before", "after")}

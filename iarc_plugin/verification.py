@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.normality import Diagnosis
 from iarc_plugin.query import ACTION, REPAIR, Answers, Query
 from iarc_plugin.tables import Normal, as_frame
 from iarc_plugin.tables.rows import differs
@@ -23,12 +24,14 @@ class Submit:
     Attributes
     ----------
     answers : those kept so far, with the reasons.
+    diagnoses : by position, any that the method has made. The result reports these, so that it agrees with the answers.
     misled : for each row, whether the model's verdict has rejected a candidate that its score accepts.
     """
 
     def __init__(self, query: Query, normal: Normal) -> None:
         self._query, self._normal = query, normal
         self.answers = Answers.join([], query.rows.values.shape[1])
+        self.diagnoses: dict[int, Diagnosis] = {}
         self.misled = np.zeros(len(query), dtype=bool)
 
     @property

@@ -77,6 +77,8 @@ class DiceIARC(ExplainerBase):
         elif isinstance(data, PrivateData):
             train, laws = stand_in(data, options.get("causal_model"))
             options["causal_model"], self._declared_costs = laws, declared_costs(data)
+            if method == "iarc":  # Drawn rows do not show what is likely.
+                options.setdefault("prefer", "nearest")
             # A formula may lead beyond the range of its column, and then so do the drawn rows.
             self._declared_ranges = {n: data.permitted_range[n] for n in data.feature_names if n in laws.formulas}
         else:

@@ -33,6 +33,7 @@ def as_json(findings: Findings) -> str:
             "after": after[i][k],
             "kind": kind,
             "because": because,
+            **dict(zip(("fault", "low", "high"), plain(narrator.fault(i, feature)), strict=True)),
         }
 
     def answer(position: int, rank: int, i: int) -> dict[str, Any]:
@@ -44,7 +45,8 @@ def as_json(findings: Findings) -> str:
             "row": label,
             "position": position,
             "status": findings.status[position],
-            "reason": answers.reasons.get(position, ""),
+            "reason": findings.reasons.get(position, ""),
+            **{name: plain(part) for name, part in findings.verdict(position)._asdict().items()},
             "score": row_scores[position],
             "values": before[position],
             "answers": [answer(position, rank, i) for rank, i in enumerate(narrator.answers_of(position))],

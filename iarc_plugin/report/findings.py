@@ -9,9 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from iarc_plugin.causal.laws import Laws
+from iarc_plugin.examination import Examination
 from iarc_plugin.query import Answers
+from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.steps import Narrator
+from iarc_plugin.report.verdicts import Alarms, Verdict, Verdicts
 from iarc_plugin.status import ALREADY_NORMAL, FOUND, NOT_FOUND
 from iarc_plugin.tables import Normal, Rows
 
@@ -27,7 +30,8 @@ class Findings:
     normal: Normal
     laws: Laws
     question: Question
-    blames: np.ndarray | None = None  # (row, feature); worked out beforehand where the laws are only an outline
+    examination: Examination
+    alarms: Alarms
 
     @cached_property
     def status(self) -> np.ndarray:
@@ -50,4 +54,20 @@ class Findings:
     @cached_property
     def narrator(self) -> Narrator:
         """What puts each change into words."""
-        return Narrator(self.rows, self.answers, self.normal, self.laws, self.question, self.blames)
+        return Narrator(self.rows, self.answers, self.normal, self.laws, self.verdicts)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        """What puts each row's diagnosis into words."""
+        gauges = [Gauge(self.rows, self.normal, j) for j in range(len(self.rows.table.features))]
+        return Verdicts(self.examination, self.alarms, gauges, self.laws, self.question)
+
+    @cached_property
+    def reasons(self) -> dict[int, str]:
+        """By position: why a row has no answer, or a caveat."""
+        caveats = {position: self.verdicts.caveat(position) for position in self.examination.broken_laws}
+        return caveats | self.answers.reasons
+
+    def verdict(self, position: int) -> Verdict:
+        """The verdict on one input row, with its severity and the reason for it."""
+        return self.verdicts.of(position, float(self.row_scores[position]), bool(self.already_normal[position]))

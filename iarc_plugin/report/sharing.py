@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal import Laws, blame
+from iarc_plugin.causal import Laws
 from iarc_plugin.report.findings import Findings
-from iarc_plugin.report.steps import STANDS_OUT
+from iarc_plugin.report.verdicts import WORTH_NAMING
 from iarc_plugin.tables import Column, Normal, Rows, Schema
 from iarc_plugin.tables.frames import spelling
 from iarc_plugin.tables.roles import are_ids
@@ -20,24 +20,26 @@ from iarc_plugin.tables.roles import are_ids
 
 def shareable(findings: Findings) -> Findings:
     """A copy that gives the same reports. Of the other rows it keeps only summaries, such as the normal ranges."""
-    if findings.blames is not None:  # It is such a copy already.
+    if not len(findings.normal.values):  # It is such a copy already.
         return findings
     rows, answers, normal = findings.rows, findings.answers, findings.normal
-    blames = blame(findings.laws, normal, rows.values)
+    examination = findings.examination.finished()
     codes = np.vstack([rows.values, answers.values])
     columns = {column.name: _naming_only(column, codes[:, j]) for j, column in enumerate(rows.table.features)}
     schema = Schema([columns.get(column.name) or _naming_only(column, codes[:0]) for column in rows.table.columns])
     schema.binary = rows.table.binary
     limits: Any = copy(findings.question.limits)
     limits.table, limits.rules = schema, []
-    shown = answers.kinds.any(axis=0) | (blames >= STANDS_OUT).any(axis=0)
+    shown = answers.kinds.any(axis=0)
+    for diagnosis in examination.diagnoses.values():
+        shown |= diagnosis.blame >= WORTH_NAMING
     return replace(
         findings,
         rows=_own_rows(findings, schema),
         normal=normal.summary(schema, hidden=_identifiers(normal) & ~shown),
         laws=_outline(findings.laws),
         question=replace(findings.question, limits=limits),
-        blames=blames,
+        examination=examination,
     )
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws, blame
+from iarc_plugin.causal import Laws
+from iarc_plugin.normality import Fault
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED, Answers
 from iarc_plugin.report import words
-from iarc_plugin.report.gauges import Gauge
-from iarc_plugin.report.question import Question
+from iarc_plugin.report.verdicts import Verdicts
 from iarc_plugin.tables import Normal, Rows
 
 RARE = 0.02  # A category is rare below this share of the normal rows.
@@ -39,15 +39,13 @@ class Step(NamedTuple):
 class Narrator:
     """Reads a result one answer at a time, so that showing a few costs little however many there are."""
 
-    def __init__(
-        self, rows: Rows, answers: Answers, normal: Normal, laws: Laws, question: Question, blames: np.ndarray | None
-    ) -> None:
+    def __init__(self, rows: Rows, answers: Answers, normal: Normal, laws: Laws, verdicts: Verdicts) -> None:
         self.rows, self.answers, self.normal, self.laws = rows, answers, normal, laws
-        self.question, self._aim, self._blames = question, question.aim, blames
-        self.gauges = [Gauge(self.rows, self.normal, j) for j in range(len(self.rows.table.features))]
+        self.verdicts, self.gauges, self.question = verdicts, verdicts.gauges, verdicts.question
+        self._aim = self.question.aim
         self._law_of = {law.effect: law for law in self.laws.mechanisms}
         self.causal_order = np.array([j for j in range(len(self.gauges)) if j not in self._law_of] + [*self._law_of])
-        groups = question.limits.one_hot + question.limits.at_most_one
+        groups = self.question.limits.one_hot + self.question.limits.at_most_one
         self._group_of = {j: group.tolist() for group in groups for j in group.tolist()}
 
     def answers_of(self, position: int) -> range:
@@ -83,23 +81,33 @@ class Narrator:
 
     def suspects(self, positions: np.ndarray, most: int) -> list[list[int]]:
         """For each row, the features that stand out, the most to blame first."""
-        values = self.rows.values[positions]
-        scores = np.nan_to_num(
-            blame(self.laws, self.normal, values) if self._blames is None else self._blames[positions]
-        )
+        diagnoses, scores = self.verdicts.examination.diagnoses, np.zeros((len(positions), len(self.gauges)))
+        for line, position in zip(scores, positions.tolist(), strict=True):
+            line[:] = diagnoses[position].blame if position in diagnoses else 0.0
         ranked = np.argsort(-scores, axis=1, kind="stable")[:, :most]
         by_chance = math.sqrt(2 * math.log(scores.shape[1]))  # about the largest of so many ordinary values
         counts = (np.take_along_axis(scores, ranked, axis=1) >= max(STANDS_OUT, by_chance)).sum(axis=1)
         return [features[:count] for features, count in zip(ranked.tolist(), counts.tolist(), strict=True)]
 
+    def fault(self, answer: int, feature: int) -> tuple[str, float, float]:
+        """The name of a changed cell's fault, if it has one; and its interval, if the answer restores it to there."""
+        diagnosis = self.verdicts.examination.diagnoses.get(int(self.answers.owner[answer]))
+        if diagnosis is None:
+            return "", math.nan, math.nan
+        name, low, high = Fault(diagnosis.faults[feature]).word, diagnosis.low[feature], diagnosis.high[feature]
+        is_restored = low <= self.answers.values[answer, feature] <= high
+        return (name, float(low), float(high)) if is_restored else (name, math.nan, math.nan)
+
     def because(self, answer: int, feature: int) -> tuple[str, bool]:
         """Why a cell changes, and whether that rests on a learned law."""
         kinds, position = self.answers.kinds[answer], self.answers.owner[answer]
         kind, law, after = kinds[feature], self._law_of.get(feature), float(self.answers.values[answer, feature])
-        if kind != CONSEQUENCE and self._impossible[position, feature]:
-            return f"its value was impossible ({self._range(feature)})", False
         if kind != CONSEQUENCE and (usual := self.gauges[feature].usual_spelling(position, after)):
             return f"its spelling differs from {usual!r}, and the training table has both", False
+        if kind == REPAIR and self.fault(answer, feature)[0]:
+            return self.verdicts.fault(int(position), feature), False
+        if kind != CONSEQUENCE and self._impossible[position, feature]:
+            return f"its value was impossible ({self._range(feature)})", False
         if kind == ACTION:
             return self._why_acted(float(self.rows.values[position, feature]), answer, feature), False
         if law and (causes := [j for j in sorted(law.causes) if kinds[j] or kind == REPAIR]):

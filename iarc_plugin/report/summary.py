@@ -89,8 +89,10 @@ def _lines(findings: Findings, position: int) -> list[Line]:
         lines.append(Line(f"and {words.counted(len(answers) - MOST_ANSWERS, 'more answer')}"))
     if not answers:
         lines.append(Line(no_answer(findings, position), score_change(findings, position)))
-    elif caveat := findings.answers.reasons.get(position):
+    if (answers or findings.already_normal[position]) and (caveat := findings.reasons.get(position)):
         lines.append(Line(f"note: {caveat}"))
+    if (verdict := findings.verdict(position)).verdict:
+        lines.append(Line(f"why ({verdict.verdict}): {verdict.why}"))
     return [line._replace(text=words.clipped(line.text, MOST_LETTERS)) for line in lines]
 
 

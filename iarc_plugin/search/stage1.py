@@ -1,53 +1,60 @@
-"""Stage 1, back into range: an impossible value such as age 1000 obeys no law, so it is replaced first."""
+"""Stage 1, back to the normal rows (eq. 2-7): each faulty cell goes where such rows are densest."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from iarc_plugin.causal import Laws
-from iarc_plugin.causal.inverse import cause_that_fits
-from iarc_plugin.query import Query
-from iarc_plugin.search.bounds import Bounds, clipped
+from iarc_plugin.examination import permitted
+from iarc_plugin.normality import Diagnosis, Fault
+from iarc_plugin.query import CONSEQUENCE, REPAIR, Answers, Query
+from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.genetic import model_loss, pick
-from iarc_plugin.search.neighbours import Neighbours
-from iarc_plugin.search.settings import STAND_INS
+from iarc_plugin.tables import Normal
+from iarc_plugin.tables.rows import differs
+
+# Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
+LEANINGS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
 
 
-def repaired(query: Query, laws: Laws, held: np.ndarray, near: Neighbours) -> np.ndarray:
-    """The rows with new values for their impossible cells, other than those that are immutable or `held`.
+def restored(
+    query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, normal: Normal
+) -> tuple[Answers, np.ndarray]:
+    """The restored rows that are answers as they stand; and for every row, where stage 2 should start."""
+    before, limits = query.rows.values, query.limits
+    if not len(rows := np.flatnonzero(diagnosis.faulty)):
+        return Answers.join([], before.shape[1]), before
+    query, diagnosis = query.take(rows), diagnosis.take(rows)
+    written, at_fault = before[rows], diagnosis.faults > Fault.NONE
+    likeliest, low, high = (part[:, None] for part in (diagnosis.restored, diagnosis.low, diagnosis.high))
+    leaned = likeliest + np.abs(LEANINGS) * (np.where(LEANINGS < 0, low, high) - likeliest)
+    estimated = np.isin(diagnosis.faults, (Fault.WRONG_VALUE, Fault.SENTINEL))[:, None] & ~np.isnan(leaned)
+    # A declared range outranks the likeliest value.
+    candidates = np.where(
+        estimated, query.rows.grid.snap(leaned).clip(*query.rows.grid.inside(limits.low, limits.high)), likeliest
+    )
 
-    The candidates come from the normal rows that are nearest in the other features, which stands in for the density
-    and cluster terms of eq. 4-6: such values lie where the row's own cluster is dense.
-    """
-    normal, grid, values = near.normal, query.rows.grid, query.rows.values
-    if not (impossible := normal.impossible(values)).any():
-        return values
-    bounds = Bounds.of(query, values, normal, held, tidied=impossible)
-    faulty = impossible & (bounds.inside[:, 0] != values)
-    if not len(rows := np.flatnonzero(faulty.any(axis=1))):
-        return values
-    cells, before, low, high = faulty[rows, None], values[rows, None], bounds.low[rows], bounds.high[rows]
-    donors = np.stack([near.nearest_ignoring(values[row], faulty[row], STAND_INS) for row in rows])
+    owner = np.arange(len(rows)).repeat(len(LEANINGS))
+    allowed = permitted(query, candidates.reshape(len(owner), -1), owner, normal).reshape(len(rows), -1)
+    allowed &= at_fault.sum(axis=1, keepdims=True) <= limits.max_changes
+    bounds = Bounds.of(query, candidates[:, 0], normal, held[rows], tidied=~held[rows])
+    sound = allowed & ~differs(bounds.inside, candidates[:, :1]).any(axis=-1)
+    for _, breach in law_breaches(laws, normal.table, candidates):
+        sound &= breach == 0
+    sound[:, 1:] &= differs(candidates[:, 1:], candidates[:, :1]).any(axis=-1)
+    loss = model_loss(query, candidates, sound & (LEANINGS.T == 0))
+    if (rejected := loss[:, :1] > 0).any():
+        loss = np.minimum(loss, model_loss(query, candidates, sound & rejected & (LEANINGS.T != 0)))
+    first = (loss <= 0).argmax(axis=1)[:, None]
+    values, valid = pick(candidates, first)[:, 0], pick(loss, first)[:, 0] <= 0
+    kinds = np.where(at_fault, REPAIR, CONSEQUENCE) * differs(written, values)
+    answers = Answers(rows[valid], values[valid], kinds[valid].astype(np.int8), pick(loss, first)[valid, 0])
 
-    def fitted(candidates: np.ndarray) -> np.ndarray:
-        return np.where(cells, clipped(grid.snap(candidates), low, high), before)
-
-    candidates = fitted(donors)
-    for law in laws.mechanisms:
-        for cause in law.causes:
-            if cells[..., cause].any() and not (law.categorical or normal.table.categorical[cause]):
-                broken = law.breach(candidates[..., law.effect], law.expect(candidates)) > 0
-                solved = cause_that_fits(law, cause, candidates, normal)
-                candidates[..., cause] = np.where(broken & ~cells[..., law.effect], solved, candidates[..., cause])
-        candidates = fitted(candidates)
-        candidates[..., law.effect] = law.mend(candidates[..., law.effect], law.expect(candidates))
-        candidates = fitted(candidates)
-
-    breaches = [*query.limits.joint_breaches(before, candidates), *law_breaches(laws, normal.table, candidates)]
-    breach = sum(amount for _, amount in breaches)
-    loss = model_loss(query.take(rows), candidates, np.ones(candidates.shape[:2], dtype=bool))
-    distance = np.where(cells, np.abs(candidates - np.clip(before, low, high)) / normal.scale, 0.0).sum(axis=-1)
-    origin = values.copy()
-    origin[rows] = pick(candidates, np.lexsort((distance, loss.clip(min=0) + breach))[:, :1])[:, 0]
-    return origin
+    # Stage 2 moves the effects itself. It cannot undo a repair, so it gets only those that the constraints allow.
+    places = np.argsort(-diagnosis.blame, axis=1, kind="stable").argsort(axis=1)
+    reachable = (bounds.low[:, 0] <= candidates[:, 0]) & (candidates[:, 0] <= bounds.high[:, 0]) & ~limits.immutable
+    origin = before.copy()
+    origin[rows] = np.where(at_fault & reachable & (places < limits.max_changes), candidates[:, 0], written)
+    origin[answers.owner] = before[answers.owner]  # Further answers for these rows are other ways to pass.
+    return answers, origin

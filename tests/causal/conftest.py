@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from iarc_plugin.causal import blame, fit_laws
+from iarc_plugin.causal import fit_laws
+from iarc_plugin.examination import ALARM_GAIN
+from iarc_plugin.normality import fit_examiner
 from iarc_plugin.tables import Normal, Table
 
 
@@ -13,7 +15,8 @@ class Fitted:
         self.train = pd.DataFrame(train)
         self.table = Table(self.train)
         values = self.table.sample.values
-        self.normal = Normal(self.table, values if flagged is None else values[~np.asarray(flagged)])
+        self.accepted = np.ones(len(values), dtype=bool) if flagged is None else ~np.asarray(flagged)
+        self.normal = Normal(self.table, values[self.accepted])
         self.laws = fit_laws(model, self.normal, 0, np.array([name in fixed for name in self.train]))
         self.model = self.laws.model
 
@@ -33,7 +36,11 @@ class Fitted:
         return (law.breach(values[:, law.effect], law.expect(values)) > 0).tolist()
 
     def blame(self, rows):
-        return pd.DataFrame(blame(self.laws, self.normal, self.table.read(rows).values), columns=self.train.columns)
+        examiner = fit_examiner(self.table.sample.values, self.accepted, self.normal, self.laws, 0)
+        read, anywhere = self.table.read(rows), np.ones(len(self.table.features), dtype=bool)
+        return pd.DataFrame(
+            examiner.diagnose(read.values, read.grid, anywhere, ALARM_GAIN).blame, columns=self.train.columns
+        )
 
 
 @pytest.fixture

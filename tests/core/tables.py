@@ -44,9 +44,9 @@ def above(formula, threshold):
     return Detector(score=lambda rows: rows.eval(formula), threshold=threshold)
 
 
-def fitted(detector, train=None, causal_model=NO_LAWS, **options):
+def fitted(detector, train=None, causal_model=NO_LAWS, prefer="nearest", **options):
     roles = {name: options.pop(name) for name in ("categorical", "ignore") if name in options}
-    return IARC(detector, causal_model, **options).fit(readings() if train is None else train, **roles)
+    return IARC(detector, causal_model, prefer=prefer, **options).fit(readings() if train is None else train, **roles)
 
 
 def best(result):

@@ -201,7 +201,7 @@ def test_what_names_a_row_or_cannot_be_a_category_is_ignored():
 def test_a_new_id_or_customer_is_not_to_blame():
     customers = np.random.default_rng(0).integers(400, size=600)
     train = readings().assign(id=range(600), customer=[f"c{number}" for number in customers])
-    blame = fitted(above("speed", 70), train).root_causes(row(speed=85.0, id=5000, customer="new")).iloc[0]
+    blame = fitted(above("speed", 70), train).root_causes(row(speed=85.0, load=20, id=5000, customer="new")).iloc[0]
     assert blame[blame > 3].index.tolist() == ["speed"]
 
 

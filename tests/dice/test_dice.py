@@ -32,7 +32,9 @@ def data_of(table=X, **options):
 
 
 def dice_for(model, data=None, method="iarc", backend="sklearn", **options):
-    return dice_ml.Dice(data or data_of(), dice_ml.Model(model, backend=backend, **options), method=method)
+    """The nearest answers lie at the threshold, which shows whether the model was read rightly."""
+    nearest = {"prefer": "nearest"} if method == "iarc" else {}
+    return dice_ml.Dice(data or data_of(), dice_ml.Model(model, backend=backend, **options), method=method, **nearest)
 
 
 def fitted(estimator, y):

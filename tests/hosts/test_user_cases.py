@@ -211,7 +211,7 @@ def test_a_reconstruction_error_and_a_threshold_are_enough(Host):
 
 def test_a_yes_or_no_model_still_gets_a_near_answer(Host):
     detector = Detector(score=lambda rows: total(rows) > 25, threshold=0.5)
-    answers = all_answers(Host(detector, table(), causal_model=NO_LAWS).ask(HIGH))
+    answers = all_answers(Host(detector, table(), causal_model=NO_LAWS, prefer="nearest").ask(HIGH))
     assert total(answers).between(24.5, 25).all()
 
 

@@ -5,9 +5,25 @@ import pandas as pd
 import pytest
 
 from iarc_plugin.causal import CausalModel, fit_laws
+from iarc_plugin.examination import Examination
+from iarc_plugin.normality import fit_examiner
 from iarc_plugin.query import ACTION, KINDS, Answers
-from iarc_plugin.result import Question, Result
+from iarc_plugin.report.findings import Findings
+from iarc_plugin.report.question import Question
+from iarc_plugin.report.verdicts import Alarms
+from iarc_plugin.result import Result
 from iarc_plugin.tables import Limits, Normal, Table
+
+
+class EveryRowNormal:
+    """In place of an explainer's `LazyExaminer`, which needs a model."""
+
+    def __init__(self, normal, laws):
+        self.read = np.ones(len(normal.scale), dtype=bool)
+        self.examiner = fit_examiner(normal.values, np.ones(len(normal.values), dtype=bool), normal, laws, 0)
+
+    def __call__(self):
+        return self.examiner
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +64,9 @@ def answered():
             fit_laws(causal or CausalModel([]), normal),
             Question("detector", (), (), Limits(table, constraints)),
         )
-        return Result(read, np.full(len(read), 2.0), np.isin(range(len(read)), met), found, normal, laws, question)
+        passed, twos = np.isin(range(len(read)), met), np.full(len(read), 2.0)
+        examination = Examination(read, ~passed, passed, {}, EveryRowNormal(normal, laws))
+        return Result(Findings(read, twos, passed, found, normal, laws, question, examination, Alarms(twos, twos)))
 
     return build
 

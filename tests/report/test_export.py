@@ -21,7 +21,8 @@ def test_json_holds_the_whole_result(queue):
     table = table.astype(dict(zip(content["columns"], content["dtypes"], strict=True)))
     pd.testing.assert_frame_equal(table, queue.counterfactuals, check_exact=True)
     changes = [change for answer in answers for change in answer["changes"]]
-    assert changes == queue.changes.drop(columns=["row", "position", "rank"]).to_dict("records")
+    listed = queue.changes.drop(columns=["row", "position", "rank"]).astype(object)
+    assert changes == listed.where(listed.notna(), None).to_dict("records")
     assert [answer["sentence"] for answer in answers] == queue.sentences.tolist()
 
 

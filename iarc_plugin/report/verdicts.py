@@ -1,0 +1,152 @@
+"""What is the matter with each row: a verdict, a severity and a sentence."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.causal import Laws
+from iarc_plugin.examination import Examination, faults_of
+from iarc_plugin.normality import Diagnosis, Fault
+from iarc_plugin.normality.faults import conversion_between
+from iarc_plugin.report import words
+from iarc_plugin.report.gauges import Gauge
+from iarc_plugin.report.question import Question
+
+FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
+STANDS_OUT = 3.0  # standard deviations of blame
+WORTH_NAMING = 2.0
+JUST_OVER = 0.3  # of the way from the threshold to the median normal score, taken outwards
+MOST_NAMED = 3  # cells in a sentence
+
+
+class Alarms(NamedTuple):
+    """How strongly the model objects to each row. Both are NaN where it has no output."""
+
+    excess: np.ndarray  # how far the row is from the goal, over how far inside it the median accepted row is
+    rarity: np.ndarray  # how few training rows are as far out, as the standard deviations that are as rare
+
+
+class Verdict(NamedTuple):
+    verdict: str  # empty for a row that needs no answer, and where the model is no detector
+    severity: float
+    why: str
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """Puts the diagnoses into words, one row at a time."""
+
+    examination: Examination
+    alarms: Alarms
+    gauges: list[Gauge]
+    laws: Laws
+    question: Question
+
+    def of(self, position: int, score: float, met: bool) -> Verdict:
+        """`score` is the model's for the row, and `met` says whether the row meets the goal."""
+        rarity, diagnosis = float(self.alarms.rarity[position]), self.examination.diagnoses.get(position)
+        if diagnosis is None:
+            missed = not (met or math.isnan(score))
+            why = f"its {self.question.score} is {words.number(score)}, and the aim is to {self.question.aim}"
+            return Verdict("", rarity, why * missed)
+        severity = max(float(diagnosis.blame.max()), rarity)
+        counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
+        if diagnosis.faulty:
+            return Verdict(FAULT, severity, "; ".join([self._faults(position, diagnosis), *counters]))
+        ranked = np.argsort(-diagnosis.blame, kind="stable")[:MOST_NAMED].tolist()
+        unusual = words.listing([self.unusual(position, j) for j in ranked if diagnosis.blame[j] >= WORTH_NAMING])
+        if counters:
+            return Verdict(RARE, severity, "; ".join([*counters, unusual or "nothing else stands out"]))
+        if diagnosis.blame.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER:
+            why = "the alarm is weak: the row is only just flagged, and no cell stands out"
+            return Verdict(BORDERLINE, severity, why + f", though {unusual}" * bool(unusual))
+        why = unusual or "each value is ordinary, but the model finds their combination rare"
+        return Verdict(RARE, severity, f"no cell looks wrong, but {why}" if unusual else why)
+
+    def caveat(self, position: int) -> str:
+        """For a row that the detector passes although it has a fault: the laws that it breaks, or else the fault."""
+        laws = [self._law(effect) for effect in self.examination.broken_laws.get(position, ())]
+        what = f"it breaks {words.listing(laws, MOST_NAMED)}" if laws else self._faults(position, self._of(position))
+        return f"the model accepts this row, but {what}"
+
+    def fault(self, position: int, feature: int) -> str:
+        """What is wrong with one cell that is at fault."""
+        diagnosis, gauge = self._of(position), self.gauges[feature]
+        written, meant = float(gauge.rows.values[position, feature]), float(diagnosis.restored[feature])
+        cell, peers = f"{gauge.name} ({gauge.cell(position)})", self._peers(position, feature)
+        match diagnosis.faults[feature]:
+            case Fault.SWAP:
+                other = self.gauges[self._swapped_with(position, feature)]
+                return f"{cell} and {other.name} ({other.cell(position)}) look swapped"
+            case Fault.SLIP:
+                places = round(math.log10(abs(written / meant)))
+                size = f"{10**places:,} times" if places > 0 else f"1/{10**-places:,} of"
+                return f"{cell} is {size} what {peers} would have, as if its decimal point had slipped"
+            case Fault.UNIT:
+                unit = conversion_between(written, meant)
+                return f"{cell} would suit {peers} if it were in {unit.written} by mistake for {unit.meant}"
+            case Fault.SENTINEL:
+                return f"{cell} is a placeholder for an unknown value; {peers} have {self._usual(position, feature)}"
+        if gauge.categorical and written < 0:
+            return f"{cell} is in no training row; {peers} most often have {gauge.text(meant)}"
+        way = "unlikely" if not gauge.measures else "too high" if written > meant else "too low"
+        return f"{cell} is {way} for {peers}, which have {self._usual(position, feature)}"
+
+    def unusual(self, position: int, feature: int) -> str:
+        """What is unusual about a cell that is not at fault."""
+        gauge, peers = self.gauges[feature], self.question.peers
+        value, cell = float(gauge.rows.values[position, feature]), f"{gauge.name} ({gauge.cell(position)})"
+        if gauge.measures:
+            low, high = gauge.normal.usual[:, feature]
+            if value > gauge.high or value < gauge.low:
+                return f"{cell} is {'higher' if value > high else 'lower'} than in any {peers} row"
+            if value > high or value < low:
+                return f"{cell} is {'higher' if value > high else 'lower'} than in 95% of {peers} rows"
+        return f"{cell} is unusual among {self._peers(position, feature)}"
+
+    def _of(self, position: int) -> Diagnosis:
+        return self.examination.diagnoses[position]
+
+    def _faults(self, position: int, diagnosis: Diagnosis) -> str:
+        cells = faults_of(diagnosis)
+        for j in cells:  # A swap is told once.
+            if diagnosis.faults[j] == Fault.SWAP and (other := self._swapped_with(position, j)) in cells:
+                cells.remove(other)
+        parts = [self.fault(position, j) for j in cells[:MOST_NAMED]]
+        if rest := [self.gauges[j].name for j in cells[MOST_NAMED:]]:
+            parts.append(f"{words.listing(rest)} {'look' if len(rest) > 1 else 'looks'} wrong too")
+        if followed := [self.gauges[j].name for j in np.flatnonzero(diagnosis.faults == Fault.FOLLOWED)]:
+            parts.append(f"{words.listing(followed, MOST_NAMED)} only followed")
+        return "; ".join(parts)
+
+    def _swapped_with(self, position: int, feature: int) -> int:
+        diagnosis, written = self._of(position), self.gauges[feature].rows.values[position]
+        gaps = np.where(diagnosis.faults == Fault.SWAP, np.abs(written - diagnosis.restored[feature]), np.inf)
+        gaps[feature] = np.inf
+        return int(gaps.argmin())
+
+    def _peers(self, position: int, feature: int) -> str:
+        """The rows that a cell is held against: those that share the sound cells which tell most about it."""
+        sound = (self._of(position).faults == Fault.NONE) & ~np.isnan(self.gauges[feature].rows.values[position])
+        others = [self.gauges[j] for j in self.examination.partners.get(feature, ()) if sound[j]][:MOST_NAMED]
+        shared = words.listing([f"{gauge.name} {gauge.cell(position)}" for gauge in others])
+        return f"rows with {shared}" if shared else "similar rows"
+
+    def _usual(self, position: int, feature: int) -> str:
+        diagnosis, text = self._of(position), self.gauges[feature].text
+        if math.isnan(diagnosis.low[feature]):
+            return f"mostly {text(diagnosis.restored[feature])}"
+        low, high = text(diagnosis.low[feature]), text(diagnosis.high[feature])
+        return low if low == high else f"{low} to {high}"
+
+    def _law(self, effect: int) -> str:
+        gauge = self.gauges[effect]
+        formula = self.laws.model.formulas.get(gauge.column.name)
+        return f"the law {gauge.name} = {formula}" if isinstance(formula, str) else f"the law of {gauge.name}"
+
+
+_RUNS_ON = "is a counter or a clock that has run past the training rows, which the model takes for an anomaly"
