@@ -175,7 +175,7 @@ def _compare_series(
 
     if refused := given.keys() - inspect.signature(compare_series).parameters.keys():
         raise TypeError(f"Methods for time series do not take the argument {min(refused)!r}")
-    return compare_series(model, train, series, methods, random_state=seed or 0, **given)
+    return compare_series(model, train, series, methods, random_state=seed, progress=progress, **given)
 
 
 def _is_for_series(methods: Any, rows: Any) -> bool:
