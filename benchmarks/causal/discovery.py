@@ -54,6 +54,12 @@ def tables(data: Path, networks: int) -> Iterator[tuple[str, pd.DataFrame, nx.Di
             yield name, network.sample(3000), network.graph
 
 
+def correlated(rows: int, columns: int) -> pd.DataFrame:
+    """Noisy mixtures of ten hidden factors."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(rng.normal(size=(rows, 10)) @ rng.normal(size=(10, columns)) + rng.normal(size=(rows, columns)))
+
+
 def marks(found: Edges, true: Edges) -> dict[str, float]:
     """An edge without a direction counts as half right."""
     links, true_links = set(map(frozenset, found)), set(map(frozenset, true))
@@ -87,6 +93,7 @@ def main() -> None:
         print(pd.DataFrame(lines).groupby(["table", "method"], sort=False).mean().round(2).to_string())
         for width in arguments.widths:
             print(f"10,000 x {width}: {seconds(ours, Network(width, True, 0).sample(10_000))[1]:.1f} s")
+        print(f"5,000 x 1,000, all correlated: {seconds(ours, correlated(5_000, 1_000))[1]:.1f} s")
 
 
 if __name__ == "__main__":

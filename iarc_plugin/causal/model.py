@@ -36,6 +36,14 @@ class CausalModel:
     orderings : conditions such as `"low <= high"` that answers keep unless a constraint stands in the way.
     learned, learned_formulas : the edges, and the computed columns, that were found in data rather than stated.
 
+    Attributes
+    ----------
+    graph : a `networkx.DiGraph` of the columns, whose edges have the attributes `sign` and `learned`.
+    formulas, orderings, forbidden, learn : as given. Learning adds to `formulas` and `orderings`.
+
+    A cycle, an edge with both signs, or text that is not arithmetic raises `ValueError`. Column names are checked
+    against the table in `fit`. A model is not changed in place: `add`, `remove` and `replace` return copies.
+
     >>> print(CausalModel([("alcohol", "density", -1)], formulas={"area": "height * length"}))
     Stated:
       area = height * length
@@ -80,6 +88,7 @@ class CausalModel:
 
     @property
     def learned_edges(self) -> list[Edge]:
+        """The `(cause, effect)` pairs that were found in data rather than stated."""
         return [(cause, effect) for cause, effect, learned in self.graph.edges(data="learned") if learned]
 
     def is_learned(self, effect: Hashable) -> bool:
@@ -90,7 +99,13 @@ class CausalModel:
         return bool(marks) and all(marks)
 
     def add(self, edges: Any = (), formulas: Mapping[Any, Formula] | None = None) -> CausalModel:
-        """A copy with these edges and formulas stated. A formula replaces what was known of its column's causes."""
+        """A copy with more edges and formulas, given as to the constructor. They count as stated.
+
+        A formula replaces what was known of its column's causes, and a learned law that is in the way is dropped.
+
+        >>> CausalModel([("a", "b")]).add([("b", "c", -1)]).signed_edges
+        [('a', 'b', 0), ('b', 'c', -1)]
+        """
         added = CausalModel(edges, formulas)
         stated = added.graph.edges
         # What was only learned gives way: an edge the other way round, or a formula without the new cause.
@@ -105,7 +120,14 @@ class CausalModel:
         )
 
     def remove(self, edges: Any = (), effects: Iterable[Hashable] = (), orderings: Iterable[str] = ()) -> CausalModel:
-        """A copy without these edges, the laws of these effects, and these orderings. A formula goes with any edge."""
+        """A copy with fewer laws. Naming one that the model does not have raises `ValueError`.
+
+        Parameters
+        ----------
+        edges : `(cause, effect)` pairs. A formula goes with any one of its edges.
+        effects : columns that lose their formula and all their causes.
+        orderings : conditions, spelled as in `orderings`.
+        """
         pairs, effects, orderings = [edge[:2] for edge in read_edges(edges)], listed(effects), listed(orderings)
         missing = [edge for edge in pairs if edge not in self.graph.edges]
         missing += [name for name in effects if name not in self.graph]
@@ -116,7 +138,7 @@ class CausalModel:
         return rest.replace(orderings=[text for text in self.orderings if text not in orderings])
 
     def stated(self) -> CausalModel:
-        """A copy without what was learned."""
+        """A copy without the learned edges and formulas, and without the orderings, which count as learned."""
         return self._without(self.learned_edges, self.learned_formulas).replace(orderings=())
 
     def replace(self, **arguments: Any) -> CausalModel:
@@ -124,12 +146,20 @@ class CausalModel:
         return CausalModel(**self._arguments() | arguments)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the graph on matplotlib axes, and return them. Learned edges are dashed."""
+        """Draw the graph on the matplotlib axes `ax`, or on new ones, and return them. Learned edges are dashed."""
         from iarc_plugin.causal.drawing import draw
 
         return draw(self.graph, ax)
 
     def to_json(self) -> str:
+        """The model as versioned JSON: its structure, without fitted mechanisms or data.
+
+        A formula that is a function cannot be saved, and raises `ValueError`.
+
+        >>> model = CausalModel(formulas={"area": "height * length"})
+        >>> CausalModel.from_json(model.to_json()) == model
+        True
+        """
         for effect, formula in self.formulas.items():
             if not isinstance(formula, str):
                 raise ValueError(f"The formula of {effect!r} is a function; only formulas given as text can be saved")
@@ -138,6 +168,7 @@ class CausalModel:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> CausalModel:
+        """Read what `to_json` wrote. That runs no code; any other text, or a later version, raises `ValueError`."""
         try:
             content = json.loads(text)
             if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
@@ -150,10 +181,12 @@ class CausalModel:
             raise ValueError(f"Cannot load the causal model: {error}") from error
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write `to_json` to the file at `path`, replacing any that is there."""
         Path(path).write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> CausalModel:
+        """Read a file that `save` wrote, as `from_json` does."""
         return cls.from_json(Path(path).read_bytes())
 
     def __eq__(self, other: object) -> bool:

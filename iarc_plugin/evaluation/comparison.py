@@ -85,7 +85,11 @@ class Comparison:
         return pd.DataFrame(lines, columns=["method", "row", "position", "reason"])
 
     def side_by_side(self, row: Hashable = None, *, position: int | None = None) -> pd.DataFrame:
-        """A row, by default the first flagged one, beside each answer, as text. Cells that stay are empty."""
+        """One row beside each method's answer, as a DataFrame of text with one line a feature and a verdict.
+
+        `row` is a label of the rows, and by default the first flagged one; where labels repeat, give a `position`.
+        A cell that stays is empty, and one at fault is marked, as in `[breaks its law]`.
+        """
         position = self._position(row) if position is None else range(len(self.rows))[position]
         features, before = self.rows.table.features, self.rows.values[position]
         columns = [[*(_shown(column, value) for column, value in zip(features, before, strict=True)), ""]]
@@ -101,7 +105,7 @@ class Comparison:
         return pd.DataFrame(columns, ["(row)", *self.entries], pd.Index(names, tupleize_cols=False)).T
 
     def plot(self) -> Figure:
-        """A bar for each method and figure."""
+        """A new matplotlib figure, with a panel for each figure of `table` and a bar for each method."""
         from iarc_plugin.evaluation.plot import plot
 
         return plot(self.table)

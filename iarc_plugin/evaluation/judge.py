@@ -32,6 +32,7 @@ class Judge:
     causal_model : the laws to judge by. Left out, there are none: the judge never learns a graph.
     constraints : further rules that a usable answer keeps.
     categorical, ignore : as in an explainer's `fit`.
+    target : as in an explainer's `explain`.
 
     >>> from iarc_plugin import Detector
     >>> judge = Judge(Detector(lambda rows: rows["x"], threshold=8), pd.DataFrame({"x": range(10)}))
@@ -62,6 +63,9 @@ class Judge:
 
         `answers` is a `Result`, or a table with one line for each row, in order and empty where there is no answer.
         A DataFrame with fewer lines or in another order, or indexed by (row, rank), is matched by its labels.
+
+        The result is indexed like `rows`. `flagged`, `answered`, `valid` and `usable` are true or false; `distance`,
+        `changed` and `contradiction` are numbers; and `faults` lists what keeps a valid answer from being usable.
         """
         read = self.table.read(rows)
         return self.score_rows(read, *self.best_answers(read, answers))

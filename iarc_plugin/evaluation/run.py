@@ -138,9 +138,9 @@ def timed(work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
 def _check_arguments(time_limit: Any, random_state: Any, refit: Any, labels: Any, unknown: dict[str, Any]) -> None:
     if unknown:
         raise TypeError(f"compare has no argument {min(unknown)!r}; a method's own go in `options`")
-    if not (isinstance(time_limit, Real) and time_limit > 0):
+    if not (isinstance(time_limit, Real) and float(time_limit) > 0):
         raise ValueError(f"time_limit is a positive number of seconds, not {time_limit!r}")
-    if not (random_state is None or (isinstance(random_state, Integral) and random_state >= 0)):
+    if not (random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0)):
         raise ValueError(f"random_state is a whole number of 0 or more, or None, not {random_state!r}")
     if not isinstance(refit, bool | None):
         raise TypeError(f"refit is True, False or None, not {refit!r:.60}")
