@@ -15,6 +15,7 @@ UNLIKELY = 0.02  # A category is ruled out below this probability,
 RARER = 0.1  # if that is also below this share of its overall probability: being rare everywhere is no breach.
 PRIOR_COUNT = 0.25
 FEW_LEVELS, MOST_BINS = 6, 24
+ROWS_PER_CELL, MOST_CLASSES = 10, 20  # Rarer categories count as one when a cause is cut into bins.
 MOST_CELLS = 2_000_000
 
 
@@ -59,7 +60,7 @@ class CategoricalLaw:
             j: np.arange(table.high[j]) + 0.5 if table.categorical[j] else cuts_along(rows[:, j], labels) for j in signs
         }
         grids = [{j: cuts[j]} for j in signs]
-        if len(signs) > 1 and not any(signs.values()) and _size(cuts) <= len(rows) / 10:
+        if len(signs) > 1 and not any(signs.values()) and _size(cuts) <= len(rows) / ROWS_PER_CELL:
             grids.append(cuts)
         grids = [grid for grid in grids if _size(grid) * len(overall) <= MOST_CELLS]
         factors = [Factor(grid, np.ones((int(_size(grid)), len(overall)))) for grid in grids]
@@ -106,11 +107,11 @@ def cuts_along(cause: np.ndarray, labels: np.ndarray) -> np.ndarray:
     tree = DecisionTreeClassifier(
         criterion="entropy",
         max_leaf_nodes=MOST_BINS,
-        min_samples_leaf=10,
+        min_samples_leaf=ROWS_PER_CELL,
         min_impurity_decrease=np.log2(len(cause)) / len(cause) / 2,
         random_state=0,
     )
-    common = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels].clip(max=19)
+    common = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels].clip(max=MOST_CLASSES - 1)
     nodes = tree.fit(ranks[:, None], common).tree_
     return np.interp(np.sort(nodes.threshold[nodes.feature == 0]), np.arange(len(levels)), levels)
 

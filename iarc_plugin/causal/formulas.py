@@ -15,6 +15,8 @@ from iarc_plugin.tables.expressions import BoundExpression
 
 FAR = 1e6  # The breach of an undefined formula, and the most that any breach counts.
 GROSS = 10  # An error this many times the usual largest one is a fault, not a tolerance.
+WILD_SHARE = 0.02  # So many rows may be entry errors that no detector has flagged.
+AT_TOLERANCE = 3  # The surprise of an error that is just beyond the tolerance.
 PROBE_ROWS = 500
 
 
@@ -86,7 +88,7 @@ class FormulaLaw:
         errors = np.abs(normal.values[:, effect] - law.expect(normal.values))
         errors = errors[np.isfinite(errors)]
         if len(errors) and law.codes is None:
-            usual = max(np.quantile(errors, 0.98, method="lower"), min(table.grid.step[effect], 0.1 * scale))
+            usual = max(np.quantile(errors, 1 - WILD_SHARE, method="lower"), min(table.grid.step[effect], 0.1 * scale))
             law.tolerance = errors[errors <= GROSS * usual + 1e-12 * scale].max() + 1e-12 * scale
         return law
 
@@ -105,8 +107,8 @@ class FormulaLaw:
         return np.where((self._excess(effect, expected) > 0) & (expected != np.inf), expected, effect)
 
     def surprise(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        excess = np.minimum(self._excess(effect, expected) / max(self.tolerance / 3, 1e-3 * self.scale), FAR)
-        return np.where(excess > 0, 3 + excess, 0.0)
+        excess = np.minimum(self._excess(effect, expected) / max(self.tolerance / AT_TOLERANCE, 1e-3 * self.scale), FAR)
+        return np.where(excess > 0, AT_TOLERANCE + excess, 0.0)
 
     def _excess(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
         effect = np.clip(effect, -1e300, 1e300)  # Infinity minus infinity would read as a gap.

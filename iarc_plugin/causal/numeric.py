@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal.formulas import FAR, GROSS
+from iarc_plugin.causal.formulas import FAR, GROSS, WILD_SHARE
 from iarc_plugin.causal.regression import AdditiveModel, Fit, Relation, regress, regress_logarithms
 from iarc_plugin.tables import Normal
 
@@ -15,13 +15,13 @@ ORDINARY_SHARE = 0.99
 ORDINARY_DEVIATIONS = 2.58  # That share of normal noise lies within so many standard deviations.
 ROWS_PER_BIN, MOST_BINS = 60, 12  # in which the size of the noise is measured
 CLEAR_GAIN = 0.04  # nats a row that uneven noise, or a model of logarithms, must gain
+LEAST_DEVIATION = 1e-3  # of the effect's own, so that no surprise is out of all proportion
 LEAST_SPREAD = 0.02  # as a share of the mean error
 FEW_CAUSES = 2  # A learned law with more is too uncertain to be worth fine curves.
-WILD_SHARE = 0.02  # So many rows at either end of a column may be entry errors.
 TIGHT, VERY_TIGHT = 0.35, 0.05  # the 98th percentile of a law's errors, in the effect's standard deviations
 NORMAL_FAR_TAIL = 2.2  # The 99.5th percentile of errors over the 90th; it is 1.7 for normal noise.
 NORMAL_NEAR_TAIL = 2.4  # The 98th over the 80th; it is 1.8 for normal noise.
-NARROW_SHARE = 0.25  # The band's narrow part rules out this share of the rows that its limit does.
+NARROW_SHARE = 0.25  # Narrowing the band rules out a quarter as many rows again.
 
 
 class Noise:
@@ -116,7 +116,7 @@ class NumericLaw:
         return np.where(np.abs(residual) > band, expected + np.copysign(band - self.rounding, residual), effect)
 
     def surprise(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        least = max(self.rounding / ORDINARY_DEVIATIONS, 1e-3 * self.scale)
+        least = max(self.rounding / ORDINARY_DEVIATIONS, LEAST_DEVIATION * self.scale)
         deviation = np.maximum(self.deviation * self.spread.at(expected), least)
         return np.minimum(np.fmax(np.abs(effect - expected) / deviation, 0.0), FAR)
 

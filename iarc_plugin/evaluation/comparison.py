@@ -12,15 +12,17 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.evaluation.judge import CELL_FAULTS, figures
+from iarc_plugin.evaluation.laws import ROUNDING
 from iarc_plugin.evaluation.truth import TRUTH_FIGURES
 from iarc_plugin.report import words
 from iarc_plugin.tables import Column, Rows
+from iarc_plugin.tables.columns import UNSEEN
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TIMES = ["ms", "one_row_ms", "fit_ms"]
-MOST_REASONS = 3
+MOST_REASONS, LONGEST_REASON = 3, 300
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,9 @@ class Comparison:
             score, cells = entry.scores.iloc[position], [""] * len(features)
             for after in entry.answers.values[entry.owner == position]:
                 for j, column in enumerate(features):
-                    stays = np.isclose(after[j], before[j], rtol=2e-7, atol=0, equal_nan=True)
+                    stays = np.isclose(after[j], before[j], rtol=ROUNDING, atol=0, equal_nan=True)
                     marks = [f"[{fault}]" for fault in CELL_FAULTS if f"{column.name} {fault}" in score["faults"]]
-                    cells[j] = " ".join([_shown(column, after[j], before[j])] * (not stays or bool(marks)) + marks)
+                    cells[j] = " ".join([_shown(column, after[j], before[j]), *marks]) if marks or not stays else ""
             columns.append([*cells, _verdict(score)])
         names = [*(self.rows.labels[column.name] for column in features), "(verdict)"]
         return pd.DataFrame(columns, ["(row)", *self.entries], pd.Index(names, tupleize_cols=False)).T
@@ -127,7 +129,7 @@ class Comparison:
         notes += self._left_out
         for method, reasons in self.failures.groupby("method", sort=False)["reason"]:
             for reason, count in reasons.value_counts().head(MOST_REASONS).items():
-                notes.append(f"{method}, {words.counted(count, 'row')}: {words.clipped(str(reason), 300)}")
+                notes.append(f"{method}, {words.counted(count, 'row')}: {words.clipped(str(reason), LONGEST_REASON)}")
         return notes
 
     def _position(self, row: Hashable) -> int:
@@ -145,7 +147,7 @@ class Comparison:
 
 def _shown(column: Column, value: float, other: float = np.nan) -> str:
     if column.categories is not None:
-        return words.label(column.decode(np.array([value]))[0]) if value != -1 else "(unseen)"
+        return words.label(column.decode(np.array([value]))[0]) if value != UNSEEN else "(unseen)"
     return words.pair(value, other, column.decimals or 0)[0]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from iarc_plugin.causal import CausalModel, check_model
-from iarc_plugin.evaluation.laws import ROUNDING, fit_checks
+from iarc_plugin.evaluation.laws import NEGLIGIBLE, ROUNDING, fit_checks
 from iarc_plugin.models import Detector, Goal, Scorer, goals_for, wrap
 from iarc_plugin.result import Result
 from iarc_plugin.tables import Constraints, Expression, Limits, Rows, Table, as_frame
@@ -20,6 +20,7 @@ from iarc_plugin.tables.rows import differs
 SHARES, MEANS = ["valid", "usable"], ["distance", "changed", "contradiction"]
 CELL_FAULTS = UNLAWFUL, OUT_OF_RANGE, NOT_WHOLE = "breaks its law", "is out of range", "is not whole"
 ROWS_AT_ONCE = 200
+GAP = -2  # as a label, apart from every category's code
 
 
 class Judge:
@@ -149,7 +150,7 @@ class Judge:
 
     def _rounding(self, values: np.ndarray) -> np.ndarray:
         """How far a trip through float32 may move each value, short of a move that matters."""
-        return np.minimum(ROUNDING * np.abs(values), 1e-3 * self.normal.scale)
+        return np.minimum(ROUNDING * np.abs(values), NEGLIGIBLE * self.normal.scale)
 
     def _faults(self, before: np.ndarray, after: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Each way in which a valid answer may still be unusable, and the answers that have it."""
@@ -184,11 +185,15 @@ class Judge:
             return (self.normal.filled(values) / self.normal.scale)[:, ~categorical]
 
         def labels(values: np.ndarray) -> np.ndarray:
-            return np.where(np.isfinite(values), np.where(categorical, values, 0), -2)[:, told]
+            return np.where(np.isfinite(values), np.where(categorical, values, 0), GAP)[:, has_labels]
 
-        told = categorical | ~np.isfinite(rows).all(axis=0) | ~np.isfinite(others).all(axis=0)
+        has_labels = categorical | ~np.isfinite(rows).all(axis=0) | ~np.isfinite(others).all(axis=0)
         distances = cdist(numbers(rows), numbers(others), "cityblock")
-        return distances + told.sum() * cdist(labels(rows), labels(others), "hamming") if told.any() else distances
+        return (
+            distances + has_labels.sum() * cdist(labels(rows), labels(others), "hamming")
+            if has_labels.any()
+            else distances
+        )
 
     def _nearest(self, rows: np.ndarray, goal: Goal) -> np.ndarray:
         """The distance from each row to the nearest training row that meets the goal."""

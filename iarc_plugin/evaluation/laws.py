@@ -27,6 +27,7 @@ FEW_ROWS = 1_000  # With fewer, the tolerance is the largest held-out error and 
 PERCENTILE = 99.5
 MOST_CATEGORIES = 50
 ROUNDING = 2.0**-22  # Answers may have been through float32.
+NEGLIGIBLE = 1e-3  # of a standard deviation; a larger move is never taken for rounding
 
 
 @dataclass(frozen=True)
@@ -116,4 +117,4 @@ def _held_out(fit: Any, effect: int, causes: list[int], rows: np.ndarray) -> tup
 def _noise(rows: np.ndarray, effect: int) -> float:
     """What single precision alone may put between an effect and its law."""
     sizes = np.abs(rows[:, effect])
-    return min(ROUNDING * sizes.max(), 1e-3 * sizes.std() + 1e-12) if len(rows) else 0.0
+    return min(ROUNDING * sizes.max(), NEGLIGIBLE * sizes.std() + 1e-12) if len(rows) else 0.0

@@ -1,8 +1,7 @@
-"""Laws from data alone: identities first, then orderings and exclusions, then statistical dependencies."""
+"""Laws from data alone: identities, then orderings and exclusions, then dependencies, then proportions."""
 
 from __future__ import annotations
 
-import networkx as nx
 import numpy as np
 
 from iarc_plugin.causal.discovery.dependencies import find_dependencies
@@ -24,12 +23,11 @@ def discover(model: CausalModel, rows: np.ndarray, normal: Normal, fixed: np.nda
     known = Known(model, normal.table, fixed)
     identities = find_identities(rows, normal, known)
     orderings = find_orderings(rows, normal, known) + find_exclusions(normal, known)
-    found = find_dependencies(rows, normal, known)
-    known.graph.add_edges_from(edge[:2] for edge in found)
+    signs = {(cause, effect): sign for cause, effect, sign in find_dependencies(rows, normal, known)}
+    known.graph.add_edges_from(signs)
     orderings += find_proportions(rows, normal, known)
     names = [column.name for column in normal.table.features]
-    signed = [(*edge, 0) for edge in nx.edges(known.graph)] + found
-    edges = [(names[cause], names[effect], sign) for cause, effect, sign in signed]
+    edges = [(names[cause], names[effect], signs.get((cause, effect), 0)) for cause, effect in known.graph.edges]
     return model.replace(
         edges=model.signed_edges + edges,
         formulas=model.formulas | {names[effect]: text for effect, text in identities.items()},

@@ -90,7 +90,7 @@ def _is_selected(cause: int, effect: int, causes: frozenset[int], score: Score, 
         return False
     members, discrete = [effect, *sorted(causes)], table.categorical | table.binary
     rows = every[np.random.default_rng(0).permutation(len(every))[:ROWS, None], members]
-    rows = np.where(discrete[members], rows, rows.clip(normal.low[members], normal.high[members]))  # tames anomalies
+    rows = np.where(discrete[members], rows, rows.clip(normal.low[members], normal.high[members]))
     bases = {k: basis(rows[:, k], discrete[j], levels) for k, j in enumerate(members)}
     if not all(block.shape[1] for block in bases.values()):
         return False
@@ -122,10 +122,8 @@ def _related_groups(bases: dict[int, np.ndarray]) -> dict[int, int]:
         sizes = np.array([span.shape[1] for span in spans])
         starts, every, lines = np.cumsum(sizes) - sizes, np.hstack(spans), np.array([block[:, 0] for block in blocks])
         shared = np.add.reduceat(np.add.reduceat((every.T @ every) ** 2, starts, axis=0), starts, axis=1)
-        any_shape, straight = (
-            chdtrc(np.outer(sizes, sizes), weight * shared),
-            chdtrc(1, weight * (lines @ lines.T) ** 2),
-        )
+        any_shape = chdtrc(np.outer(sizes, sizes), weight * shared)
+        straight = chdtrc(1, weight * (lines @ lines.T) ** 2)
         chances.append(2 * np.minimum(any_shape, straight))
     related = np.maximum(*chances) ** 2 < 2 * FALSE_ALARM / len(bases) ** 2
     return dict(zip(bases, connected_components(related)[1], strict=True))
@@ -163,9 +161,9 @@ def _best_causes(scores: dict[int, Score], fixed: nx.DiGraph) -> dict[int, froze
         return best(effect, fewer) if score(fewer) < score(causes) else (score(causes), causes)
 
     def among(effect: int, before: set[int]) -> tuple[float, frozenset[int]]:
-        return (
-            best(effect, frozenset(scores[effect].curved.keys() & before)) if effect in scores else (0.0, frozenset())
-        )
+        if effect not in scores:
+            return 0.0, frozenset()
+        return best(effect, frozenset(scores[effect].curved.keys() & before))
 
     def best_place(node: int, order: list[int], place: int) -> int:
         """Slide the node along the others, between its stated causes and its stated effects."""

@@ -15,6 +15,10 @@ from iarc_plugin.causal.discovery.writing import is_round, product_text, round_n
 MOST_TERMS, MOST_MIXED_TERMS = 60, 10
 MOST_READINGS = 8  # of one relation, each with another column as its effect
 PAIR_CANDIDATES = 50
+NEARLY_ALL = 0.995  # If fewer rows keep a relation, its terms are chosen again on those rows.
+USUAL_SHARE, UNUSUAL = 0.9, 2.5  # A row breaks a relation if it is off by so many times the error at that quantile.
+LARGEST_EXPONENT = 30  # A column beyond it is no exponent.
+MOST_FOR_TRIPLES = 20  # columns, among which products of three are tried
 LOOSEST = 0.15  # The largest error, as a share of the spread, that is worth a closer look.
 
 Kind = Literal["sum", "product", "mixed"]
@@ -55,7 +59,7 @@ class Terms:
         def select(columns: np.ndarray, gram: np.ndarray | None, among: np.ndarray, start: list[int]) -> list[int]:
             return forward_selection(columns, gram, columns[:, [target]], among, most, luck, start)
 
-        if self.gram is None:  # A start of plain columns keeps products that merely resemble them from leading.
+        if self.gram is None:  # Start from plain columns too, or a product that resembles one may take its place.
             plain = allowed & (np.arange(len(allowed)) < len(self.features))
             starts = [[], select(self.columns, None, plain, [])[: most // 2]]
         else:
@@ -64,7 +68,7 @@ class Terms:
         for start in starts:
             terms = select(self.columns, self.gram, allowed, start)
             sound = self._sound_rows(target, terms)
-            if 0 < len(sound) < 0.995 * rows:  # Gaps and broken rows hide the smaller terms.
+            if 0 < len(sound) < NEARLY_ALL * rows:  # Gaps and broken rows hide the smaller terms.
                 terms = select(standardised(self.values[sound]), None, allowed, start)
                 members = {self.features.index(j) for term in terms for j in self.members[term]}
                 terms = sorted({*terms, *members})  # A product may have stood in for one of its own columns.
@@ -73,7 +77,7 @@ class Terms:
         return min(([target, *terms] for terms in found if terms), key=len, default=[])
 
     def equations(self, relation: list[int]) -> Iterator[Equation]:
-        """The relation solved for the plain columns in it; in a long sum, for the widest, as the total is."""
+        """The relation solved for each plain column in it; in a long sum only for the widest, such as the total."""
         plain = [term for term in relation if term < len(self.features)]
         for target in sorted(plain, key=lambda term: -self._width(term))[:MOST_READINGS]:
             others = sorted(term for term in relation if term != target)
@@ -134,10 +138,10 @@ class Terms:
             gram = unit[sound].T @ unit[sound] / len(unit)
             weights = np.linalg.solve(gram[1:, 1:] + 1e-13 * np.eye(len(terms)), gram[0, 1:])
             errors = np.abs(unit[:, 0] - unit[:, 1:] @ weights)
-            usual = np.sort(errors)[int(0.9 * len(errors))]
+            usual = np.sort(errors)[int(USUAL_SHARE * len(errors))]
             if not usual < 3 * LOOSEST:
                 return rows[:0]
-            sound = errors <= 2.5 * usual + 1e-9
+            sound = errors <= UNUSUAL * usual + 1e-9
         return rows[sound]
 
     def _solve(self, target: int, terms: list[int], causes: frozenset[int], table: np.ndarray) -> Equation:
@@ -147,9 +151,8 @@ class Terms:
         if self.kind == "product":
             ratios = self.raw[:, target] / np.prod(self.raw[:, terms] ** np.array(weights), axis=1)
             sizes = np.exp(table[:, 0] - table[:, 0].max())  # Rounding blurs small values most.
-            factor = np.exp(np.average(offsets, weights=sizes**2)) * (
-                -1 if (ratios < 0).sum() > (ratios > 0).sum() else 1
-            )
+            sign = -1 if (ratios < 0).sum() > (ratios > 0).sum() else 1
+            factor = sign * np.exp(np.average(offsets, weights=sizes**2))
             factor = round_number(factor, abs(factor) * (0.5 * offsets.std() + 1e-12))
             text, has_constant = product_text(factor, weights, texts), abs(factor) != 1
         else:
@@ -168,12 +171,12 @@ def _compounds(rows: np.ndarray, written: dict[int, str]) -> Iterator[tuple[str,
         if not (column <= 0).any():
             yield f"log({text})", {j}, np.log(column)
             yield f"sqrt({text})", {j}, np.sqrt(column)
-        if not (np.abs(column) > 30).any():
+        if not (np.abs(column) > LARGEST_EXPONENT).any():
             yield f"exp({text})", {j}, np.exp(column)
     for a, b in combinations(written, 2):
         yield f"{written[a]} * {written[b]}", {a, b}, rows[:, a] * rows[:, b]
     for a, b in permutations(written, 2):
         if not (rows[:, b] == 0).any():
             yield f"{written[a]} / {written[b]}", {a, b}, rows[:, a] / rows[:, b]
-    for a, b, c in combinations(written, 3) if len(written) <= 20 else ():
+    for a, b, c in combinations(written, 3) if len(written) <= MOST_FOR_TRIPLES else ():
         yield f"{written[a]} * {written[b]} * {written[c]}", {a, b, c}, rows[:, a] * rows[:, b] * rows[:, c]

@@ -16,10 +16,17 @@ SEARCH_ROWS, CHECK_ROWS = 500, 3000
 MOST_RELATIONS = 300
 MOST_SUSPECTS = 50  # for sums and for products, beside all that are predicted exactly
 MOST_MIXED_COLUMNS, LEAST_MIXED_ROWS = 50, 80
-NEAR_EXACT = 0.01  # An error this small beside the effect's spread makes an identity,
-ROUNDED = 0.15  # and so does this one, if the formula is plain and rounding explains it.
-TYPICAL_ERROR = 1e-3  # Half the rows are off by less than this, or by no more than rounding explains.
-SHARES = (0.5, 0.9, 0.98)  # A few rows may break an identity: not every anomaly gets flagged.
+LEAST_ROWS = 20
+SHARES = (0.5, 0.9, 0.98)  # Errors are read at these quantiles, since a few rows may break an identity unflagged.
+# Errors, as shares of the effect's spread:
+NEAR_EXACT, TYPICAL_ERROR = 0.01, 1e-3  # An identity stays within the first, and in half the rows within the second.
+ROUNDED, ROUNDED_AND_LONG = 0.15, 0.03  # These pass too if rounding explains them, for a plain and a longer formula.
+EXACT, ARITHMETIC = 1e-4, 1e-5  # The first excuses a long formula with odd numbers; the second is no error at all.
+SHORT = 6.5  # the `Equation.length` up to which odd numbers need no excuse
+LEEWAY, BARE_LEEWAY = 1.5, 3  # times the error of rounding; more for a formula without numbers, which fit nothing
+HALF_A_STEP = 0.51  # with a little to spare
+# Costs, in the unit of `Equation.length`. Where nothing else decides, the later column is the computed one.
+COST_IF_INEXACT, COST_IF_OFF_GRID, COST_IF_EARLIER = 2, 10, 0.3
 
 
 @np.errstate(all="ignore")
@@ -30,7 +37,7 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     }
     if len(written) < 2:
         return {}
-    judge = _Judge(rows[:CHECK_ROWS], normal)
+    examiner = _Examiner(rows[:CHECK_ROWS], normal)
     found: dict[int, str] = {}
     can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
     plain = [Terms(rows[:SEARCH_ROWS], written, "sum"), Terms(rows[:SEARCH_ROWS], written, "product")]
@@ -39,11 +46,11 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     for libraries, rivals in ((plain, mixed), (mixed, [])):
         # Identities that share columns hide each other, so the search is repeated around those found.
         targets = [j for j in suspects if j not in known.formulas]
-        while targets and judge.relations < MOST_RELATIONS:
-            candidates = [candidate for terms in libraries for candidate in judge.search(terms, targets, known)]
+        while targets and examiner.relations < MOST_RELATIONS:
+            candidates = [candidate for terms in libraries for candidate in examiner.search(terms, targets, known)]
             # A product may only resemble a sum with a product in it, such as `postage + count * price`.
             effects = sorted({equation.effect for _, equation, _ in candidates})
-            candidates += [candidate for terms in rivals for candidate in judge.search(terms, effects, known)]
+            candidates += [candidate for terms in rivals for candidate in examiner.search(terms, effects, known)]
             before = len(found)
             # A column that may not change is the computed one only where no other reading is left.
             candidates.sort(key=lambda candidate: (candidate[1].effect in known.fixed, candidate[0]))
@@ -69,7 +76,7 @@ def _suspects(rows: np.ndarray, features: list[int]) -> list[int]:
     return np.array(features)[chosen].tolist()
 
 
-class _Judge:
+class _Examiner:
     """Checks equations on more rows than they were found on, and says which way round each is best read."""
 
     def __init__(self, rows: np.ndarray, normal: Normal) -> None:
@@ -99,28 +106,30 @@ class _Judge:
         j, causes = equation.effect, sorted(equation.causes)
         present = ~np.isnan(self.rows[:, [j, *causes]]).any(axis=1)
         effect, expected = self.rows[present, j], formula(self.rows)[present]
-        if len(effect) < 20 or (effect != np.median(effect)).sum() < 10 or not np.isfinite(expected).all():
+        if len(effect) < LEAST_ROWS or (effect != np.median(effect)).sum() < LEAST_ROWS / 2:
             return np.inf
         misses = np.abs(effect - expected)
-        errors = np.quantile(misses, SHARES)
-        spreads = np.quantile(np.abs(effect - np.median(effect)), SHARES)
-        spreads = np.where(spreads > 0, spreads, 0.01 * spreads[-1])
-        noise = self._rounding_noise(j, causes, formula, errors[-1])
-        leeway = 3 if equation.length == len(causes) > 1 else 1.5  # Fitted numbers can mimic a tight dependency.
-        is_rounding = equation.is_round and errors[-1] <= leeway * noise
-        is_short = equation.is_round or equation.length <= 6.5 or errors[-1] <= 1e-4 * spreads[-1]
-        is_plain = equation.length <= len(causes) + 1
-        limit = NEAR_EXACT if not is_rounding else ROUNDED if is_plain else ROUNDED / 5
-        is_mostly_kept = errors[0] <= max(leeway * noise, TYPICAL_ERROR * spreads[0])
-        if not (is_short and is_mostly_kept and (errors < limit * spreads).all()):
+        errors, spreads = np.quantile([misses, np.abs(effect - np.median(effect))], SHARES, axis=1).T
+        spreads = np.where(spreads > 0, spreads, NEAR_EXACT * spreads[-1])
+        if not (np.isfinite(misses).all() and self._holds(equation, formula, errors, spreads)):
             return np.inf
         # A computed column is off by its own rounding alone: `share = part / whole`, not `part = share * whole`.
-        slack = 1e-5 * spreads[-1]
+        slack = ARITHMETIC * spreads[-1]
         largest = misses[misses <= GROSS * errors[-1] + slack].max()
-        inexact = largest > 0.51 * self.table.grid.step[j] + slack
-        # Where nothing else decides, the later column is the computed one.
-        earlier = np.mean(np.array(causes) > j)
-        return equation.length + 2 * inexact + self._strain(j, causes, formula, largest + slack) + 0.3 * earlier
+        cost = equation.length + COST_IF_INEXACT * (largest > HALF_A_STEP * self.table.grid.step[j] + slack)
+        cost += self._dependence_of_causes(j, causes, formula, largest + slack)
+        return cost + COST_IF_EARLIER * np.mean(np.array(causes) > j)
+
+    def _holds(self, equation: Equation, formula: BoundExpression, errors: np.ndarray, spreads: np.ndarray) -> bool:
+        """Whether the errors are those of an identity. They, and the effect's spreads, are given at `SHARES`."""
+        causes = sorted(equation.causes)
+        leeway = BARE_LEEWAY if equation.length == len(causes) > 1 else LEEWAY
+        rounding = leeway * self._rounding_noise(equation.effect, causes, formula, errors[-1])
+        limit = NEAR_EXACT
+        if equation.is_round and errors[-1] <= rounding:
+            limit = ROUNDED if equation.length <= len(causes) + 1 else ROUNDED_AND_LONG
+        is_short = equation.is_round or equation.length <= SHORT or errors[-1] <= EXACT * spreads[-1]
+        return is_short and errors[0] <= max(rounding, TYPICAL_ERROR * spreads[0]) and (errors < limit * spreads).all()
 
     def _rounding_noise(self, effect: int, causes: list[int], formula: BoundExpression, error: float) -> float:
         """The error that rounding can explain.
@@ -132,13 +141,18 @@ class _Judge:
             self.scratch[:, j] += self.jitter[:, j]
             moves.append(np.nan_to_num(formula(self.scratch) - expected))
             self.scratch[:, j] = self.rows[:, j]
-        possible = np.quantile(np.abs(moves), SHARES[-1], axis=1) <= 1.5 * error
+        possible = np.quantile(np.abs(moves), SHARES[-1], axis=1) <= LEEWAY * error
         return np.quantile(np.abs(np.array(moves)[possible].sum(axis=0)), SHARES[-1])
 
-    def _strain(self, effect: int, causes: list[int], formula: BoundExpression, tolerance: float) -> float:
-        """How far the causes are from varying freely. Then `height * length` is whole, but `area / length` is not."""
+    def _dependence_of_causes(
+        self, effect: int, causes: list[int], formula: BoundExpression, tolerance: float
+    ) -> float:
+        """How far the causes are from varying freely.
+
+        With the columns shuffled apart, `height * length` is still a whole number, but `area / length` is not.
+        """
         free = formula(self.apart)[~np.isnan(self.apart[:, causes]).any(axis=1)]
         off_grid = ~(np.abs(self.table.grid.snap(free, effect) - free) <= 1.1 * tolerance)
         outside = (free < self.table.low[effect]) | (free > self.table.high[effect])
         related = np.abs(self.ranks[:, causes].T @ self.ranks[:, causes] - np.eye(len(causes))).max()
-        return (10 * off_grid.sum() + outside.sum()) / max(len(free), 1) + related
+        return (COST_IF_OFF_GRID * off_grid.sum() + outside.sum()) / max(len(free), 1) + related

@@ -11,7 +11,8 @@ from iarc_plugin.tables import Normal
 LEAST_CROSSING = 0.02  # Unrelated columns would cross at least this often,
 FALSE_ALARM = 1e-4  # and would not stay apart by luck, in any of the pairs, but with this chance.
 MOST_ORDERINGS = 100
-TRIAL_ROWS = 2000
+TRIAL_ROWS, FIRST_ROWS = 2000, 30  # The first few rows rule out most pairs at little cost.
+MOST_PARTNERS = 20  # of one column, that are checked on all rows
 
 
 def find_orderings(rows: np.ndarray, normal: Normal, known: Known) -> list[str]:
@@ -19,11 +20,11 @@ def find_orderings(rows: np.ndarray, normal: Normal, known: Known) -> list[str]:
     features = np.array([j for j in known.written if j not in known.one_hot and normal.high[j] > normal.low[j]], int)
     trial = _unrelated(rows[:TRIAL_ROWS], normal, known)
     needed = np.log(max(len(features), 1) ** 2 / FALSE_ALARM)
-    columns, first, graph = np.ascontiguousarray(rows.T), rows[:30, features], nx.DiGraph()
+    columns, first, graph = np.ascontiguousarray(rows.T), rows[:FIRST_ROWS, features], nx.DiGraph()
     for a in features:
-        above = features[~(rows[:30, [a]] > first).any(axis=0) & (normal.low[features] < normal.high[a])]
+        above = features[~(rows[:FIRST_ROWS, [a]] > first).any(axis=0) & (normal.low[features] < normal.high[a])]
         shares = (trial[:, [a]] > trial[:, above]).sum(axis=0) / np.maximum(_both(trial, a, above), 1)
-        for k in np.argsort(-shares, kind="stable")[:20]:
+        for k in np.argsort(-shares, kind="stable")[:MOST_PARTNERS]:
             b, share = above[k], shares[k]
             if share < LEAST_CROSSING or (columns[a] > columns[b]).any() or not (columns[a] < columns[b]).any():
                 continue
