@@ -30,6 +30,7 @@ class Meter:
     def __init__(self, detector: Any) -> None:
         self.detector = copy.deepcopy(detector)
         self._score, self.detector.decision_function = self.detector.decision_function, self
+        self.detector.predict = self._predict  # A pipeline's own would go round its `decision_function`.
         self.calls = self.rows = 0
         self.deadline = np.inf
 
@@ -38,6 +39,9 @@ class Meter:
             raise TimeoutError
         self.calls, self.rows = self.calls + 1, self.rows + len(batch)
         return self._score(batch)
+
+    def _predict(self, batch: Any) -> np.ndarray:
+        return np.where(self(batch) < 0, -1, 1)
 
 
 class TwoClasses:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from iarc_plugin.models import wrap
+from iarc_plugin.models.estimators import steps_of
 from iarc_plugin.tables import Table
 
 SHARE_KEPT = 0.8
@@ -48,10 +49,6 @@ def _untrained_copy(model: Any) -> Any:
     if not (hasattr(model, "get_params") and hasattr(model, "fit")):
         raise TypeError(f"a {type(model).__name__} cannot be cloned and trained again")
     untrained = clone(model)
-    if _last_step(untrained) is _last_step(model):  # A `FrozenEstimator` is its own clone, and its `fit` does nothing.
+    if steps_of(untrained)[-1] is steps_of(model)[-1]:  # A `FrozenEstimator` is its own clone, and ignores `fit`.
         raise TypeError("the model is frozen, so it cannot be trained again")
     return untrained
-
-
-def _last_step(model: Any) -> Any:
-    return _last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
