@@ -19,7 +19,8 @@ from iarc_plugin.causal.regression import complete
 from iarc_plugin.tables import Expression, Normal, Table
 
 LEAST_ROWS = 10
-HARDLY_NORMAL = 0.1  # of the training rows that have a value
+HARDLY_NORMAL, MOSTLY_NORMAL = 0.1, 0.5  # of the training rows that have a value
+COMMON = 7  # rows with one value, as an hour has in a week
 MOST_RULED_OUT = 0.1  # of the normal rows, by all learned laws together: else a wide table would have no lawful row
 
 
@@ -110,15 +111,16 @@ def _fit_mechanism(
 
 
 def _with_flagged_values(rows: np.ndarray, feature: int, normal: Normal, is_cause: bool) -> np.ndarray:
-    """Normal rows cannot show where a value belongs if it is nearly always flagged, so all its rows take part.
+    """Normal rows cannot show where a value belongs if it is mostly flagged, so all its rows take part.
 
     That holds for an effect's categories, and for common values within a cause's range, such as a peak's hour.
     """
     every, column = normal.table.sample.values, np.sort(rows[:, feature])
     values, total = np.unique(every[np.isfinite(every[:, feature]), feature], return_counts=True)
-    flagged = column.searchsorted(values, side="right") - column.searchsorted(values) < HARDLY_NORMAL * total
+    normal_share = (column.searchsorted(values, side="right") - column.searchsorted(values)) / total
+    flagged = normal_share < (MOSTLY_NORMAL if is_cause else HARDLY_NORMAL)
     if is_cause:
-        flagged &= (total >= LEAST_ROWS) & (values > normal.low[feature]) & (values < normal.high[feature])
+        flagged &= (total >= COMMON) & (values > normal.low[feature]) & (values < normal.high[feature])
     if not flagged.any():
         return rows
     kept, added = ~np.isin(rows[:, feature], values[flagged]), np.isin(every[:, feature], values[flagged])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-SIGNIFICANT = 5  # standard errors
+SIGNIFICANT = 2.5  # standard errors
 LEAST_PATTERN = 0.15  # of the errors' variance; less is not worth a finer curve
 LEAST_CYCLES = 3
 MOST_SLOTS = 2**15  # of the even grid on which the spectrum is taken

@@ -18,7 +18,7 @@ FOLDS = 5
 CLEARLY_BETTER = 0.85  # as a share of the simpler model's held-out squared error
 BETTER = 0.95  # the same, where a test has shown already that the errors have a pattern
 SMOOTH_PIECES, FINE_PIECES = (4, 12), (32, 96, 288)  # The last follows a day in steps of five minutes.
-ROWS_PER_PIECE, ROWS_PER_FINE_PIECE = 25, 6
+ROWS_PER_PIECE, ROWS_PER_FINE_PIECE = 25, 5
 MOST_FACTORS, MOST_PRODUCTS = 10, 50  # causes whose products are tried, and coefficients of those products
 MOST_COEFFICIENTS = 500
 MOST_LEVELS = 200
@@ -85,7 +85,8 @@ class Term:
     def fine(cls, values: np.ndarray, feature: int, pieces: int, sign: int = 0, period: float | None = None) -> Term:
         """Knots at even quantiles; a feature with few values, such as the hour, gets a knot at each."""
         column = _phase(values[:, feature], period)
-        bends = np.quantile(column, np.arange(1, pieces) / pieces, method="higher")
+        if len(bends := np.unique(column)) > pieces:
+            bends = np.quantile(column, np.arange(1, pieces) / pieces, method="higher")
         return replace(cls.ramps(column, feature, bends, sign), period=period)
 
     @classmethod

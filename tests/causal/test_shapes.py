@@ -29,6 +29,15 @@ def test_an_excess_stands_out_at_every_hour_of_a_day_with_sharp_peaks(fit, rng, 
     assert surprise(fitted, "load", hour=HOURS, load=load(HOURS, width)).max() < 2
 
 
+@pytest.mark.parametrize("days", [7, 60])
+def test_an_excess_stands_out_at_every_hour_though_a_forest_flags_the_peaks(fit, rng, days):
+    hour = np.tile(HOURS, days)
+    train = pd.DataFrame({"hour": hour, "load": rng.normal(load(hour), 1), "other": rng.normal(size=len(hour))})
+    flagged = IsolationForest(contamination=0.05, random_state=0).fit_predict(train) == -1
+    fitted = fit(train, CausalModel([("hour", "load")]), flagged)
+    assert surprise(fitted, "load", hour=HOURS, load=load(HOURS) + 8).min() > 4
+
+
 def test_a_peak_hour_that_the_detector_always_flags_keeps_its_place(fit, rng):
     hour = np.tile(HOURS, 60)
     fitted = fit({"hour": hour, "load": rng.normal(load(hour), 1)}, CausalModel([("hour", "load")]), flagged=hour == 9)
