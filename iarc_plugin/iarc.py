@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from iarc_plugin.causal import CausalModel, Laws
+from iarc_plugin.causal import CausalModel
 from iarc_plugin.examination import examine, suspects
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.normality import Diagnosis
-from iarc_plugin.query import Aim, Answers, Query
+from iarc_plugin.query import Aim, Query
 from iarc_plugin.search import impossible, stage1, stage2
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.settings import FIRST
 from iarc_plugin.tables import Constraints
 from iarc_plugin.verification import Submit
 
@@ -95,7 +96,7 @@ class IARC(Explainer):
             safer = query.safer(examiner.model.few_values)
             near = self._near(safer)
             origin = impossible.repaired(safer, origin, laws, held, near)
-            self._search(safer, origin, laws, held, near, submit, waiting, once=True)
+            stage2.search(safer, origin, laws, held, near, self.seed_, submit, waiting, [FIRST])
             waiting = submit.waiting
         return waiting
 
@@ -104,28 +105,7 @@ class IARC(Explainer):
         held = self._idle & ~query.read_by_model if self._idle.any() else self._idle
         near = self._near(query)
         origin = impossible.repaired(query, query.rows.values, self.laws_, held, near)
-        self._search(query, origin, self.laws_, held, near, submit, waiting, once=False)
-
-    def _search(
-        self,
-        query: Query,
-        origin: np.ndarray,
-        laws: Laws,
-        held: np.ndarray,
-        near: Neighbours,
-        submit: Submit,
-        rows: np.ndarray,
-        once: bool,
-    ) -> None:
-        """Stage 2 for some of the rows; with `once`, only its first attempt."""
-
-        def submit_part(answers: Answers) -> np.ndarray:
-            return np.flatnonzero(np.isin(rows, submit(answers.placed_at(rows))) & (not once))
-
-        part = query if len(rows) == len(query) else query.take(rows)
-        stage2.search(
-            part, origin[rows], laws, np.broadcast_to(held, origin.shape)[rows], near, self.seed_, submit_part
-        )
+        stage2.search(query, origin, self.laws_, held, near, self.seed_, submit, waiting)
 
     def _diagnose(self, query: Query) -> Diagnosis | None:
         return examine(query, self._examiner()) if self._is_likely else None

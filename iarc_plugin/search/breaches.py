@@ -26,7 +26,7 @@ def limit_breaches(space: Space, decoded: Decoded) -> Iterator[tuple[str, np.nda
     """The user's constraints that decoding does not keep by itself."""
     limits = space.query.limits
     if space.bounds.stranded.any():
-        yield "a range", space.bounds.stranded.any(axis=-1)
+        yield "a range", space.bounds.stranded.sum(axis=-1)
     yield from limits.joint_breaches(space.before, decoded.values)
     if limits.max_changes < decoded.values.shape[-1]:
         labels = kinds(space, decoded)

@@ -69,7 +69,8 @@ class Evolution:
             # The fittest parent, a little shorter and a little longer, shows the price of loss at the boundary.
             either_side = space.scaled(scaled[:, :1], 1 + step * settings.GAUGE * np.array([[-1], [1]]))
             gauges, offspring = self.evaluate(children, always=either_side)
-            local = _price_between(*gauges.split([1, 1]), otherwise=price)
+            shorter, longer = gauges.split([1, 1])
+            local = _price_between(shorter, longer, otherwise=price)
             price = np.sqrt(price * clipped(local, price / settings.PRICE_JUMP, price * settings.PRICE_JUMP))
             population = parents.joined(gauges, offspring)
         return population

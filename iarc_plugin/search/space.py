@@ -45,7 +45,10 @@ class Space:
         for link in self.links:
             if link.law.exact:  # A formula that holds leaves its effect no choice.
                 self.free[..., link.law.effect] &= np.isnan(link.expected)
-        self._ties = [*ties.dummies(query.limits), *ties.orders(query.limits, laws, normal)]
+        self._ties: list[ties.Dummies | ties.Order] = [
+            *ties.dummies(query.limits),
+            *ties.orders(query.limits, laws, normal),
+        ]
 
     def decode(self, genes: np.ndarray) -> Decoded:
         """The rows that `genes` stand for: rounded, within bounds, and with their effects moved."""

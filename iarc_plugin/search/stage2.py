@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +36,8 @@ def search(
     near: Neighbours,
     seed: int,
     submit: Callable[[Answers], np.ndarray],
+    waiting: np.ndarray,
+    attempts: Sequence[Attempt] = settings.ATTEMPTS,
 ) -> None:
     """Submit the least lawful changes that take each row from `origin` to where the query's aim is met.
 
@@ -44,10 +46,11 @@ def search(
     origin : the rows after stage 1. Cells that differ from the query's are labelled as repairs.
     held : a mask of features, or of cells, that change only where no answer is found without them.
     submit : verifies answers, and returns the positions of the rows that still have none.
+    waiting : the positions of the rows to search for.
+    attempts : each is made for those of them that have no answer yet.
     """
     held, read = np.broadcast_to(held, origin.shape), query.read_by_model
-    waiting = np.arange(len(query))
-    for attempt in _attempts(laws, repaired=differs(query.rows.values, origin).any()):
+    for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
         size = rows_at_once(query, attempt)
         for rows in np.split(waiting, range(size, len(waiting), size)):
             part = query if len(rows) == len(query) else query.take(rows)
@@ -64,15 +67,17 @@ def search(
             notes = reasons.obstacles(run, read[rows])
             if attempt.law_price < np.inf or not attempt.learned_laws:
                 notes |= reasons.laws_given_up(answers, laws, near.normal.table)
-            waiting = submit(replace(answers, reasons=notes).placed_at(rows))
+            waiting = np.intersect1d(
+                waiting, submit(replace(answers, reasons=notes).placed_at(rows)), assume_unique=True
+            )
         if not len(waiting):
             return
 
 
-def _attempts(laws: Laws, repaired: bool) -> list[Attempt]:
+def _distinct(attempts: Sequence[Attempt], laws: Laws, repaired: bool) -> list[Attempt]:
     """All but those that would only repeat an earlier one, for want of a learned law or a repair to give up."""
     learned = laws.orderings or any(law.learned for law in laws.mechanisms)
-    return [a for a in settings.ATTEMPTS if learned or (a.law_price == np.inf and (a.repairs or repaired))]
+    return [a for a in attempts if learned or (a.law_price == np.inf and (a.repairs or repaired))]
 
 
 def _answers(space: Space, chosen: Population) -> Answers:

@@ -205,8 +205,10 @@ def test_a_repair_gives_way_where_it_would_use_up_the_only_change():
 def test_ties_of_rank_do_not_cost_a_row_its_answer():
     from pyod.models.ecod import ECOD
 
-    rng = np.random.default_rng(0)
-    train = pd.DataFrame({"skewed": rng.exponential(0.5, 400).round(1), "other": rng.exponential(0.3, 400).round(1)})
+    rng = np.random.default_rng(2)
+    train = (
+        pd.DataFrame(rng.lognormal(0, 1, (500, 3)).round(1)).add_prefix("x").assign(a=rng.normal(20, 2, 500).round(1))
+    )
     detector = ECOD().fit(train)
     result = fitted(detector, train).explain(train[detector.labels_ == 1])
     assert "not_found" not in set(result.status["status"]) and len(result.counterfactuals) > 20
