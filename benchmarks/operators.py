@@ -33,7 +33,7 @@ def cases(data: Path, seed: int) -> Iterator[tuple[str, IARC, pd.DataFrame]]:
     """The kind of each table, an explainer that is fitted to it, and rows to explain."""
 
     def case(kind: str, cell: Cell, limits: Constraints | None = None) -> tuple[str, IARC, pd.DataFrame]:
-        explainer = IARC(cell.detector, cell.causal_model, limits, random_state=seed, margin=0.0, progress=False)
+        explainer = IARC(cell.detector, cell.causal_model, limits, random_state=seed, progress=False, prefer="nearest")
         return kind, explainer.fit(cell.train), cell.rows.head(ROWS)
 
     for cell in cells(data, GRAPHS, seed):

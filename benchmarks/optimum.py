@@ -44,7 +44,7 @@ def gaps(table: pd.DataFrame, spread: np.ndarray, laws: CausalModel, matrix: np.
     score: Callable[[Any], Any] = lambda rows: np.linalg.norm((rows.to_numpy() - mean) @ matrix, norm, axis=1)  # noqa: E731
     threshold = np.quantile(score(table), 0.95)
     rows, scale = table[score(table) > threshold].head(FLAGGED), table[score(table) <= threshold].std().to_numpy()
-    result = IARC(Detector(score, threshold), laws, progress=False).fit(table).explain(rows)
+    result = IARC(Detector(score, threshold), laws, progress=False, prefer="nearest").fit(table).explain(rows)
     ours = np.full(len(rows), np.nan)
     ours[result.positions] = (np.abs(result.counterfactuals - rows.to_numpy()[result.positions]) / scale).sum(axis=1)
 
