@@ -63,10 +63,12 @@ class TwoClasses:
         return self.predict_proba(batch).argmax(axis=1)
 
 
-def ours(cell: Cell, meter: Meter, seed: int, name: str = "iarc", graph: bool = True, hidden: bool = False) -> Explain:
+def ours(
+    cell: Cell, meter: Meter, seed: int, name: str = "iarc", graph: bool = True, hidden: bool = False, **options: Any
+) -> Explain:
     detector = iarc_plugin.Detector(lambda rows: -meter(rows), threshold=0) if hidden else meter.detector
     method = iarc_plugin.methods()[name].load()
-    explainer = method(detector, cell.causal_model if graph else None, random_state=seed, progress=False)
+    explainer = method(detector, cell.causal_model if graph else None, random_state=seed, progress=False, **options)
     explainer.fit(cell.train)
     return lambda rows: explainer.explain(rows).counterfactuals
 
@@ -124,8 +126,9 @@ def _each(meter: Meter, answer: Callable[[Any], np.ndarray], rows: list[Any]) ->
 
 CONTENDERS: dict[str, Callable[[Cell, Meter, int], Explain]] = {
     "iarc": ours,
+    "iarc-nearest": partial(ours, prefer="nearest"),
     "iarc-no-graph": partial(ours, graph=False),
-    "iarc-black-box": partial(ours, hidden=True),
+    "iarc-black-box": partial(ours, hidden=True, prefer="nearest"),
     "nice": nice,
     "nice-minmax": partial(nice, unit="minmax"),
     **{f"dice-{method}": partial(dice, method=method) for method in ("random", "genetic", "kdtree")},

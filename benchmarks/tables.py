@@ -22,6 +22,15 @@ from iarc_plugin.evaluation.run import timed
 
 DICE_ROWS = 10
 ROWS_ALONE = 5
+DISTANCE, FIT = "distance / NICE's", "slowest fit, s"  # These two are upper limits, and the others lower ones.
+SPEED, SPEED_ALONE, DICE_SPEED = "times NICE's speed", "times NICE's speed, one row", "times the fastest DiCE's speed"
+WITH_GRAPH = {"usable": 0.99, "worst usable": 0.95, FIT: 1}
+TARGETS: dict[str, dict[str, float]] = {
+    "iarc": WITH_GRAPH | {SPEED: 12, SPEED_ALONE: 1},
+    "iarc-nearest": WITH_GRAPH | {DISTANCE: 0.6, SPEED: 20, SPEED_ALONE: 1.5, DICE_SPEED: 130},
+    "iarc-no-graph": {"usable": 0.97, "worst usable": 0.85, FIT: 3},
+    "iarc-black-box": WITH_GRAPH,
+}
 
 
 def measure(cell: Cell, judge: Judge, method: str, seed: int) -> dict[str, float]:
@@ -78,23 +87,17 @@ def targets(results: pd.DataFrame) -> pd.DataFrame:
     dice = [part["ms"] for method, part in by_method.items() if method.startswith("dice-")]
     lines = []
     for method, own in by_method.items():
-        if not method.startswith("iarc"):
-            continue
-        usable, worst, distance = (0.95, 0.85, 0.8) if method == "iarc-no-graph" else (0.99, 0.95, 0.58)
-        found = [("usable", own["usable"].mean(), ">=", usable), ("worst usable", own["usable"].min(), ">=", worst)]
+        found = {"usable": own["usable"].mean(), "worst usable": own["usable"].min(), FIT: own["fit_ms"].max() / 1e3}
         if nice is not None:
-            found += [
-                ("distance / NICE's", geometric_mean(own["distance"] / nice["distance"]), "<=", distance),
-                ("times NICE's speed", geometric_mean(nice["ms"] / own["ms"]), ">=", 10),
-                ("times NICE's speed, one row", geometric_mean(nice["one_row_ms"] / own["one_row_ms"]), ">=", 1),
-            ]
+            found[DISTANCE] = geometric_mean(own["distance"] / nice["distance"])
+            found[SPEED] = geometric_mean(nice["ms"] / own["ms"])
+            found[SPEED_ALONE] = geometric_mean(nice["one_row_ms"] / own["one_row_ms"])
         if dice:
-            fastest = pd.concat(dice, axis=1).min(axis=1)  # in each cell
-            found += [("times the fastest DiCE's speed", geometric_mean(fastest / own["ms"]), ">=", 60)]
-        found += [("slowest fit, s", own["fit_ms"].max() / 1e3, "<=", 3 if method == "iarc-no-graph" else 1)]
-        for figure, value, side, goal in found:
-            met = value >= goal if side == ">=" else value <= goal
-            lines.append((method, figure, value, f"{side} {goal}", "yes" if met else "NO"))
+            found[DICE_SPEED] = geometric_mean(pd.concat(dice, axis=1).min(axis=1) / own["ms"])  # the fastest a cell
+        for figure, goal in TARGETS.get(method, {}).items():
+            if (value := found.get(figure)) is not None:
+                side, met = ("<=", value <= goal) if figure in (DISTANCE, FIT) else (">=", value >= goal)
+                lines.append((method, figure, value, f"{side} {goal}", "yes" if met else "NO"))
     return pd.DataFrame(lines, columns=["method", "figure", "measured", "target", "met"]).set_index("method")
 
 

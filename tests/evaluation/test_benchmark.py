@@ -27,15 +27,15 @@ def test_rivals_get_the_same_verdicts(cell):
 
 
 def test_a_run_counts_the_model_s_work(cell):
-    results = tables.run(iter([cell]), ["iarc", "iarc-black-box"], seed=0).droplevel("cell")
+    results = tables.run(iter([cell]), ["iarc-nearest", "iarc-black-box"], seed=0).droplevel("cell")
     assert (results["valid"] == 1).all()
-    assert 0 < results.loc["iarc", "scored"] <= results.loc["iarc-black-box", "scored"]
+    assert 0 < results.loc["iarc-nearest", "scored"] <= results.loc["iarc-black-box", "scored"]
 
 
 def test_targets_use_geometric_means_and_can_fail():
     columns = ["cell", "method", "usable", "distance", "ms", "one_row_ms", "fit_ms"]
-    lines = [("a", "iarc", 1, 1, 1, 1, 1), ("b", "iarc", 0.9, 1, 1, 1, 1)]
-    lines += [("a", "nice", 1, 1, 4, 1, 1), ("b", "nice", 1, 4, 100, 1, 1)]
+    lines = [("a", "iarc-nearest", 1, 1, 1, 1, 1), ("b", "iarc-nearest", 0.9, 1, 1, 1, 1)]
+    lines += [("a", "nice", 1, 1, 4, 1, 1), ("b", "nice", 1, 4, 121, 1, 1)]
     found = tables.targets(pd.DataFrame(lines, columns=columns).set_index(columns[:2])).set_index("figure")
-    assert found.loc[["distance / NICE's", "times NICE's speed"], "measured"].tolist() == pytest.approx([0.5, 20])
+    assert found.loc[["distance / NICE's", "times NICE's speed"], "measured"].tolist() == pytest.approx([0.5, 22])
     assert found.loc[["worst usable", "times NICE's speed"], "met"].tolist() == ["NO", "yes"]

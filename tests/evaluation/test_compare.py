@@ -46,7 +46,7 @@ def comparison(boxes):
         return boxes.central.assign(area=boxes.central["area"] + 1)
 
     rows = pd.concat([boxes.central, boxes.rows])
-    return run(boxes, ["iarc", "face", "dice-kdtree", unlawful], rows=rows)
+    return run(boxes, ["iarc", "face", "dice-kdtree", unlawful], rows=rows, options={"iarc": {"prefer": "nearest"}})
 
 
 def test_the_table_has_every_figure(comparison):
@@ -61,7 +61,7 @@ def test_the_table_has_every_figure(comparison):
 
 
 def test_answers_map_back_to_their_rows(comparison, boxes):
-    alone = IARC(boxes.detector, boxes.causal).fit(boxes.train).explain(boxes.rows).counterfactuals
+    alone = IARC(boxes.detector, boxes.causal, prefer="nearest").fit(boxes.train).explain(boxes.rows).counterfactuals
     pd.testing.assert_frame_equal(comparison.answers.loc["iarc"], alone.droplevel("rank"), check_index_type=False)
 
 
