@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,12 +24,14 @@ from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
 from iarc_plugin.result import Result
+from iarc_plugin.saving import archive, ids, settings, training
 from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.verification import Submit
 
 MOST_ANSWERS = 1_000
 MOST_ROWS = 10_000_000
+FORMAT = "iarc-explainer"
 
 E = TypeVar("E", bound="Explainer")
 
@@ -55,6 +58,7 @@ class Explainer:
     """
 
     uses_laws = False  # Whether `fit` learns laws when none are given, a waste if the method never reads them.
+    reads_ids = True  # Whether ids that neither the model nor a law reads may sway an answer, so `save` keeps them.
 
     def __init__(
         self,
@@ -99,7 +103,9 @@ class Explainer:
         """
         _check_settings(self.margin, self.random_state)
         model = None if self.detector is None else wrap(self.detector)
-        table = Table(train, categorical, ignore)
+        table = train if isinstance(train, Table) else Table(train, categorical, ignore)
+        if model is not None:
+            ids.check_unread(model, table)
         limits = Limits(table, self.constraints)
         check_model(self.causal_model, table)
         seed = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
@@ -117,6 +123,48 @@ class Explainer:
         self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
         self.learn()
         return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted explainer to a file, from which `load` builds one that gives the same answers.
+
+        The file holds the settings and about 20,000 training rows at most, without their index and without the ids and
+        free text that the model does not read. It holds no model and no pickle. An argument that is code, such as a
+        causal model with a Python function, is left out with a warning, and `load` asks for it.
+        """
+        self._check_fitted()
+        arguments = {name: value for name, value in self.get_params().items() if name != "detector"}
+        content = {"class": type(self).__name__, "has_detector": self.detector is not None, "seed": self.seed_}
+        content |= {"arguments": vars(settings.Settings.of(arguments)), "table": saved_table(self)}
+        if self.constraints is not self._as_fitted["constraints"]:  # The laws were learned under the earlier ones.
+            content["as_fitted"] = {"constraints": self._as_fitted["constraints"]}
+        archive.write(path, FORMAT, content)
+
+    @classmethod
+    def load(cls: type[E], path: str | PathLike[str], detector: Any = None, **arguments: Any) -> E:
+        """Read a file that `save` wrote, and fit the explainer again on the rows in it. No code in a file is ever run.
+
+        Parameters
+        ----------
+        path : the file.
+        detector : the model to explain. With a retrained one, the explainer is the one that `fit` would give for that
+            model and the same training table. Leave it out only if the saved explainer had none.
+        arguments : those of the constructor that are to replace the saved ones, or that `save` had to leave out.
+        """
+        content = archive.read(path, FORMAT)
+        with archive.refusing(path):
+            saved_by, has_detector, seed = content["class"], content["has_detector"], content["seed"]
+            saved, table = settings.Settings(**content["arguments"]), training.SavedTable(content["table"])
+        if saved_by not in (base.__name__ for base in cls.__mro__):
+            raise ValueError(f"{path} was saved by {saved_by}, so {cls.__name__} cannot load it")
+        if has_detector and detector is None:
+            raise ValueError(f"{path} holds no model. Pass the one to explain: {cls.__name__}.load(path, detector).")
+        explainer = cls(detector, **saved.completed(arguments))
+        as_fitted = {"random_state": seed, **content.get("as_fitted", {})}
+        as_fitted = {name: value for name, value in as_fitted.items() if name not in arguments}
+        own = {name: getattr(explainer, name) for name in as_fitted}
+        vars(explainer).update(as_fitted)
+        vars(explainer.fit(table)).update(own)
+        return explainer
 
     @property
     def causal_model_(self) -> CausalModel:
@@ -166,8 +214,9 @@ class Explainer:
             raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
         outputs, misread, reasons = _verdicts(self.scorer_, read)
         (scores, excess, rarity), met = np.full((3, len(read)), np.nan), np.zeros(len(read), dtype=bool)
-        aims, tasks = [], []
+        aims, tasks, goal_of_row = [], [], np.zeros(len(read), dtype=int)
         for goal, positions in goals_for(self.scorer_, target, outputs):
+            goal_of_row[positions] = len(aims)
             aims.append(aim := self._aim(goal, margin))
             query, own = Query(read, outputs, aim, limits, n), outputs[positions]
             scores[positions], met[positions] = goal.score(own), aim.is_met(own)
@@ -186,7 +235,8 @@ class Explainer:
         flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
         examination = Examination(read, flagged, passed, diagnoses, self._examiner)
         alarms = Alarms(excess, rarity)
-        return Result(Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms))
+        findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms)
+        return Result(findings, goal_of_row)
 
     def root_causes(self, rows: Any) -> pd.DataFrame:
         """How much each cell is to blame, in standard deviations: under 3 is ordinary.
@@ -247,6 +297,17 @@ class Explainer:
         for setting in ("detector", "causal_model"):
             if getattr(self, setting) is not self._as_fitted[setting]:
                 raise ValueError(f"The {setting} of this {name} has changed since it was fitted. Call `fit` again.")
+
+
+def saved_table(explainer: Explainer) -> dict[str, Any]:
+    """A fitted explainer's training table as plain values, less the ids that no answer depends on."""
+    scorer, idle = explainer.scorer_, []
+    if not explainer.reads_ids:
+        limits = Limits(explainer.table_, explainer.constraints, explainer._as_fitted["constraints"])
+        idle = ids.idle_ids(scorer, explainer.normal_, explainer.laws_, limits)
+    saved = ids.without_ids(scorer, idle)
+    training.check_plain(saved)
+    return saved
 
 
 def _verdicts(scorer: Scorer, rows: Rows) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ import pandas as pd
 
 from iarc_plugin.causal.laws import Laws
 from iarc_plugin.query import KINDS
+from iarc_plugin.recheck import Host, Recheck
 from iarc_plugin.report import export, page, queue, summary
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.sentences import sentence
@@ -22,7 +24,7 @@ from iarc_plugin.status import status_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["Result", "findings_of"]
+__all__ = ["Result", "findings_of", "hosted"]
 
 
 class Result:
@@ -38,8 +40,9 @@ class Result:
     ['already_normal', 'found']
     """
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, goal_of_row: np.ndarray | None = None) -> None:
         self._findings = findings
+        self._recheck = Recheck(np.zeros(len(findings.rows), dtype=int) if goal_of_row is None else goal_of_row)
 
     @cached_property
     def counterfactuals(self) -> pd.DataFrame:
@@ -120,6 +123,21 @@ class Result:
         """The laws that the answers keep. `laws.notes` lists doubts about them, such as a contradicted sign."""
         return self._findings.laws
 
+    def recheck(self, detector: Any) -> pd.Series:
+        """Which answers another model accepts, such as the detector after it was trained again.
+
+        The model is of the same kind as the one that was explained, and takes the same input. Its own `predict` judges
+        each answer, for the goal that `explain` was given; a margin is no part of that. An answer on which the model
+        fails is not accepted. Returns booleans, indexed like `counterfactuals`.
+
+        >>> from iarc_plugin import IARC, Detector
+        >>> train = pd.DataFrame({"speed": [40, 50, 60, 60, 70]})
+        >>> result = IARC(Detector(lambda rows: rows["speed"], threshold=60)).fit(train).explain({"speed": 70})
+        >>> result.recheck(Detector(lambda rows: rows["speed"], threshold=35)).tolist()
+        [False]
+        """
+        return pd.Series(self._recheck.accepted(self._findings, detector), self._index, name="accepted")
+
     def plot(self, row: Hashable = None, *, position: int | None = None, rank: int = 0) -> Figure:
         """Draw one answer against the normal ranges and on the causal graph, and return the matplotlib figure.
 
@@ -154,7 +172,7 @@ class Result:
         return export.as_json(self._findings)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_findings": shareable(self._findings)}
+        return {"_findings": shareable(self._findings), "_recheck": self._recheck.shareable(self._findings)}
 
     def __repr__(self) -> str:
         return summary.as_text(self._findings)
@@ -187,6 +205,12 @@ class Result:
                 f"Pick one of the {len(positions):,} {which} by its label, or with position= one of {choices}"
             )
         return int(position)
+
+
+def hosted(result: Result, host: Host) -> Result:
+    """Tell a result how an adapter reaches the user's model, and return it."""
+    result._recheck = replace(result._recheck, host=host)
+    return result
 
 
 def findings_of(result: Result) -> Findings:
