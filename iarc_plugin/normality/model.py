@@ -19,6 +19,7 @@ TRIAL_ROWS, TRIAL_COMPONENTS = 1_000, 4  # of the quick fits that choose the sca
 MOSTLY_COMPLETE = 0.8  # Where this share of the rows has no gap, the others are not needed.
 HINT_NOISE = 0.01  # the variance that a hint is given, as it takes only a few values
 FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
+BLUR = 0.02  # of a column's spread
 INTERVAL = (0.05, 0.5, 0.95)
 
 # Where wrong values come from.
@@ -26,9 +27,10 @@ WIDE = 3.0  # deviations: the scale of a Cauchy distribution around the column's
 BORROWED_ODDS = 0.3  # of another row's value
 PLACEHOLDER_ODDS = 0.2  # of one particular placeholder, such as -999
 UNSEEN_ODDS = 0.3  # of a category that no training row has
+MISFILED_ODDS = 0.05  # of one that others have; it is low, since one link for each column misses many sound rows
 RIVALS = 2  # categories that are tried in place of a doubtful one
 
-ODD_SHARES = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3])  # of a column's cells, that may ignore their row
+ODD_SHARES = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5])  # of a column's cells, that may ignore their row
 DIRT = 0.01  # So many of those are taken for errors in the training table.
 USUAL, UNUSUAL, UNUSUAL_DEVIATIONS = 0.1, 0.975, 2.24  # two quantiles that tie a cell's rarity to standard deviations
 
@@ -74,7 +76,7 @@ class NormalModel:
         self.grain, self.components = self.step.copy(), 1
         if len(self.numbers):
             self._fit_numbers(every, normal, rng)
-        self._calibrate(normal[:TRIAL_ROWS])
+        self._calibrate(every[rng.permutation(len(every))[:TRIAL_ROWS]])
 
     def readable(self, rows: np.ndarray) -> np.ndarray:
         """The rows with their tags as gaps, and with no number so large that arithmetic fails."""
@@ -117,6 +119,8 @@ class NormalModel:
         columns = self.numbers.searchsorted(cells)
         points = self.mixture.quantiles(self._points(rows, self._levels(rows)), columns, INTERVAL)
         values = self.scales.backward(points.round(5), columns[:, None])  # Last bits depend on the batch.
+        commonest, spread = self._commonest[columns, None], self._spread[columns, None]
+        values = np.where(np.abs(values - commonest) < BLUR * spread, commonest, values)
         return values.clip(self.least[cells, None], self.most[cells, None])
 
     def is_sentinel(self, rows: np.ndarray) -> np.ndarray:
@@ -128,7 +132,7 @@ class NormalModel:
         """The log density of each cell, were it a wrong value."""
         wrong = np.zeros(rows.shape)
         for j, level, shares in zip(self.labels, self._levels(rows).T, self.categories.log_shares, strict=True):
-            wrong[:, j] = np.where(level == len(shares) - 1, np.log(UNSEEN_ODDS), shares[level])
+            wrong[:, j] = np.where(level == len(shares) - 1, np.log(UNSEEN_ODDS), shares[level] + np.log(MISFILED_ODDS))
         if len(self.numbers):
             values = self._numbers(rows)
             straight = _cauchy((values - self._centre) / self._spread) / self._spread
@@ -156,6 +160,9 @@ class NormalModel:
         values, step = normal[:, self.numbers], self.step[self.numbers]
         self._centre, self._spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
         self.grain[self.numbers] = np.maximum(step, 1e-3 * self._spread)
+        # The mixture blurs a value that most rows share, such as zero.
+        is_shared = (values == self._centre).sum(axis=0) > (values == values).sum(axis=0) / 2
+        self._commonest = np.where(is_shared, self._centre, np.nan)
         self.margins = Margins.fit(every[:, self.numbers], self.grain[self.numbers])
         options, complete = Scales.options(values), ~np.isnan(values).any(axis=1)
         if complete.mean() >= MOSTLY_COMPLETE:

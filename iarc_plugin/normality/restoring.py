@@ -14,6 +14,7 @@ from iarc_plugin.normality.testimony import Testimony
 from iarc_plugin.tables import Grid
 
 INTERVAL_DEVIATIONS = 1.645  # to each side of a 90% interval
+SLIP_SLACK = 0.2  # of a power of ten
 CAUSE_COST = 1.0  # nats for bending a cause to fit a law; where the data cannot tell, the effect is at fault
 
 
@@ -93,6 +94,9 @@ def _keep_laws(
 def _named(faults: np.ndarray, written: np.ndarray, values: np.ndarray, model: NormalModel) -> np.ndarray:
     """A wrong value may show itself to be a sentinel, or, in a column of very few values, a slip."""
     wrong, places = faults == Fault.WRONG_VALUE, np.log10(written / values)
-    slipped = wrong & model.is_amount & ~model.is_number & np.isclose(places, places.round()) & (places != 0)
-    named = np.select([wrong & model.is_sentinel(written), slipped], [Fault.SENTINEL, Fault.SLIP], faults)
+    slipped = wrong & model.is_amount & ~model.is_number & (np.abs(places - places.round()) < 1e-6) & (places != 0)
+    # And a slip whose undoing rounds to a quite different value was none.
+    missed = (faults == Fault.SLIP) & ~(np.abs(places - places.round()) < SLIP_SLACK)
+    cases = [wrong & model.is_sentinel(written), slipped, missed]
+    named = np.select(cases, [Fault.SENTINEL, Fault.SLIP, Fault.WRONG_VALUE], faults)
     return np.where((values == written) | (faults == Fault.ODD), Fault.NONE, named).astype(np.int8)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from iarc_plugin.causal import Laws
 from iarc_plugin.report.findings import Findings
-from iarc_plugin.report.verdicts import WORTH_NAMING
+from iarc_plugin.report.verdicts import NOTICEABLE
 from iarc_plugin.tables import Column, Normal, Rows, Schema
 from iarc_plugin.tables.frames import spelling
 from iarc_plugin.tables.roles import are_ids
@@ -32,7 +32,7 @@ def shareable(findings: Findings) -> Findings:
     limits.table, limits.rules = schema, []
     shown = answers.kinds.any(axis=0)
     for diagnosis in examination.diagnoses.values():
-        shown |= diagnosis.blame >= WORTH_NAMING
+        shown |= diagnosis.blame >= NOTICEABLE
     return replace(
         findings,
         rows=_own_rows(findings, schema),

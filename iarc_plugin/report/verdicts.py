@@ -18,7 +18,8 @@ from iarc_plugin.report.question import Question
 
 FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
 STANDS_OUT = 3.0  # standard deviations of blame
-WORTH_NAMING = 2.0
+WORTH_NAMING, NOTICEABLE = 2.5, 2.0  # the same, for a cell in a sentence; and for the first, if none has more
+RARE_SHARE = 0.05
 JUST_OVER = 0.3  # of the way from the threshold to the median normal score, taken outwards
 MOST_NAMED = 3  # cells in a sentence
 
@@ -57,15 +58,15 @@ class Verdicts:
         counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
         if diagnosis.faulty:
             return Verdict(FAULT, severity, "; ".join([self._faults(position, diagnosis), *counters]))
-        ranked = np.argsort(-diagnosis.blame, kind="stable")[:MOST_NAMED].tolist()
-        unusual = words.listing([self.unusual(position, j) for j in ranked if diagnosis.blame[j] >= WORTH_NAMING])
-        if counters:
-            return Verdict(RARE, severity, "; ".join([*counters, unusual or "nothing else stands out"]))
-        if diagnosis.blame.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER:
-            why = "the alarm is weak: the row is only just flagged, and no cell stands out"
-            return Verdict(BORDERLINE, severity, why + f", though {unusual}" * bool(unusual))
-        why = unusual or "each value is ordinary, but the model finds their combination rare"
-        return Verdict(RARE, severity, f"no cell looks wrong, but {why}" if unusual else why)
+        is_weak = diagnosis.blame.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER and not counters
+        ranked = np.argsort(-diagnosis.blame, kind="stable")[: 1 if is_weak else MOST_NAMED].tolist()
+        least = min(WORTH_NAMING, max(diagnosis.blame.max(), NOTICEABLE))
+        unusual = [self.unusual(position, j) for j in ranked if diagnosis.blame[j] >= least]
+        if is_weak:
+            return Verdict(BORDERLINE, severity, "; ".join(["the alarm is weak, as the row is only just flagged", *unusual]))
+        if counters or unusual:
+            return Verdict(RARE, severity, "; ".join([*counters, *unusual, "no cell looks wrong"]))
+        return Verdict(RARE, severity, "each value is ordinary, but the model finds their combination rare")
 
     def caveat(self, position: int) -> str:
         """For a row that the detector passes although it has a fault: the laws that it breaks, or else the fault."""
@@ -101,11 +102,13 @@ class Verdicts:
         gauge, peers = self.gauges[feature], self.question.peers
         value, cell = float(gauge.rows.values[position, feature]), f"{gauge.name} ({gauge.cell(position)})"
         if gauge.measures:
-            low, high = gauge.normal.usual[:, feature]
-            if value > gauge.high or value < gauge.low:
-                return f"{cell} is {'higher' if value > high else 'lower'} than in any {peers} row"
-            if value > high or value < low:
-                return f"{cell} is {'higher' if value > high else 'lower'} than in 95% of {peers} rows"
+            ranges = {"any": (gauge.low, gauge.high), "99%": gauge.normal.common[:, feature], "95%": gauge.normal.usual[:, feature]}
+            for share, (low, high) in ranges.items():
+                if value > high or value < low:
+                    rows = f"any {peers} row" if share == "any" else f"{share} of {peers} rows"
+                    return f"{cell} is {'higher' if value > high else 'lower'} than in {rows}"
+        elif (frequency := gauge.share(value)) < RARE_SHARE:
+            return f"{cell} is in {'under 1%' if frequency < 0.01 else f'only {frequency:.0%}'} of {peers} rows"
         return f"{cell} is unusual among {self._peers(position, feature)}"
 
     def _of(self, position: int) -> Diagnosis:

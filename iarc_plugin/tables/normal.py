@@ -49,9 +49,17 @@ class Normal:
     @cached_property
     def usual(self) -> np.ndarray:
         """(2, feature): the ends of the middle 90% of each feature."""
+        return self._middle(0.05)
+
+    @cached_property
+    def common(self) -> np.ndarray:
+        """(2, feature): the ends of the middle 98%."""
+        return self._middle(0.01)
+
+    def _middle(self, tail: float) -> np.ndarray:
         ends = np.array([self.low, self.high])
         for j in np.flatnonzero(~np.isnan(self.values).all(axis=0)):
-            ends[:, j] = np.nanquantile(self.values[:, j], [0.05, 0.95], method="nearest")
+            ends[:, j] = np.nanquantile(self.values[:, j], [tail, 1 - tail], method="nearest")
         return ends
 
     @cached_property
@@ -65,7 +73,7 @@ class Normal:
         summary: Any = copy(self)
         summary.table, summary.values, summary.serial = schema, self.values[:0].copy(), self.serial | hidden
         summary.shares = self.shares
-        for name in ("low", "high", "centre", "usual", "least_possible", "most_possible"):
+        for name in ("low", "high", "centre", "usual", "common", "least_possible", "most_possible"):
             setattr(summary, name, np.where(hidden, np.nan, getattr(self, name)))
         return summary
 
