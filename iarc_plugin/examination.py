@@ -17,7 +17,7 @@ from iarc_plugin.query import Query
 from iarc_plugin.tables import Normal, Rows
 
 # Faults are commoner among flagged rows. With this gain, in nats, a cell is at fault from about three deviations on.
-ALARM_GAIN = 2.8
+ALARM_GAIN = 2.5
 STILL_FLAGGED_COST = 3.5  # nats against a fault that does not explain the alarm, as mending it leaves the row flagged
 BREACH_COST = 3.0  # nats against a fault that the constraints do not allow to be mended
 GROSS_SURPRISE, GROSS_EVIDENCE = 6.0, 4.0  # deviations and nats, from which a row that passes is called faulty

@@ -92,12 +92,13 @@ class IARC(Explainer):
             submit.diagnoses = dict(enumerate(diagnosis.each()))
             unsettled = submit(answers) if len(answers.owner) else waiting
             waiting = unsettled if query.n == 1 else waiting
-        if len(waiting):
-            safer = query.safer(examiner.model.few_values)
-            near = self._near(safer)
-            origin = impossible.repaired(safer, origin, laws, held, near)
-            stage2.search(safer, origin, laws, held, near, self.seed_, submit, waiting, [FIRST])
-            waiting = submit.waiting
+        for aim in (query.aim.safer, query.aim):  # Where nothing safe is found, the threshold will do.
+            if len(waiting):
+                aimed = query.aimed(aim, examiner.model.few_values)
+                near = self._near(aimed)
+                start = impossible.repaired(aimed, origin, laws, held, near)
+                stage2.search(aimed, start, laws, held, near, self.seed_, submit, waiting, [FIRST])
+                waiting = submit.waiting
         return waiting
 
     def _propose_nearest(self, query: Query, waiting: np.ndarray, submit: Submit) -> None:

@@ -152,10 +152,10 @@ class Query:
         taken = replace(self, rows=self.rows.take(positions), outputs=self.outputs[positions])
         return self._knowing(taken, positions)
 
-    def safer(self, occurring: dict[int, np.ndarray]) -> Query:
-        """The same rows, to be taken safely inside the goal, and only to the `occurring` values of some features."""
+    def aimed(self, aim: Aim, occurring: dict[int, np.ndarray]) -> Query:
+        """The same rows under another aim, to be changed only to the `occurring` values of some features."""
         rows = replace(self.rows, occurring=occurring) if occurring else self.rows
-        return self._knowing(replace(self, aim=self.aim.safer, rows=rows), slice(None))
+        return self._knowing(replace(self, aim=aim, rows=rows), slice(None))
 
     def _knowing(self, query: Query, positions: np.ndarray | slice) -> Query:
         """Pass on what the model has been asked already."""

@@ -20,7 +20,7 @@ LEAST_SCORE, LEAST_JUDGED = -1.0, -4.0  # Below these, the evidence of a row, an
 JUDGED_ROWS = 1_000
 # Where the model fits a table badly, sound rows look faulty too. So the threshold rises with the score that nine in
 # ten training rows stay under, which a few per cent of true errors hardly move. On real tables this flags about 1%.
-SOUND_SHARE, WELL_FITTED, STEEPNESS, HIGHEST_THRESHOLD = 0.9, -3.1, 1.6, 8.0
+SOUND_SHARE, WELL_FITTED, STEEPNESS, HIGHEST_THRESHOLD = 0.9, -2.9, 1.6, 8.0
 
 
 class FaultCheck(Model):

@@ -10,7 +10,7 @@ import numpy as np
 from iarc_plugin.normality.model import NormalModel
 
 # The price of each fault, in nats: how much likelier it must make a row to be believed.
-WRONG_VALUE_COST = 4.5
+WRONG_VALUE_COST = 4.0
 SLIP_COST = 5.0  # for one place; slips of several places are rarer, and cost one more
 SWAP_COST = 6.5  # There are more pairs of cells than cells.
 UNIT_COST = 10.0  # There are many units, so one of them fits by chance unless the fit is tight.
@@ -151,6 +151,10 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     # But a number with few decimals is still one of few values once it is multiplied by ten.
     counted = ~is_unit & (stretch < 0) & (model.step[cells] > 0)
     stretch = np.where(counted, np.where(_on_grid(meant, cells, model), 0, stretch - OFF_GRID_COST), stretch)
+    # And a slip that was rounded to a digit or two fits too many values to be told from a sound number.
+    written = suspects.written[which]
+    digits = np.where(_on_grid(written, cells, model), np.log(np.abs(written) / model.step[cells]), np.inf)
+    stretch = np.where(is_unit, stretch, np.minimum(stretch, digits))
     odds = stretch - _COSTS[way] - AROUND_ZERO_COST * (model.least[cells] * model.most[cells] < 0)
     return suspects.charged(which, np.where(is_unit, Fault.UNIT, Fault.SLIP), meant, odds)
 

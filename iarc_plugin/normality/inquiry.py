@@ -26,7 +26,9 @@ class Round(NamedTuple):
 FIRST_ROUND, SECOND_ROUND, LATER_ROUND = Round(1, 3, 2.5), Round(3, 2, 1.5), Round(1, 2, 3.0)
 MOST_FAULTS = 12
 SLACK = 4.0  # nats; an account further behind its row's best one is not extended
-FURTHER_FAULT_COST = 0.5  # nats on top, as real rows fit any model less well than its own draws do
+# The wider a table, the likelier it is that some sound cell looks wrong. So beyond this width each fault after the
+# first costs more, by so many nats for each factor of e.
+NARROW, COST_OF_WIDTH = 10, 1.3
 KEPT = 4  # accounts of each row
 
 
@@ -65,7 +67,8 @@ class Inquiry:
 
     def _log_odds(self, accounts: Accounts) -> np.ndarray:
         count = (accounts.faults > Fault.NONE).sum(axis=1) - (accounts.faults == Fault.SWAP).sum(axis=1) // 2
-        prior = accounts.prior - FURTHER_FAULT_COST * (count - 1).clip(min=0)
+        further = COST_OF_WIDTH * np.log(max(accounts.values.shape[1] / NARROW, 1))
+        prior = accounts.prior - further * (count - 1).clip(min=0)
         return prior + self.model.log_density(accounts.values) - self.testimony.objections(accounts.values).sum(axis=1)
 
     def _extended(self, accounts: Accounts, blamable: np.ndarray, turn: Round) -> Accounts:

@@ -63,7 +63,9 @@ class Verdicts:
         least = min(WORTH_NAMING, max(diagnosis.blame.max(), NOTICEABLE))
         unusual = [self.unusual(position, j) for j in ranked if diagnosis.blame[j] >= least]
         if is_weak:
-            return Verdict(BORDERLINE, severity, "; ".join(["the alarm is weak, as the row is only just flagged", *unusual]))
+            return Verdict(
+                BORDERLINE, severity, "; ".join(["the alarm is weak, as the row is only just flagged", *unusual])
+            )
         if counters or unusual:
             return Verdict(RARE, severity, "; ".join([*counters, *unusual, "no cell looks wrong"]))
         return Verdict(RARE, severity, "each value is ordinary, but the model finds their combination rare")
@@ -102,7 +104,11 @@ class Verdicts:
         gauge, peers = self.gauges[feature], self.question.peers
         value, cell = float(gauge.rows.values[position, feature]), f"{gauge.name} ({gauge.cell(position)})"
         if gauge.measures:
-            ranges = {"any": (gauge.low, gauge.high), "99%": gauge.normal.common[:, feature], "95%": gauge.normal.usual[:, feature]}
+            ranges = {
+                "any": (gauge.low, gauge.high),
+                "99%": gauge.normal.common[:, feature],
+                "95%": gauge.normal.usual[:, feature],
+            }
             for share, (low, high) in ranges.items():
                 if value > high or value < low:
                     rows = f"any {peers} row" if share == "any" else f"{share} of {peers} rows"

@@ -16,6 +16,8 @@ from iarc_plugin.tables.rows import differs
 
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
 LEANINGS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
+PLAIN_FAULT = 6.0  # standard deviations of blame
+JUST_OUTSIDE = 0.15  # of the normal range
 
 
 def restored(
@@ -39,9 +41,11 @@ def restored(
     allowed = permitted(query, candidates.reshape(len(owner), -1), owner, normal).reshape(len(rows), -1)
     allowed &= at_fault.sum(axis=1, keepdims=True) <= limits.max_changes
     bounds = Bounds.of(query, candidates[:, 0], normal, held[rows], tidied=~held[rows])
-    sound = allowed & ~differs(bounds.inside, candidates[:, :1]).any(axis=-1)
-    for _, breach in law_breaches(laws, normal.table, candidates):
-        sound &= breach == 0
+    # Stage 2 brings other cells into the training range. Beside a plain fault, those just outside are left alone.
+    is_plain = diagnosis.blame.max(axis=1) >= PLAIN_FAULT
+    slack = is_plain[:, None] * ~(at_fault | normal.table.categorical) * JUST_OUTSIDE * (normal.high - normal.low)
+    sound = allowed & ~(np.abs(bounds.inside - candidates[:, :1]) > slack[:, None]).any(axis=-1)
+    sound &= _lawful(candidates, estimated.any(axis=1), laws)
     sound[:, 1:] &= differs(candidates[:, 1:], candidates[:, :1]).any(axis=-1)
     loss = model_loss(query, candidates, sound & (LEANINGS.T == 0))
     if (rejected := loss[:, :1] > 0).any():
@@ -50,6 +54,9 @@ def restored(
     values, valid = pick(candidates, first)[:, 0], pick(loss, first)[:, 0] <= 0
     kinds = np.where(at_fault, REPAIR, CONSEQUENCE) * differs(written, values)
     answers = Answers(rows[valid], values[valid], kinds[valid].astype(np.int8), pick(loss, first)[valid, 0])
+    for name, breach in law_breaches(laws, normal.table, answers.values):
+        caveat = f"the restored row is unusual for {name}, which was learned and so gave way"
+        answers.reasons.update(dict.fromkeys(answers.owner[breach > 0].tolist(), caveat))
 
     # Stage 2 moves the effects itself. It cannot undo a repair, so it gets only those that the constraints allow.
     places = np.argsort(-diagnosis.blame, axis=1, kind="stable").argsort(axis=1)
@@ -58,3 +65,14 @@ def restored(
     origin[rows] = np.where(at_fault & reachable & (places < limits.max_changes), candidates[:, 0], written)
     origin[answers.owner] = before[answers.owner]  # Further answers for these rows are other ways to pass.
     return answers, origin
+
+
+def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.ndarray:
+    """A learned law binds only the cells whose values are estimated. Some sound rows break it, and are left alone."""
+    lawful = np.ones(candidates.shape[:-1], dtype=bool)
+    for law in laws.mechanisms:
+        binds = estimated[:, [law.effect, *law.causes]].any(axis=1, keepdims=True) | (not law.learned)
+        lawful &= ~binds | (law.breach(candidates[..., law.effect], law.expect(candidates)) == 0)
+    for ordering in laws.orderings:
+        lawful &= ordering.breach(candidates) == 0
+    return lawful
