@@ -40,6 +40,7 @@ class IARC(Explainer):
     """
 
     uses_laws = True
+    reads_ids = False
 
     def __init__(
         self,

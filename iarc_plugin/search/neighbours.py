@@ -19,7 +19,7 @@ class Neighbours:
             accepted = aim.sample_loss.argsort(kind="stable")[:CLOSEST_ROWS]
         self.normal = normal
         self.pool = normal.filled(normal.table.sample.values[accepted])
-        self.weights = limits.costs * np.where(limits.immutable, IMMUTABLE_WEIGHT, 1)
+        self.weights = limits.costs * np.where(limits.immutable, IMMUTABLE_WEIGHT, 1) * ~normal.serial
         self._places = normal.places(self.pool, self.weights)
 
     def nearest(self, values: np.ndarray, count: int) -> np.ndarray:

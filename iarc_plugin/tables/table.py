@@ -116,6 +116,8 @@ def _restored(cells: Any, column: Column) -> Any:
     """The cells in the training dtype, if that loses nothing."""
     if cells.dtype == column.dtype or column.dtype.kind == "M" != cells.dtype.kind:
         return cells
+    if isinstance(cells, pd.Categorical) and column.dtype == object:
+        return cells
     if column.categories is not None and UNSEEN in column.encode(cells):
         return cells
     try:
