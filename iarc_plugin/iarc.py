@@ -14,7 +14,7 @@ from iarc_plugin.normality import Diagnosis
 from iarc_plugin.query import Aim, Query
 from iarc_plugin.search import impossible, stage1, stage2
 from iarc_plugin.search.neighbours import Neighbours
-from iarc_plugin.search.settings import FIRST
+from iarc_plugin.search.settings import LIKELY
 from iarc_plugin.tables import Constraints
 from iarc_plugin.verification import Submit
 
@@ -98,7 +98,7 @@ class IARC(Explainer):
                 aimed = query.aimed(aim, examiner.model.few_values)
                 near = self._near(aimed)
                 start = impossible.repaired(aimed, origin, laws, held, near)
-                stage2.search(aimed, start, laws, held, near, self.seed_, submit, waiting, [FIRST])
+                stage2.search(aimed, start, laws, held, near, self.seed_, submit, waiting, [LIKELY])
                 waiting = submit.waiting
         return waiting
 

@@ -27,7 +27,7 @@ class Evolution:
     """One run for all rows of a space. `best` is each row's cheapest valid candidate so far, and is never lost."""
 
     def __init__(self, space: Space, near: Neighbours, attempt: Attempt, seed: list[int]) -> None:
-        self.space, self.near, self.attempt, self.cost = space, near, attempt, Cost(space)
+        self.space, self.near, self.attempt, self.cost = space, near, attempt, Cost(space, attempt.fee)
         self.rng = np.random.default_rng(seed)
         self._solves = needs_solving(space) or bool(attempt.solves and space.laws.mechanisms)
         nothing = np.full(space.origin.shape[:-1], np.inf)

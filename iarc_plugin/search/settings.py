@@ -11,6 +11,7 @@ class Attempt:
     """One run of the search, for the rows that have no answer yet."""
 
     generations: int = 4  # After the seeds and the blends, more gain under 1% of distance each.
+    fee: float = 0.04  # The cost of each changed feature. Without it, answers touch every feature a little.
     scouts: int = 0  # Donors from anywhere. Under tight constraints the answer may resemble no near row.
     solves: bool = False  # Whether it solves for laws that candidates break, even where no limit calls for that.
     spares: int = 0  # Answers beyond those asked for, in case verification rejects some.
@@ -22,6 +23,7 @@ class Attempt:
 
 
 FIRST = Attempt()
+LIKELY = replace(FIRST, fee=0.25)  # People want few changes more than the last few per cent of distance.
 _SECOND = Attempt(generations=16, scouts=24, solves=True, spares=4, guesses=False, shortcut=False)
 ATTEMPTS = [
     FIRST,
@@ -31,7 +33,6 @@ ATTEMPTS = [
 ]
 
 # The cost of a candidate, beside its distance.
-COST_A_CHANGE = 0.04  # Without it, answers touch every feature a little.
 COST_A_SUSPECT = 3.0  # A change in a row that breaks a formula: one typo is likelier than many wrong cells.
 COST_OF_STEERING = 0.3  # Steering an effect that its causes already move muddies the explanation.
 GAP_RATE = 0.02  # The share of its distance that a filling pays, as none is much nearer to a gap than another.
