@@ -78,6 +78,9 @@ class IARC(Explainer):
         """The likely answer of each row, if that is preferred; and the nearest one for the rows that are left."""
         with np.errstate(all="ignore"):
             waiting = self._propose_likely(query, submit) if self._is_likely else np.arange(len(query))
+            if len(waiting) and self._is_likely and (few_values := self._examiner().model.few_values):
+                self._propose_nearest(query.aimed(query.aim, few_values), waiting, submit)
+                waiting = submit.waiting
             if len(waiting):
                 self._propose_nearest(query, waiting, submit)
 

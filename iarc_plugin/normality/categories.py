@@ -45,10 +45,14 @@ class Categories:
         tree = cls(levels, codes, log_shares, [])
         rows, graph = tree.levels_of(normal), nx.Graph()
         for a, b in combinations(range(min(len(levels), MOST_LINKED)), 2):
+            a, b = sorted((a, b), key=lambda column: -len(log_shares[column]))  # The finer column tells the coarser.
             if (gain := tree._link(rows, a, b)[0]) > 0:
                 graph.add_edge(a, b, weight=gain)
         for a, b in nx.maximum_spanning_edges(graph, data=False):
-            tree.links.append((a, b, tree._link(rows, a, b)[1]))
+            a, b = sorted((a, b), key=lambda column: -len(log_shares[column]))
+            # A level that no normal row has tells nothing, but the other column may still rule it out.
+            is_known = np.isin(np.arange(len(log_shares[a])), rows[:, a])[:, None]
+            tree.links.append((a, b, np.where(is_known, tree._link(rows, a, b)[1], tree._link(rows, b, a)[1].T)))
         return tree
 
     def levels_of(self, codes: np.ndarray) -> np.ndarray:
@@ -74,10 +78,7 @@ class Categories:
         return odds
 
     def _link(self, rows: np.ndarray, a: int, b: int) -> tuple[float, np.ndarray]:
-        """What a link gains on rows left out one at a time, in nats, and its lifts."""
-        if len(self.log_shares[a]) < len(self.log_shares[b]):
-            gain, lift = self._link(rows, b, a)
-            return gain, lift.T
+        """How much likelier each level of `b` is given each of `a`; and what that gains on rows left out, in nats."""
         shares, size = np.exp(self.log_shares[b]), len(self.log_shares[a])
         counts = np.bincount(rows[:, a] * len(shares) + rows[:, b], minlength=size * len(shares)).reshape(size, -1)
         totals, (i, j) = counts.sum(axis=1), counts.nonzero()

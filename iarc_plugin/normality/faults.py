@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iarc_plugin.normality.conversions import FACTORS, IS_UNIT, OFFSETS
 from iarc_plugin.normality.model import NormalModel
 
 # The price of each fault, in nats: how much likelier it must make a row to be believed.
 WRONG_VALUE_COST = 4.0
-SLIP_COST = 5.0  # for one place; slips of several places are rarer, and cost one more
 SWAP_COST = 6.5  # There are more pairs of cells than cells.
-UNIT_COST = 10.0  # There are many units, so one of them fits by chance unless the fit is tight.
 OFF_GRID_COST = 3.0  # on top, where undoing a slip or a swap leaves more decimals than the column has
 AROUND_ZERO_COST = 2.0  # on top, where a column has both signs: there a tenth of anything looks right
 REACH = 0.25  # An undone slip or swap lies within this share of the column's range beyond either end of it.
@@ -35,37 +34,6 @@ class Fault(IntEnum):
     def word(self) -> str:
         """The name that results use."""
         return self.name.lower().replace("_", " ") if self > Fault.NONE else ""
-
-
-class Conversion(NamedTuple):
-    """The right value is `factor` times the written one, plus `offset`."""
-
-    factor: float
-    offset: float = 0.0
-    written: str = ""  # the unit that was written; none for a slip
-    meant: str = ""
-
-
-def _both_ways(written: str, meant: str, factor: float, offset: float = 0.0) -> list[Conversion]:
-    return [Conversion(factor, offset, written, meant), Conversion(1 / factor, -offset / factor, meant, written)]
-
-
-CONVERSIONS = [
-    *(Conversion(10.0**power) for power in (-6, -4, -3, -2, -1, 1, 2, 3, 4, 6)),
-    *_both_ways("inches", "centimetres", 2.54),
-    *_both_ways("pounds", "kilograms", 0.45359237),
-    *_both_ways("miles", "kilometres", 1.609344),
-    *_both_ways("feet", "metres", 0.3048),
-    *_both_ways("gallons", "litres", 3.785411784),
-    *_both_ways("hours", "minutes", 60.0),
-    *_both_ways("years", "months", 12.0),
-    *_both_ways("degrees Celsius", "degrees Fahrenheit", 1.8, 32.0),
-    *_both_ways("degrees Celsius", "kelvins", 1.0, 273.15),
-]
-_FACTORS = np.array([conversion.factor for conversion in CONVERSIONS])
-_OFFSETS = np.array([conversion.offset for conversion in CONVERSIONS])
-_IS_UNIT = np.array([bool(conversion.written) for conversion in CONVERSIONS])
-_COSTS = np.where(_IS_UNIT, UNIT_COST, SLIP_COST + (np.abs(np.log10(_FACTORS)) > 1.5))
 
 
 class Accounts(NamedTuple):
@@ -140,14 +108,24 @@ def wrong_values(suspects: Suspects, rivals: np.ndarray, model: NormalModel) -> 
     )
 
 
+def sentinels(accounts: Accounts, open_cells: np.ndarray, model: NormalModel) -> Accounts:
+    """Several placeholders at once. Three dimensions of zero agree with each other, so none looks wrong alone."""
+    cells = model.is_sentinel(accounts.values) & model.is_number & open_cells
+    which = np.flatnonzero(cells.sum(axis=1) > 1)
+    found, cells = accounts.take(which), cells[which]
+    odds = np.where(cells, model.log_wrong(found.values) - WRONG_VALUE_COST, 0.0).sum(axis=1) if len(which) else 0.0
+    found.values[cells], found.faults[cells] = np.nan, Fault.WRONG_VALUE
+    return found._replace(prior=found.prior + odds)
+
+
 def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     """The decimal point slipped, or the number is in another unit."""
     cells = suspects.cells[:, None]
-    meant = suspects.written[:, None] * _FACTORS + _OFFSETS
+    meant = suspects.written[:, None] * FACTORS + OFFSETS
     fits = model.is_number[cells] & _in_reach(meant, cells, model) & (np.abs(meant) > model.step[cells] / 2)
     which, way = fits.nonzero()
-    cells, meant, is_unit = suspects.cells[which], meant[which, way], _IS_UNIT[way]
-    stretch = np.log(_FACTORS[way])  # Densities thin out as values are multiplied.
+    cells, meant, is_unit = suspects.cells[which], meant[which, way], IS_UNIT[way]
+    stretch = np.log(FACTORS[way])  # Densities thin out as values are multiplied.
     # But a number with few decimals is still one of few values once it is multiplied by ten.
     counted = ~is_unit & (stretch < 0) & (model.step[cells] > 0)
     stretch = np.where(counted, np.where(_on_grid(meant, cells, model), 0, stretch - OFF_GRID_COST), stretch)
@@ -155,7 +133,9 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     written = suspects.written[which]
     digits = np.where(_on_grid(written, cells, model), np.log(np.abs(written) / model.step[cells]), np.inf)
     stretch = np.where(is_unit, stretch, np.minimum(stretch, digits))
-    odds = stretch - _COSTS[way] - AROUND_ZERO_COST * (model.least[cells] * model.most[cells] < 0)
+    odds = (
+        stretch - model.conversion_costs[cells, way] - AROUND_ZERO_COST * (model.least[cells] * model.most[cells] < 0)
+    )
     return suspects.charged(which, np.where(is_unit, Fault.UNIT, Fault.SLIP), meant, odds)
 
 
@@ -169,11 +149,6 @@ def swaps(suspects: Suspects, model: NormalModel) -> Accounts:
     odds = -SWAP_COST - OFF_GRID_COST * ~(_on_grid(theirs, suspects.cells[which], model) & _on_grid(ours, other, model))
     half_undone = Suspects(suspects.charged(which, Fault.SWAP, theirs, odds), other)
     return half_undone.charged(np.arange(len(which)), Fault.SWAP, ours, 0 * odds)
-
-
-def conversion_between(written: float, meant: float) -> Conversion:
-    """The slip or unit that best takes one value to the other."""
-    return CONVERSIONS[int(np.abs(written * _FACTORS + _OFFSETS - meant).argmin())]
 
 
 def _in_reach(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:

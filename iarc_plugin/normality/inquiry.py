@@ -82,6 +82,7 @@ class Inquiry:
         suspects = Suspects(accounts.take(which), cells[which, place])
         parts = spreading_faults(accounts, open_cells, self.model, self.testimony)
         if not accounts.faults.any():
+            parts += [faults.sentinels(accounts, open_cells, self.model)]
             parts += self.reversals.faults(accounts, open_cells, self.model)
         if len(which):
             parts += [

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.normality.categories import Categories, Hints
+from iarc_plugin.normality.conversions import conversion_costs
 from iarc_plugin.normality.learning import fit_mixture, without_gaps
 from iarc_plugin.normality.margins import Margins
 from iarc_plugin.normality.mixture import log_student, log_sum
@@ -61,6 +62,7 @@ class NormalModel:
         self.tags = tags | [not len(values) for values in distinct]
         self.counters = counters & ~self.tags
         self.step = table.grid.step
+        self.conversion_costs = np.array([conversion_costs(column.name) for column in table.features])
         self.least, self.most = np.array([values[[0, -1]] if len(values) else [np.nan] * 2 for values in distinct]).T
         self.is_amount = ~table.categorical & ~table.binary & ~self.tags
         # A column of numbers with only one or two values behaves like a category.

@@ -14,6 +14,7 @@ from iarc_plugin.normality.testimony import Testimony
 from iarc_plugin.tables import Grid
 
 INTERVAL_DEVIATIONS = 1.645  # to each side of a 90% interval
+CLEARED = 0.7  # widths of its interval, from the middle of which a cell is no fault after all
 SLIP_SLACK = 0.2  # of a power of ten
 CAUSE_COST = 1.0  # nats for bending a cause to fit a law; where the data cannot tell, the effect is at fault
 
@@ -52,7 +53,12 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
     misfit = _keep_laws(values, low, high, wrong & np.isnan(accounts.values), model, laws)
     mended = ~np.isin(accounts.faults, (Fault.NONE, Fault.ODD))
     values = np.where(mended, grid.snap(values), written)
-    misfit += laws.objections(values).sum(axis=1) - laws.objections(accounts.values).sum(axis=1)
+    objections = laws.objections(values).sum(axis=1)
+    misfit += objections - laws.objections(accounts.values).sum(axis=1)
+    # A cell may have been suspected only on the way to the true faults, and be fine once those are mended.
+    if (cleared := wrong & (np.abs(written - (low + high) / 2) <= CLEARED * (high - low))).any():
+        cleared &= (laws.objections(np.where(cleared, written, values)).sum(axis=1) <= objections)[:, None]
+        values[cleared], low[cleared], high[cleared] = written[cleared], np.nan, np.nan
 
     # An undone slip is as exact as the number that was written.
     exact = (accounts.faults > Fault.NONE) & ~wrong & model.is_amount

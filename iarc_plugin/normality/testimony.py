@@ -12,6 +12,7 @@ UNUSUAL = 3.0  # standard deviations
 BROKEN_FORMULA = 6.0  # nats against a row that breaks a formula
 BROKEN_LIMIT = 3.0  # and against one with a category that a stated law rules out
 TAIL = 3.0  # A broken numeric law counts like the tail of a Student distribution with this weight.
+LINE_DRIFT, CURVE_DRIFT = 0.1, 3.0  # how fast its error grows for each deviation that its causes are out of range
 PROBE_ROWS = 200
 
 
@@ -66,13 +67,13 @@ class Testimony:
         return rows, squeeze
 
     def _guesswork(self, law: Law, rows: np.ndarray) -> np.ndarray | float:
-        """How many times its usual error a curve may be off. Beyond its causes' range it is only a guess."""
-        if law.effect not in self._curved:
+        """How many times its usual error a law may be off. Far beyond its causes' range a curve is a wild guess."""
+        if law.exact or law.categorical:
             return 1.0
         causes, normal = rows[:, law.causes], self.normal
         outside = np.fmax(np.fmax(normal.low[law.causes] - causes, causes - normal.high[law.causes]), 0.0)
         beyond = (outside / normal.scale[law.causes]).sum(axis=1)
-        return 1 + 3 * beyond + beyond**3
+        return 1 + (CURVE_DRIFT * beyond + beyond**3 if law.effect in self._curved else LINE_DRIFT * beyond)
 
 
 def _is_straight(law: Law, rows: np.ndarray, normal: Normal) -> bool:

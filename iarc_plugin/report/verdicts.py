@@ -11,7 +11,7 @@ import numpy as np
 from iarc_plugin.causal import Laws
 from iarc_plugin.examination import Examination, faults_of
 from iarc_plugin.normality import Diagnosis, Fault
-from iarc_plugin.normality.faults import conversion_between
+from iarc_plugin.normality.conversions import unit_between
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
@@ -90,7 +90,7 @@ class Verdicts:
                 size = f"{10**places:,} times" if places > 0 else f"1/{10**-places:,} of"
                 return f"{cell} is {size} what {peers} would have, as if its decimal point had slipped"
             case Fault.UNIT:
-                unit = conversion_between(written, meant)
+                unit = unit_between(written, meant)
                 return f"{cell} would suit {peers} if it were in {unit.written} by mistake for {unit.meant}"
             case Fault.SENTINEL:
                 return f"{cell} is a placeholder for an unknown value; {peers} have {self._usual(position, feature)}"
@@ -113,7 +113,7 @@ class Verdicts:
                 if value > high or value < low:
                     rows = f"any {peers} row" if share == "any" else f"{share} of {peers} rows"
                     return f"{cell} is {'higher' if value > high else 'lower'} than in {rows}"
-        elif (frequency := gauge.share(value)) < RARE_SHARE:
+        elif (frequency := gauge.share(value)) < min(RARE_SHARE, 0.5 / len(gauge.normal.shares[feature])):
             return f"{cell} is in {'under 1%' if frequency < 0.01 else f'only {frequency:.0%}'} of {peers} rows"
         return f"{cell} is unusual among {self._peers(position, feature)}"
 

@@ -1,0 +1,65 @@
+"""Generated tables with the habits of real ones."""
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.neighbors import LocalOutlierFactor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+
+def lof(train, unread=()):
+    numbers = (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number"))
+    encode = make_column_transformer(numbers, remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False))
+    return make_pipeline(encode, LocalOutlierFactor(novelty=True, contamination=0.03)).fit(
+        train.drop(columns=[*unread])
+    )
+
+
+def houses(count=900, seed=0):
+    rng = np.random.default_rng(seed)
+    city = rng.choice(["Ashby", "Brill", "Corby"], count)
+    area, sales = rng.lognormal(4.5, 0.25, count).round(), rng.integers(100, 900, count)
+    price = (
+        area * pd.Series(city).map({"Ashby": 900, "Brill": 1400, "Corby": 2400}) * rng.lognormal(0, 0.05, count)
+    ).round(-2)
+    volume = (sales * price * rng.lognormal(0, 0.03, count)).round(-3)
+    return pd.DataFrame({"city": city, "area": area, "price": price, "sales": sales, "volume": volume})
+
+
+def loans(count=1200, seed=0):
+    rng = np.random.default_rng(seed)
+    amount, term = rng.integers(20, 400, count) * 100.0, rng.choice([36, 60], count)
+    rate, paid_off = rng.uniform(5, 25, count).round(2), rng.random(count) < 0.1
+    installment = (amount * rate / 1200 / (1 - (1 + rate / 1200) ** -term)).round(2)
+    paid = np.where(paid_off, amount, (amount * rng.uniform(0.03, 0.2, count)).round(2))
+    columns = {"amount": amount, "term": term, "rate": rate, "installment": installment, "paid": paid}
+    columns |= {"balance": (amount - paid).round(2), "status": np.where(paid_off, "Fully Paid", "Current")}
+    return pd.DataFrame(columns | {"income": rng.lognormal(11, 0.5, count).round(-2)})
+
+
+def flights(count=1200, seed=0):
+    rng = np.random.default_rng(seed)
+    route = rng.integers(30, size=count)
+    distance = (200 + 75 * route).astype(float)
+    air_time = (18 + distance / 7.7 + rng.normal(0, 6, count)).round()
+    flight, delay = 5000 - 150 * route + rng.integers(0, 600, count), rng.exponential(15, count).round()
+    return pd.DataFrame({"flight": flight, "distance": distance, "air_time": air_time, "delay": delay})
+
+
+def parcels(count=1000, seed=0):
+    """Length, width, depth, weight and price all measure one thing."""
+    rng = np.random.default_rng(seed)
+    size = rng.lognormal(3, 0.25, count)
+    sides = {side: (size * share * rng.lognormal(0, 0.02, count)).round(1) for side, share in SIDES.items()}
+    weight = (size**3 * rng.lognormal(0, 0.03, count) / 100).round(1)
+    return pd.DataFrame(sides | {"weight": weight, "price": (weight**1.2 * rng.lognormal(0, 0.15, count)).round()})
+
+
+SIDES = {"length": 1.0, "width": 0.9, "depth": 0.6}
+
+
+def changed(result):
+    """The set of changed columns in each best answer."""
+    return result.changes.query("rank == 0").groupby("position")["feature"].agg(frozenset).tolist()

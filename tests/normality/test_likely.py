@@ -1,0 +1,104 @@
+"""Rows with no fault are taken safely inside, to values that can exist."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier, IsolationForest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+from iarc_plugin import IARC, CausalModel, Constraints, Detector, Target
+from iarc_plugin.evaluation import refitted
+from tests.normality.tables import changed, loans, lof, parcels
+
+NO_LAWS = CausalModel([])
+CLOUD = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 4)).round(2), columns=list("abcd"))
+RADIUS = Detector(lambda rows: np.linalg.norm(rows, axis=1), 3.0)
+
+
+def test_a_coherent_extreme_is_rare_and_a_row_just_over_is_borderline():
+    rows = pd.DataFrame(
+        [[2.3, 2.3, -2.3, 2.3], [1.55, 1.5, -1.5, 1.5], [9.5, 0, 0, 0], [0, 0, 0, 0]], columns=list("abcd")
+    )
+    status = IARC(RADIUS).fit(CLOUD).explain(rows).status
+    assert status["verdict"].tolist() == ["rare", "borderline", "fault", ""]
+    assert "alarm is weak" in status["why"][1] and "higher than in" in status["why"][0]
+    assert status["severity"].rank().tolist() == [3, 2, 4, 1]
+
+
+def test_severity_compares_across_detectors():
+    rows = CLOUD.head(3).assign(a=[6.13, 12.27, 40.51], b=2.0, c=2.0)
+    forest = IsolationForest(contamination=0.1, random_state=0).fit(CLOUD)
+    first, second = (IARC(model).fit(CLOUD).explain(rows).status["severity"] for model in (RADIUS, forest))
+    assert first.is_monotonic_increasing and np.allclose(first, second, rtol=0.1)
+
+
+def test_likely_answers_outlive_a_retraining_and_nearest_ones_often_do_not():
+    forest = IsolationForest(contamination=0.05, random_state=0).fit(CLOUD)
+    rows = CLOUD[forest.predict(CLOUD) == -1]
+    likely, nearest = (IARC(forest, prefer=prefer).fit(CLOUD).explain(rows) for prefer in ("likely", "nearest"))
+    refits = [refitted(forest, CLOUD, random_state=seed) for seed in (1, 2, 3)]
+    assert np.mean([likely.recheck(again) for again in refits]) >= 0.85
+    assert np.mean([nearest.recheck(again) for again in refits]) < 0.7
+
+
+def test_a_classifier_has_no_faults_and_its_answers_outlive_a_retraining():
+    labels = CLOUD.a + CLOUD.b + np.random.default_rng(1).logistic(0, 0.4, len(CLOUD)) > 0
+    model = GradientBoostingClassifier(n_estimators=40, random_state=0).fit(CLOUD, labels)
+    result = IARC(model).fit(CLOUD).explain(CLOUD[~model.predict(CLOUD)].head(50), target=True)
+    assert result.recheck(refitted(model, CLOUD, labels)).mean() >= 0.9
+    assert set(result.status["verdict"]) == {""} and result.status["why"].str.contains("probability").all()
+
+
+def test_a_margin_or_a_probability_replaces_safely():
+    row, model = CLOUD.head(1).assign(a=-1.0, b=-1.0), LogisticRegression().fit(CLOUD, CLOUD.a + CLOUD.b > 0)
+    explainer = IARC(model, NO_LAWS).fit(CLOUD)
+    assert explainer.explain(row).scores.item() > 0.7
+    assert 0.55 <= explainer.explain(row, target=Target(True, 0.55)).scores.item() < 0.6
+    assert 0.5 < explainer.explain(row, margin=0).scores.item() < 0.55
+
+
+def test_a_regressor_s_answer_lies_a_little_inside_its_range():
+    explainer = IARC(LinearRegression().fit(CLOUD, CLOUD.a), NO_LAWS).fit(CLOUD)
+    assert 0.02 < explainer.explain(CLOUD.head(1).assign(a=-1.0), target=(0, None)).scores.item() < 0.2
+
+
+def test_where_nothing_safe_is_allowed_the_threshold_will_do():
+    limits = Constraints(immutable=["b", "c", "d"], ranges={"a": (1.4, None)})
+    result = IARC(RADIUS, NO_LAWS, limits).fit(CLOUD).explain({"a": 1.9, "b": 1.5, "c": 1.5, "d": 1.5})
+    assert 1.4 <= result.counterfactuals.a.item() <= 1.5
+
+
+def test_answers_take_values_that_occur_in_combinations_that_occur():
+    train, rows = loans(), loans(1500, seed=1)
+    detector = lof(train)
+    answers = IARC(detector).fit(train).explain(rows[detector.predict(rows) == -1]).counterfactuals
+    assert len(answers) >= 40 and set(answers.term) <= {36, 60}
+    assert ((answers.status == "Current") == (answers.balance > 0)).mean() >= 0.95
+    due = answers.amount * answers.rate / 1200 / (1 - (1 + answers.rate / 1200) ** -answers.term)
+    assert np.isclose(answers.installment, due, rtol=0.05).mean() >= 0.95
+
+
+def test_columns_that_measure_one_thing_shrink_together():
+    train, rows = parcels(), parcels(600, seed=1)
+    forest = IsolationForest(contamination=0.05, random_state=0).fit(train)
+    result = IARC(forest).fit(train).explain(rows[forest.predict(rows) == -1])
+    answers = result.counterfactuals
+    assert (result.status["verdict"] == "fault").mean() <= 0.1
+    assert np.isclose(answers.weight, answers.length * answers.width * answers.depth / 54, rtol=0.2).mean() >= 0.95
+
+
+def test_a_fault_in_a_few_of_many_metrics_changes_about_as_few():
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame(
+        (rng.normal(size=(1000, 3)) @ rng.normal(size=(3, 30)) + rng.normal(0, 0.3, (1000, 30))).round(2)
+    )
+    rows = train.head(20).copy()
+    rows.iloc[:, :6] += 5 * train.std()[:6].to_numpy().round(2)
+    forest = IsolationForest(contamination=0.2, random_state=0).fit(train)
+    cells = changed(IARC(forest).fit(train).explain(rows))
+    assert len(cells) >= 10 and np.mean([columns == set(range(6)) for columns in cells]) >= 0.8
+
+
+def test_prefer_is_checked():
+    with pytest.raises(ValueError, match="'likely' or 'nearest'"):
+        IARC(RADIUS, prefer="closest").fit(CLOUD)
