@@ -19,6 +19,7 @@ from iarc_plugin.timeseries import Incidents, WindowRepair
 
 WINDOW, SERVER_WINDOW, SPACING = 30, 20, 400
 SERVERS, SERVER_SPREAD = ("machine-1-6", "machine-2-1"), 0.01
+SERVER_BOOST = 3  # The servers' own bursts set the thresholds so high that smaller faults raise no alarm.
 PUMPS, PUMP_TRAINING_ROWS = ("valve1_0", "valve2_0", "other_7", "other_14"), 400  # SKAB's own split.
 MONTH = 30 * 24 * 60
 Tables = Iterator[tuple[str, pd.DataFrame]]
@@ -101,16 +102,17 @@ def planted_in_servers(data: Path, seeds: list[int]) -> Tables:
         train, clean = whole.iloc[: 2 * len(whole) // 3], whole.iloc[2 * len(whole) // 3 :]
         lively = np.flatnonzero(train.std() > SERVER_SPREAD).tolist()
         explainer = WindowRepair(progress=False).fit(train)
-        for name in DETECTORS:
-            detector = fit_detector(name, train, SERVER_WINDOW, SERVER_SPREAD)
-            alarms = scores_of(detector.score, clean, SERVER_WINDOW) > detector.threshold
+        for name in [*DETECTORS, "none"]:
+            detector = fit_detector(name, train, SERVER_WINDOW, SERVER_SPREAD) if name in DETECTORS else None
+            quiet = explainer.set_params(detector=detector).incidents(clean, SERVER_WINDOW)
+            alarms = (quiet.scores["score"] > quiet.threshold).to_numpy()
             for seed in seeds:
                 faults = planted_faults(KINDS[:4], lively, [], len(clean) // SPACING, seed)
                 faults = [
                     f for f in faults if not alarms[f.start - 2 * SERVER_WINDOW : f.stop + 2 * SERVER_WINDOW].any()
                 ]
-                log = misread(clean, faults, train.std().to_numpy())
-                found = explainer.set_params(detector=detector).incidents(log, SERVER_WINDOW)
+                log = misread(clean, faults, SERVER_BOOST * train.std().to_numpy())
+                found = explainer.incidents(log, SERVER_WINDOW)
                 lines += [{"detector": name, **line} for f in faults if (line := judged(found, f, clean, detector))]
     yield "Planted in SMD, by detector", averaged(lines, "detector")
     yield "Planted in SMD, by kind", averaged(lines, "kind")

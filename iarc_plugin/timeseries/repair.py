@@ -168,8 +168,8 @@ class WindowRepair(BaseEstimator):
 
     def _mender(self, plant: Plant, window: int, dtype: np.dtype, given: Any) -> Mender:
         if detector := self._checked_detector():
-            probe = sample_windows(plant.train, window)[:1]
-            scorer = scorer_for(detector.score, isinstance(self.detector, Detector), probe, given)
+            _, examples = sample_windows(plant.train, window)
+            scorer = scorer_for(detector.score, isinstance(self.detector, Detector), examples[:1], given)
             watch = Watch(scorer, detector.threshold, window, plant.train)
         else:
             watch = Watch(surprise.Surprise(plant, window), surprise.THRESHOLD, window, plant.train)

@@ -12,10 +12,11 @@ from iarc_plugin.timeseries.incidents.dynamics import Dynamics
 
 DEVIATIONS = 1.96  # For 95% of the readings.
 LONGEST = 128  # In the middle of a longer run, the readings at its ends no longer matter.
+LEAST_FORGETTING = 0.05
 
 
 def half_widths(dynamics: Dynamics, replaced: np.ndarray) -> np.ndarray:
-    """Half the band's width for each `replaced` cell of (step, sensor), and 0 for the others.
+    """Half the band's width for each `replaced` cell of (step, sensor), step by step.
 
     A sensor is uncertain by its own noise, given its readings on either side, and by as much as its causes are.
     """
@@ -26,15 +27,18 @@ def half_widths(dynamics: Dynamics, replaced: np.ndarray) -> np.ndarray:
         traces = toeplitz(taps, np.zeros(count))[: count if is_last else None]
         return np.linalg.inv(traces.T @ traces).diagonal()
 
-    variances = np.zeros(replaced.shape)
+    steps = np.flatnonzero(replaced.any(axis=1))
+    variances = np.zeros((len(steps), replaced.shape[1]))
     for sensor in range(replaced.shape[1]):
         for run in spans.runs(replaced[:, sensor]):
             own = own_variances(sensor, min(spans.length(run), LONGEST), run.stop == len(replaced))
             middle = [len(own) // 2] * (spans.length(run) - len(own))
-            variances[run, sensor] = np.insert(own, middle, own[middle])
+            variances[np.searchsorted(steps, range(run.start, run.stop)), sensor] = np.insert(own, middle, own[middle])
+    # An error in a cause builds up in its effect for as long as the effect remembers.
     memory = dynamics.weights[-1].sum(axis=0).diagonal()
-    carried = (dynamics.weights[-1].sum(axis=0) - np.diag(memory)) ** 2 / np.maximum(1 - memory**2, 0.05)[:, None]
-    steps = np.flatnonzero(replaced.any(axis=1))
+    carried = (dynamics.weights[-1].sum(axis=0) - np.diag(memory)) ** 2 / np.maximum(1 - memory**2, LEAST_FORGETTING)[
+        :, None
+    ]
     # No sensor is more uncertain than if nothing were known of the moment.
-    variances[steps] = np.minimum(variances[steps] + variances[steps] @ carried.T, 1) * replaced[steps]
-    return DEVIATIONS * np.sqrt(variances) * dynamics.scale
+    variances = np.minimum(variances + variances @ carried.T, 1)
+    return (DEVIATIONS * np.sqrt(variances) * dynamics.scale)[replaced[steps]]

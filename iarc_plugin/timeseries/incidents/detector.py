@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 CELLS_AT_ONCE = 500_000  # A batch of 4 MB, whatever the length of the log.
-MOST_EXAMPLES, MOST_EXAMPLE_CELLS = 2048, 4_000_000
+MOST_EXAMPLES, MOST_EXAMPLE_CELLS = 2048, 2_000_000
 CLEARANCE = 1e-3  # The least margin: nearer the threshold, a verdict may turn on the order of a sum.
 
 Scorer = Callable[[np.ndarray], Any]
@@ -23,12 +23,12 @@ class Watch:
     def __init__(self, scorer: Scorer, threshold: float, window: int, train: list[np.ndarray]) -> None:
         self.scorer, self.threshold, self.window = scorer, threshold, window
         self.batch = max(1, CELLS_AT_ONCE // (window * train[0].shape[1]))
-        examples = sample_windows(train, window)
+        starts, examples = sample_windows(train, window)
         scores = self.scores(examples)
         normal = scores <= threshold
         if not normal.any():
             raise ValueError(f"The detector accepts no training window of {window} steps. Is its threshold right?")
-        self.examples, self.example_scores = examples[normal], scores[normal]
+        self.example_starts, self.examples, self.example_scores = starts[normal], examples[normal], scores[normal]
         # How far inside the threshold the median normal window is. This is the unit of severity and of the margin.
         self.depth = float(threshold - np.median(self.example_scores)) or float(np.ptp(scores)) or 1.0
 
@@ -58,14 +58,14 @@ class Watch:
         return slice(windows.start, windows.stop + self.window - 1)
 
 
-def sample_windows(series: list[np.ndarray], window: int) -> np.ndarray:
-    """Windows from all over the series, evenly spaced."""
+def sample_windows(series: list[np.ndarray], window: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced windows, and before them their first steps in the series laid end to end."""
     starts = np.flatnonzero(np.concatenate([np.arange(len(values))[::-1] >= window - 1 for values in series]))
     if not len(starts):
         raise ValueError(f"A window has {window:,} steps, but no training series is that long")
     count = min(len(starts), MOST_EXAMPLES, 1 + MOST_EXAMPLE_CELLS // (window * series[0].shape[1]))
     chosen = starts[np.linspace(0, len(starts) - 1, count).astype(int)]
-    return np.concatenate(series)[chosen[:, None] + np.arange(window)]
+    return chosen, np.concatenate(series)[chosen[:, None] + np.arange(window)]
 
 
 def window_scores(scorer: Scorer, windows: np.ndarray) -> np.ndarray:

@@ -73,9 +73,11 @@ def remedy_for(fault: Fault, evidence: Evidence) -> Remedy:
 
 def kind_of(errors: np.ndarray) -> str:
     """A spike is brief or erratic, a drift grows, and a shift stays."""
-    if len(errors) <= LONGEST_SPIKE or abs(np.median(errors)) < np.sqrt(np.mean(errors**2)) / 2:
+    sizes = np.abs(errors)
+    is_brief = np.count_nonzero(sizes > sizes.max() / 3) <= LONGEST_SPIKE and np.median(sizes) < sizes.max() / 5
+    if len(errors) <= LONGEST_SPIKE or is_brief or abs(errors.sum()) < sizes.sum() / 2:
         return SPIKE
-    early, middle, late = (np.median(third) * np.sign(np.median(errors)) for third in np.array_split(errors, 3))
+    early, middle, late = (third.mean() * np.sign(errors.sum()) for third in np.array_split(errors, 3))
     return DRIFT if early < middle < late and early < late / 2 else SHIFT
 
 

@@ -14,7 +14,7 @@ from iarc_plugin.timeseries.panel import Panel, native, read
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """One long series. `frame` is a copy of it as it came, in which the sensors are the `columns`."""
+    """One long series. `frame` is the log as it came, in which the sensors are the `columns`."""
 
     panel: Panel
     frame: pd.DataFrame
@@ -32,7 +32,7 @@ class Log:
             return cls(panel, panel.frame(0).astype(panel.dtype), list(panel.features))
         is_named = all(name in given.columns for name in panel.features)
         columns = panel.features if is_named else [name for name, kind in given.dtypes.items() if kind.kind not in "mM"]
-        return cls(panel, given.copy(), list(columns))
+        return cls(panel, given, list(columns))
 
     @property
     def readings(self) -> np.ndarray:

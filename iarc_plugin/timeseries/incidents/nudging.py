@@ -80,20 +80,24 @@ class Nudger:
         for j in range(values.shape[1]):
             evidence.undo(evidence.route(j), evidence.likeliest_errors(evidence.route(j), cells)[0])
         yield evidence.readings[evidence.places][inside]
-        # The nearest training windows that the detector accepts.
-        for rank in range(NEIGHBOURS):
-            yield self._neighbours(values[span], rank)
+        yield from self._replays(values, span)
 
-    def _neighbours(self, values: np.ndarray, rank: int) -> np.ndarray:
-        watch, result = self.watch, values.copy()
-        examples = watch.examples[watch.example_scores <= max(self.trial.limits.min(), watch.example_scores.min())]
-        examples = examples[:: 1 + len(values) // (2 * watch.window)]  # A long span costs no more than a short one.
-        for start in range(0, len(values), watch.window):
-            tile = result[start : start + watch.window]
-            # The root keeps a few wild cells from choosing the neighbour.
-            distances = np.sqrt(np.abs(examples[:, : len(tile)] - tile) / self.plant.normal.scale).sum(axis=(1, 2))
-            tile[:] = examples[np.argsort(distances, kind="stable")[min(rank, len(examples) - 1)], : len(tile)]
-        return result
+    def _replays(self, values: np.ndarray, span: slice) -> Iterator[np.ndarray]:
+        """The training series, played from the accepted windows that are most like the span's first steps."""
+        watch, count, train = self.watch, spans.length(span), np.concatenate(self.plant.train)
+        opening = values[span][: watch.window]
+        # The root keeps a few wild cells from choosing the neighbour.
+        distances = np.sqrt(np.abs(watch.examples[:, : len(opening)] - opening) / self.plant.normal.scale).sum(
+            axis=(1, 2)
+        )
+        distances[watch.example_scores > max(self.trial.limits.min(), watch.example_scores.min())] = np.inf
+        # A replay fades in and out, unless the stretch ends there too.
+        steps, fade = np.arange(1, count + 1), watch.window // 2 + 1
+        shares = np.minimum(steps / fade if span.start else 1, steps[::-1] / fade if span.stop < len(values) else 1)
+        shares = np.minimum(shares, np.ones(count))[:, None]
+        for start in watch.example_starts[np.argsort(distances, kind="stable")[:NEIGHBOURS]]:
+            rows = np.pad(np.arange(len(train)), (0, count), mode="reflect")[start : start + count]
+            yield shares * train[rows] + (1 - shares) * values[span]
 
     def _fewest_sensors(self, state: Nudge, wanted: np.ndarray, concerned: np.ndarray) -> Nudge | None:
         """Give more and more sensors their `wanted` values, starting with the one that lowers the scores most."""

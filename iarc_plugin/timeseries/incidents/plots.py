@@ -11,9 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from iarc_plugin.report.words import clipped, label
-from iarc_plugin.timeseries.incidents import spans
 
-MOST_SENSORS, MOST_LABELS, LEAST_CONTEXT, TICKS = 6, 20, 30, 6
+MOST_SENSORS, MOST_LABELS, TICKS = 6, 20, 6
 WIDE_RANGE = 20  # Scores that span more than this factor get a logarithmic axis.
 INK, EXPECTED, ALARM, QUIET = "#1c2430", "#1d5fb8", "#d9731a", "#9aa3ad"
 _TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -45,18 +44,17 @@ def close_up(
     title: str,
 ) -> Figure:
     """`curves` are the readings, the expected ones, and the band's low and high edge, all indexed by step."""
-    context = max(spans.length(span) // 2, LEAST_CONTEXT)
-    shown = spans.widened(span, context, context, len(times))
-    readings, expected, low, high = (curve.iloc[shown, :MOST_SENSORS] for curve in curves)
+    readings, expected, low, high = (curve.iloc[:, :MOST_SENSORS] for curve in curves)
+    shown = slice(readings.index[0], readings.index[-1] + 1)
     figure.set_size_inches(9, 2.4 + readings.shape[1])
     *axes, last = figure.subplots(readings.shape[1] + 1, sharex=True)
     for ax, sensor in zip(axes, readings, strict=True):
         ax.fill_between(low.index, low[sensor], high[sensor], color=EXPECTED, alpha=0.2, linewidth=0)
         ax.plot(readings[sensor], color=INK, linewidth=1)
-        ax.plot(expected[sensor].where(low[sensor].notna()), ".-", color=EXPECTED, linewidth=1, markersize=3)
+        ax.plot(expected[sensor], ".-", color=EXPECTED, linewidth=1, markersize=3)
         ax.set_ylabel(clipped(label(sensor), 20), rotation=0, ha="right", va="center", size=9, **_TEXT)
         ax.ticklabel_format(axis="y", useOffset=False)
-    _draw_scores(last, scores.loc[shown.start : shown.stop - 1], threshold)
+    _draw_scores(last, scores, threshold)
     for ax in figure.axes:
         ax.axvspan(span.start - 0.5, span.stop - 0.5, color=ALARM, alpha=0.12, linewidth=0)
     return _finished(figure, last, times, shown, title)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +14,14 @@ import pandas as pd
 from iarc_plugin.report.words import counted
 from iarc_plugin.status import FOUND
 from iarc_plugin.tables.plain import plain
+from iarc_plugin.timeseries.incidents import spans
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT, VERSION = "iarc-incidents", 1
 MOST_PRINTED, LINE_WIDTH = 10, 110
+LEAST_CONTEXT = 30  # The steps drawn on either side of an incident.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,8 +39,9 @@ class Incidents:
     faults : one line a faulty stretch: `incident`, `sensor`, `start`, `end`, and `kind`, which is "spike", "shift",
         "drift", "stuck" or "gap". Sensors that only followed a fault have no line.
     expected : the log, with each faulty, affected or missing cell replaced by what it should have read.
-    low, high : step by sensor: the 95% band around each replaced cell, and NaN elsewhere.
-    log : a copy of the log as it came.
+    changes : one line a replaced cell: its `step` (a position), `time` and `sensor`, its value `before` and `after`,
+        and `low` and `high`, the band that should hold the true reading 95% of the time.
+    log : the sensors' readings as they came, as floats under the log's index.
     times : the log's timestamps, or its index if it has none.
     steps : each incident's `start` and `end` as positions, for `iloc`.
     scores : each window's `score`, and its `repaired_score` in `expected`, by the label of its last step.
@@ -48,8 +52,7 @@ class Incidents:
     blame: pd.DataFrame
     faults: pd.DataFrame
     expected: pd.DataFrame
-    low: pd.DataFrame
-    high: pd.DataFrame
+    changes: pd.DataFrame
     log: pd.DataFrame
     times: pd.Index
     steps: pd.DataFrame
@@ -57,13 +60,15 @@ class Incidents:
     threshold: float
     window: int
 
-    @property
-    def changes(self) -> pd.DataFrame:
-        """One line a replaced cell: its `step` (a position), `time`, `sensor`, `before`, `after`, `low` and `high`."""
-        steps, sensors = np.nonzero(self.low.notna().to_numpy())
-        frames = {"before": self.log, "after": self.expected, "low": self.low, "high": self.high}
-        cells = {name: self._readings(frame).to_numpy()[steps, sensors] for name, frame in frames.items()}
-        return pd.DataFrame({"step": steps, "time": self.times[steps], "sensor": self.blame.columns[sensors], **cells})
+    @cached_property
+    def low(self) -> pd.DataFrame:
+        """Step by sensor: the low edge of the band around each replaced cell, and NaN elsewhere."""
+        return self._spread("low", slice(0, len(self.log))).set_axis(self.log.index)
+
+    @cached_property
+    def high(self) -> pd.DataFrame:
+        """Step by sensor: the high edge of the band around each replaced cell, and NaN elsewhere."""
+        return self._spread("high", slice(0, len(self.log))).set_axis(self.log.index)
 
     def plot(self, incident: int | None = None) -> Figure:
         """Draw the scores of the whole log with every incident; or one incident, with its most blamed sensors."""
@@ -80,13 +85,17 @@ class Incidents:
                 figure, self.times, scores, self.threshold, self.steps.join(self.table["cause"]), self._headline()
             )
         start, end = self.steps.loc[incident]
-        is_replaced = self.low.iloc[start : end + 1].notna().any()
+        span = slice(start, end + 1)
+        context = max(spans.length(span) // 2, LEAST_CONTEXT)
+        shown = spans.widened(span, context, context, len(self.log))
         ranked = self.blame.loc[incident].sort_values(ascending=False, kind="stable").index
-        sensors = ranked[is_replaced[ranked].to_numpy() | (ranked == ranked[0])]
-        curves = [self._readings(frame)[sensors] for frame in (self.log, self.expected, self.low, self.high)]
-        return plots.close_up(
-            figure, self.times, scores, self.threshold, curves, slice(start, end + 1), self.table.at[incident, "why"]
-        )
+        sensors = ranked[self._spread("after", span)[ranked].notna().any().to_numpy() | (ranked == ranked[0])]
+        curves = [
+            self.log.reset_index(drop=True).iloc[shown],
+            *(self._spread(c, shown) for c in ("after", "low", "high")),
+        ]
+        scores, title = scores.loc[shown.start : shown.stop - 1], self.table.at[incident, "why"]
+        return plots.close_up(figure, self.times, scores, self.threshold, [c[sensors] for c in curves], span, title)
 
     def to_dict(self) -> dict[str, Any]:
         """The incidents, each with its faults and blame, and the replaced cells. The rest of the log is left out."""
@@ -119,12 +128,9 @@ class Incidents:
         faulty, repaired = self.table["cause"].notna().sum(), (self.table["status"] == FOUND).sum()
         return f"{text}: {faulty:,} with a fault, {repaired:,} repaired." if len(self.table) else f"{text}."
 
-    def _readings(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The sensors of a frame that has the log's form, as floats under their training names."""
-        sensors = self.blame.columns
-        columns = (
-            frame[sensors]
-            if sensors.isin(frame.columns).all()
-            else frame.select_dtypes(["number", "bool"], "timedelta")
-        )
-        return pd.DataFrame(columns.to_numpy(dtype=float, na_value=np.nan), columns=sensors)
+    def _spread(self, column: str, steps: slice) -> pd.DataFrame:
+        """One column of `changes` as step by sensor."""
+        cells = self.changes[self.changes["step"].between(steps.start, steps.stop - 1)]
+        values = np.full((spans.length(steps), self.log.shape[1]), np.nan)
+        values[cells["step"] - steps.start, self.log.columns.get_indexer(cells["sensor"])] = cells[column]
+        return pd.DataFrame(values, range(steps.start, steps.stop), self.log.columns)

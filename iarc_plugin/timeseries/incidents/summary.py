@@ -43,16 +43,14 @@ class Summary:
         lines = [self._line(incident, shares) for incident, shares in zip(incidents, blames, strict=True)]
         table = pd.DataFrame(lines, index, COLUMNS).astype({"start": int, "end": int, "severity": float})
         table["cause"] = pd.Series([line["cause"] for line in lines], index, dtype=object)
-        low, high = self._band()
         scores = {"score": sweep.scores, "repaired_score": sweep.expected_scores}
         return Incidents(
             table=log.labelled(table),
             blame=pd.DataFrame(blames, index, features),
             faults=log.labelled(self._faults(incidents)),
             expected=log.with_readings(sweep.expected),
-            low=pd.DataFrame(low, log.labels, features),
-            high=pd.DataFrame(high, log.labels, features),
-            log=log.frame,
+            changes=self._changes(),
+            log=pd.DataFrame(log.readings, log.labels, features, copy=False),
             times=log.times,
             steps=table[["start", "end"]],
             scores=pd.DataFrame(scores, log.labels[self.watch.window - 1 :]),
@@ -107,12 +105,13 @@ class Summary:
         table = pd.DataFrame(lines, columns=[*positions, "kind"]).astype(dict.fromkeys(positions, int))
         return table.assign(sensor=self.plant.features[table["sensor"]])
 
-    def _band(self) -> tuple[np.ndarray, np.ndarray]:
-        """The band around each replaced cell. It stays above zero for a sensor that always has."""
-        expected = self.sweep.expected
-        replaced = expected != self.log.readings
-        widths = half_widths(self.plant.dynamics, replaced) + self.sweep.mender.grid.step / 2
-        widths[~replaced] = np.nan
-        low = expected - widths
-        low[(low < 0) & (expected >= 0) & (self.plant.normal.low >= 0)] = 0
-        return low, expected + widths
+    def _changes(self) -> pd.DataFrame:
+        """Each replaced cell with its band, which stays above zero for a sensor that always has."""
+        replaced = self.sweep.expected != self.log.readings
+        steps, sensors = np.nonzero(replaced)
+        after = self.sweep.expected[replaced]
+        widths = half_widths(self.plant.dynamics, replaced) + self.sweep.mender.grid.step[sensors] / 2
+        floor = np.where((self.plant.normal.low[sensors] >= 0) & (after >= 0), 0, -np.inf)
+        place = {"step": steps, "time": self.log.times.to_flat_index()[steps], "sensor": self.plant.features[sensors]}
+        values = {"before": self.log.readings[replaced], "after": after}
+        return pd.DataFrame(place | values | {"low": np.maximum(after - widths, floor), "high": after + widths})

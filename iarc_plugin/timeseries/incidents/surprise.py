@@ -18,7 +18,7 @@ class Surprise:
 
     def __init__(self, plant: Plant, window: int) -> None:
         self.plant, self.history = plant, np.minimum(np.arange(window), plant.dynamics.order)
-        examples = sample_windows(plant.train, window)
+        _, examples = sample_windows(plant.train, window)
         batches = np.array_split(examples, min(len(examples), 1 + examples.size // CELLS_AT_ONCE))
         usual = np.quantile(np.concatenate([self._deviations(batch) for batch in batches]), USUAL_SHARE, axis=0)
         self.limits = np.maximum(HEADROOM * usual, LEAST_LIMIT)
