@@ -15,7 +15,9 @@ ROOT_SHARE = 0.4  # By a learned law, a fault answers for a follower only if it 
 def blame(reach: slice, findings: list[Finding], departures: Departures) -> tuple[np.ndarray, list[Finding]]:
     """Each sensor's largest departure around the incident's sharpest moment; and the findings, the cause's first."""
     everywhere, repaired = departures.over(reach), departures.repaired(reach)
-    peak, sensor = divmod(int((repaired if repaired.any() else everywhere).argmax()), repaired.shape[1])
+    # The sharpest moment is one at which a sensor strays and the detector takes notice.
+    sharpness = (repaired if repaired.any() else everywhere) * np.sqrt(1 + departures.rises(reach))[:, None]
+    peak, sensor = divmod(int(sharpness.argmax()), sharpness.shape[1])
     around = spans.widened(slice(peak, peak + 1), departures.window, departures.window // 2, len(repaired))
     strayed = everywhere[around].max(axis=0)
     if not findings:

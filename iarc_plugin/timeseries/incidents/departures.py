@@ -19,10 +19,14 @@ CLEAR = 5.0  # A departure of so many standard deviations is an event in itself.
 
 @dataclass(frozen=True, eq=False)
 class Departures:
-    """The `readings` of a log beside the `expected` ones. Both are (step, sensor)."""
+    """The `readings` of a log beside the `expected` ones. Both are (step, sensor).
+
+    `severities` are those of the window that ends at each step.
+    """
 
     readings: np.ndarray
     expected: np.ndarray
+    severities: np.ndarray
     normal: Normal
     window: int
 
@@ -37,6 +41,13 @@ class Departures:
     def repaired(self, span: slice) -> np.ndarray:
         """The same, but 0 for the readings that the repair left alone, as the detector does not mind those."""
         return self.over(span) * (self.readings[span] != self.expected[span])
+
+    def rises(self, span: slice) -> np.ndarray:
+        """For each step, how far the worst window that holds it is above the last window before it."""
+        rows = spans.widened(span, 1, self.window, len(self.severities))
+        severities = pd.Series(self.severities[rows])
+        worst = severities[::-1].rolling(self.window, min_periods=1).max()[::-1]
+        return (worst - severities.shift(fill_value=0)).clip(lower=0).to_numpy()[spans.shifted(span, -rows.start)]
 
     @cached_property
     def _least_spread(self) -> np.ndarray:

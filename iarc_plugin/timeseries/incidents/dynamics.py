@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import coo_array, sparray
 from scipy.sparse.csgraph import shortest_path
 
 from iarc_plugin.causal.laws import Law
@@ -51,22 +52,29 @@ class Dynamics:
     def standardised(self, values: np.ndarray) -> np.ndarray:
         return (values - self.centre) / self.scale
 
-    def straight_residuals(self, values: np.ndarray, history: np.ndarray) -> np.ndarray:
-        """The residuals of (..., step, sensor), with every law taken as a straight line."""
-        standard = self.standardised(values)
-        residuals = np.zeros_like(standard)
+    def whitener(self, history: np.ndarray) -> coo_array:
+        """The matrix from the standardised cells of a stretch to its residuals, with every law as a straight line."""
+        sensors, parts = len(self.centre), []
         for known in np.unique(history):
-            steps = np.flatnonzero(history == known)
-            lags = np.flatnonzero(self.filters[known].any(axis=(1, 2)))
-            residuals[..., steps, :] = sum(standard[..., steps - lag, :] @ self.filters[known, lag].T for lag in lags)
-        return residuals
+            steps = np.flatnonzero(history == known)[:, None]
+            lag, equation, sensor = terms = np.nonzero(self.filters[known])
+            entries = self.filters[known][terms], steps * sensors + equation, (steps - lag) * sensors + sensor
+            parts.append([part.ravel() for part in np.broadcast_arrays(*entries)])
+        entries, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+        return coo_array((entries, (rows, columns)), shape=(len(history) * sensors,) * 2)
+
+    def residuals(self, values: np.ndarray, whitener: sparray) -> np.ndarray:
+        """The residuals of (..., step, sensor)."""
+        cells = self.standardised(values).reshape(-1, whitener.shape[0])
+        return (whitener @ cells.T).T.reshape(values.shape) - self.curvature(values)
 
     def curvature(self, values: np.ndarray) -> np.ndarray:
-        """The part of the straight residuals that is due to curved laws, such as a product."""
-        curvature, standard = np.zeros_like(values), self.standardised(values)
+        """What curved laws, such as a product, add to the residuals when they are taken as straight lines."""
+        curvature = np.zeros_like(values)
         for law in self.instant:
-            j = law.effect
-            bend = (law.expect(values) - self.centre[j]) / self.scale[j] - standard @ self.weights[-1, 0, j]
+            j, causes = law.effect, law.causes
+            straight = (values[..., causes] - self.centre[causes]) / self.scale[causes] @ self.weights[-1, 0, j, causes]
+            bend = (law.expect(values) - self.centre[j]) / self.scale[j] - straight
             curvature[..., j] = np.where(np.isfinite(bend), bend, 0) / self.noise[-1, j]
         return curvature
 

@@ -72,9 +72,7 @@ class Evidence:
         self.missing = np.isnan(grid)
         self.readings = bridged(grid, dynamics.centre)
         self._curvature = dynamics.curvature(self.readings).T
-        self.residuals = np.ascontiguousarray(
-            dynamics.straight_residuals(self.readings, self.history).T - self._curvature
-        )
+        self.residuals = dynamics.residuals(self.readings, dynamics.whitener(self.history)).T.copy()
         self._weights = np.ones_like(self.residuals)
         self._routes: dict[tuple[int, tuple[int, ...], bool], Route] = {}
         self.usual_level = np.zeros(values.shape[1])  # of each sensor, in standard deviations

@@ -44,8 +44,8 @@ class Incident:
         return Incident(spans.common(self.alarm, span), findings, changed, nudged, self.reasons)
 
 
-def grouped(parts: list[Incident], scores: np.ndarray, threshold: float, departures: Departures) -> list[Incident]:
-    """The incidents in the order of time. No two overlap. `scores` are those of the window that ends at each step."""
+def grouped(parts: list[Incident], departures: Departures) -> list[Incident]:
+    """The incidents in the order of time. No two overlap."""
     joined: list[Incident] = []
     for part in sorted(parts, key=lambda part: part.reach.start):
         if joined and spans.overlap(joined[-1].reach, part.reach):
@@ -55,18 +55,18 @@ def grouped(parts: list[Incident], scores: np.ndarray, threshold: float, departu
     starts = [incident.reach.start for incident in joined] + [len(departures.readings)]
     incidents = []
     for incident, next_start in zip(joined, starts[1:], strict=True):
-        ends = [incident.reach.start, *_cuts(incident, scores, threshold, departures), next_start]
+        ends = [incident.reach.start, *_cuts(incident, departures), next_start]
         incidents += [incident.within(slice(start, stop)) for start, stop in pairwise(ends)]
     return [replace(incident, findings=_joined(incident.findings, departures)) for incident in incidents]
 
 
-def _cuts(incident: Incident, scores: np.ndarray, threshold: float, departures: Departures) -> list[int]:
+def _cuts(incident: Incident, departures: Departures) -> list[int]:
     """Where to part a long alarm, so that an old trouble does not hide a new one. Each part keeps an alarm.
 
     A new trouble lifts the score to a new height. It shows as a clear departure of a sensor that has had none for a
     while, and that no fault has just begun or ceased to move.
     """
-    reach, window = incident.reach, departures.window
+    reach, window, severities = incident.reach, departures.window, departures.severities
     if spans.length(reach) < RECENT:
         return []
     is_clear, candidates = departures.repaired(reach) >= CLEAR, []
@@ -78,8 +78,8 @@ def _cuts(incident: Incident, scores: np.ndarray, threshold: float, departures: 
         explained = [sensor for finding in changing for sensor in (finding.sensor, *finding.followers)]
         is_fresh = ~is_clear[max(run.start - 2 * RECENT, 0) : run.start].any(axis=0)
         is_worse = (
-            scores[event.start : event.stop + window].max()
-            > scores[max(event.start - RECENT, 0) : max(event.start - window // 2, 1)].max()
+            severities[event.start : event.stop + window].max()
+            > severities[max(event.start - RECENT, 0) : max(event.start - window // 2, 1)].max()
         )
         if is_worse and np.delete(is_clear[run] & is_fresh, explained, axis=1).any():
             onsets = [f.span.start for f in incident.findings if lead_in.start <= f.span.start <= event.start]
@@ -89,7 +89,7 @@ def _cuts(incident: Incident, scores: np.ndarray, threshold: float, departures: 
     cuts = [reach.start]
     for cut in sorted(candidates):
         if cut - cuts[-1] >= window and all(
-            (part > threshold).any() for part in (scores[cuts[-1] : cut], scores[cut : incident.alarm.stop])
+            (part > 1).any() for part in (severities[cuts[-1] : cut], severities[cut : incident.alarm.stop])
         ):
             cuts.append(cut)
     return cuts[1:]

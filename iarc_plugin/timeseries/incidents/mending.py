@@ -105,6 +105,13 @@ class Mender:
         minded = suspects.remedies[: suspects.minded]
         allowed = self._allowed(suspects.remedies)
         least = sum(remedy in minded for remedy in allowed)
+
+        def findings(undone: list[Remedy], values: np.ndarray) -> list[Finding]:
+            """The faults that were undone to some effect, and the minded ones that the constraints kept."""
+            is_changed = values != stretch.values
+            effective = [remedy for remedy in undone if is_changed[remedy.finding.span, remedy.finding.sensor].any()]
+            return [remedy.finding for remedy in effective + [remedy for remedy in minded if remedy not in allowed]]
+
         best, best_excess = ([], stretch.values), np.inf
         for count in sorted({min(least + more, len(allowed)) for more in (0, 1, 2, 4, 8, 16, len(allowed))}):
             values, is_lawful = rules.apply(*_undone(suspects.refilled, allowed[:count]), keep_pushes=True)
@@ -112,16 +119,16 @@ class Mender:
             if excess < best_excess / 2 or not excess:  # Further faults must earn their place.
                 best, best_excess = (allowed[:count], values), excess
             if is_lawful and not excess:
-                return Repair(_findings(minded, allowed[:count]), values, trial.scores(values))
+                return Repair(findings(allowed[:count], values), values, trial.scores(values))
         undone, values = best
-        trial = Trial(self.watch, stretch, WINDOW_MARGIN * stretch.is_window if self.margin is None else self.margin)
         acted_on = {remedy.finding.sensor for remedy in undone}
-        for aim in (trial, Trial(self.watch, stretch, 0)):  # The margin gives way before the repair does.
-            if nudge := Nudger(self.plant, rules, aim, acted_on).ended(values):
-                return Repair(
-                    _findings(minded, undone), nudge.values, aim.scores(nudge.values), "", nudge.sensors - acted_on
-                )
-        return Repair(_findings(minded, undone), reason=self._reason(rules, values))
+        margin = WINDOW_MARGIN * stretch.is_window if self.margin is None else self.margin
+        for aim in dict.fromkeys([margin, 0]):  # The margin gives way before the repair does.
+            trial = Trial(self.watch, stretch, aim)
+            if nudge := Nudger(self.plant, rules, trial, acted_on).ended(values):
+                scores = trial.scores(nudge.values)
+                return Repair(findings(undone, nudge.values), nudge.values, scores, nudged=nudge.sensors - acted_on)
+        return Repair([remedy.finding for remedy in dict.fromkeys(minded + undone)], reason=self._reason(rules, values))
 
     def _stuck(self, readings: np.ndarray) -> list[tuple[int, slice]]:
         """The runs of one value that are far longer than any in training."""
@@ -168,7 +175,3 @@ def _undone(values: np.ndarray, remedies: list[Remedy]) -> tuple[np.ndarray, np.
     """The stretch with the wrong readings put right, which no effect follows; and with the other faults undone too."""
     origin = values - sum(remedy.errors for remedy in remedies if remedy.is_misreading)
     return origin, origin - sum(remedy.errors for remedy in remedies if not remedy.is_misreading)
-
-
-def _findings(minded: list[Remedy], undone: list[Remedy]) -> list[Finding]:
-    return [remedy.finding for remedy in dict.fromkeys([*minded, *undone])]

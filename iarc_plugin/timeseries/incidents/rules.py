@@ -24,6 +24,11 @@ class Rules:
         # A sensor that has drifted may return to its recent level, although training never saw it there.
         seen = np.vstack([normal.low, normal.high, values[: stretch.past]])
         low, high = grid.inside(*np.clip([seen.min(axis=0), seen.max(axis=0)], limits.low, limits.high))
+        if not stretch.is_window:  # A repair must be able to join up with the readings after it, wherever those lie.
+            low, high = (
+                np.minimum(low, np.maximum(values, limits.low)),
+                np.maximum(high, np.minimum(values, limits.high)),
+            )
         self.exempt = normal.impossible(values) | stretch.missing | (values < limits.low) | (values > limits.high)
         low = np.where(limits.rising & ~self.exempt, np.maximum(low, values), low)
         high = np.where(limits.falling & ~self.exempt, np.minimum(high, values), high)

@@ -30,12 +30,12 @@ class Summary:
     def __init__(self, log: Log, sweep: Sweep) -> None:
         self.log, self.sweep, self.plant, self.watch = log, sweep, sweep.mender.plant, sweep.watch
         self.narrator = Narrator(self.plant.features, log.times, log.readings, sweep.expected)
-        self.departures = Departures(log.readings, sweep.expected, self.plant.normal, self.watch.window)
+        severities = np.pad(self.watch.severity(sweep.scores), (self.watch.window - 1, 0))
+        self.departures = Departures(log.readings, sweep.expected, severities, self.plant.normal, self.watch.window)
 
     def of(self, parts: list[Incident]) -> Incidents:
         log, sweep, features = self.log, self.sweep, self.plant.features
-        by_last_step = np.pad(sweep.scores, (self.watch.window - 1, 0), constant_values=-np.inf)
-        incidents = grouped(parts, by_last_step, self.watch.threshold, self.departures)
+        incidents = grouped(parts, self.departures)
         index, blames = pd.RangeIndex(len(incidents), name="incident"), np.zeros((len(incidents), len(features)))
         for number, incident in enumerate(incidents):
             blames[number], findings = blame(incident.reach, incident.findings, self.departures)
@@ -71,7 +71,7 @@ class Summary:
         score, repaired_score = self.sweep.scores[windows].max(), self.sweep.expected_scores[windows].max()
         severity, is_repaired = float(self.watch.severity(score)), repaired_score <= self.watch.threshold
         findings = incident.findings
-        sound = {sensor for sensor, _ in incident.nudged} - {finding.sensor for finding in findings}
+        sound = {sensor for sensor, _ in incident.nudged if is_repaired} - {finding.sensor for finding in findings}
         nudged = sorted(sound, key=lambda sensor: -shares[sensor])
         if findings:
             faulty = spans.hull(*(finding.span for finding in findings))

@@ -10,28 +10,30 @@ from iarc_plugin.timeseries.incidents.plant import Plant
 
 THRESHOLD = 1.0
 LEAST_LIMIT = 5.5  # In standard deviations. Normal noise passes it once in 25 million readings.
-USUAL_SHARE, HEADROOM = 0.995, 1.3  # A sensor with heavy tails gets a limit of its own, above nearly all its windows.
+USUAL_SHARE, HEADROOM = 0.999, 1.5  # A sensor with heavy tails gets a limit of its own, above nearly all its windows.
 
 
 class Surprise:
     """Scores a window by its worst sensor: one wild residual, residuals that lean one way, or a stuck reading."""
 
     def __init__(self, plant: Plant, window: int) -> None:
-        self.plant, self.history = plant, np.minimum(np.arange(window), plant.dynamics.order)
+        self.plant = plant
+        self.whitener = plant.dynamics.whitener(np.minimum(np.arange(window), plant.dynamics.order)).tocsr()
         _, examples = sample_windows(plant.train, window)
         batches = np.array_split(examples, min(len(examples), 1 + examples.size // CELLS_AT_ONCE))
         usual = np.quantile(np.concatenate([self._deviations(batch) for batch in batches]), USUAL_SHARE, axis=0)
         self.limits = np.maximum(HEADROOM * usual, LEAST_LIMIT)
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:
-        stillness = spans.run_lengths(windows).max(axis=1) / self.plant.longest_still
+        lively = self.plant.longest_still < windows.shape[1]  # No other sensor can be stuck within one window.
+        stillness = np.zeros(windows.shape[::2])
+        stillness[:, lively] = spans.run_lengths(windows[..., lively]).max(axis=1) / self.plant.longest_still[lively]
         return np.maximum((self._deviations(windows) / self.limits).max(axis=1), stillness * (stillness > 1)).max(
             axis=1
         )
 
     def _deviations(self, windows: np.ndarray) -> np.ndarray:
         """The largest residual and the mean one, each in its own standard deviations: (window, 2, sensor)."""
-        dynamics = self.plant.dynamics
-        residuals = dynamics.straight_residuals(windows, self.history) - dynamics.curvature(windows)
-        lean = np.abs(residuals.sum(axis=1)) / np.sqrt(len(self.history))
+        residuals = self.plant.dynamics.residuals(windows, self.whitener)
+        lean = np.abs(residuals.sum(axis=1)) / np.sqrt(windows.shape[1])
         return np.stack([np.abs(residuals).max(axis=1), lean], axis=1)

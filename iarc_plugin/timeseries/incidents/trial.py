@@ -18,6 +18,7 @@ class Trial:
 
     def __init__(self, watch: Watch, stretch: Stretch, margin: float) -> None:
         self.watch, self.stretch = watch, stretch
+        self._values, self._scores = stretch.values, stretch.scores
         flagged = stretch.scores > watch.threshold
         self.limits = np.where(flagged, np.inf, np.maximum(stretch.scores, watch.aim(0)))
         if stretch.has_more:
@@ -25,11 +26,11 @@ class Trial:
         self.limits[flagged & spans.mask(stretch.alarm, len(flagged))] = watch.aim(margin)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        """Each window's score. Only those that differ from the stretch's go to the detector."""
-        scores = self.stretch.scores.copy()
-        changed = np.flatnonzero(self.watch.touching((values != self.stretch.values).any(axis=1)))
-        scores[changed] = self.watch.slide(values, changed)
-        return scores
+        """Each window's score. Only those that differ from the last ones tried go to the detector."""
+        changed = np.flatnonzero(self.watch.touching((values != self._values).any(axis=1)))
+        self._values, self._scores = values, self._scores.copy()
+        self._scores[changed] = self.watch.slide(values, changed)
+        return self._scores
 
     def excess(self, values: np.ndarray) -> np.ndarray:
         """How far each window is above its limit."""
