@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.tables.columns import is_single
+from iarc_plugin.tables.frames import as_frame
 
 STEPS_PER_BATCH = 8192
 
@@ -77,8 +78,7 @@ def native(x: Any) -> Any:
     if isinstance(x, pd.Series):
         return x.to_frame()
     if not isinstance(x, pd.DataFrame) and narwhals.dependencies.is_into_dataframe(x):
-        table = narwhals.from_native(x, eager_only=True)
-        return pd.DataFrame({name: table[name].to_numpy() for name in table.columns})
+        return as_frame(x)
     return x
 
 

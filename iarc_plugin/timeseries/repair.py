@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from numbers import Integral
@@ -27,6 +28,7 @@ from iarc_plugin.timeseries.panel import read
 from iarc_plugin.timeseries.result import RepairResult
 
 DEFAULT_WINDOW = 30  # Without a detector.
+PACE_SLACK = 1.5
 
 
 class WindowRepair(BaseEstimator):
@@ -120,8 +122,12 @@ class WindowRepair(BaseEstimator):
         series = Log.read(log, plant.features)
         if len(series.readings) < window:
             raise ValueError(f"The log has {len(series.readings):,} steps, which is less than one window of {window:,}")
+        pace = clock.usual_pace([series.times])
+        if pace and plant.pace and max(pace / plant.pace, plant.pace / pace) > PACE_SLACK:
+            paces = f"The log has a row every {pace:g} s, but the training series one every {plant.pace:g} s"
+            warnings.warn(f"{paces}. Laws and lags count rows, so resample one of them", stacklevel=2)
         mender = self._mender(plant, int(window), series.panel.dtype, log)
-        sweep = Sweep(mender, series.readings, clock.ticks(series.times, plant.pace), self.progress)
+        sweep = Sweep(mender, series.readings, clock.ticks(series.times), self.progress)
         return Summary(series, sweep).of(sweep.repair())
 
     def explain(

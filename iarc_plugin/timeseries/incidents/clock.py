@@ -14,10 +14,10 @@ def usual_pace(times: Iterable[pd.Index]) -> float | None:
     return float(np.median(waits[waits > 0])) if (waits > 0).any() else None
 
 
-def ticks(times: pd.Index, pace: float | None) -> np.ndarray:
+def ticks(times: pd.Index) -> np.ndarray:
     """Each row's step. A row that is a little early or late is one step on; a longer wait skips steps."""
-    waits, pace = _waits(times), pace or usual_pace([times])
-    if pace is None or not len(waits):
+    waits, pace = _waits(times), usual_pace([times])
+    if pace is None:
         return np.arange(len(times))
     return np.concatenate([[0], np.cumsum(np.maximum(np.rint(waits / pace), 1))]).astype(int)
 

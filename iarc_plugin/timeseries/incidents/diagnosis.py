@@ -115,7 +115,7 @@ def _stuck_fault(evidence: Evidence, sensor: int, span: slice) -> Fault:
 
 def _revised(evidence: Evidence, fault: Fault) -> Fault | None:
     """The fault fitted again, now that the others are known; None if they explain it."""
-    evidence.undo(fault.route, -fault.errors)
+    evidence.undo(fault.route, -fault.errors, hold_curves=True)
     if fault.stuck:
         return _taken_out(evidence, _stuck_fault(evidence, fault.route.sensor, fault.span))
     fault = _fault(evidence, _scan(evidence, fault.route, fault.span.start))

@@ -107,12 +107,15 @@ class Evidence:
         errors = solveh_banded(bands[: self.steps], pull, lower=True, check_finite=False)
         return errors, float(errors @ pull / 2)
 
-    def undo(self, route: Route, errors: np.ndarray) -> None:
-        """Take the errors, in standard deviations, out of the residuals."""
+    def undo(self, route: Route, errors: np.ndarray, hold_curves: bool = False) -> None:
+        """Take the errors, in standard deviations, out of the residuals.
+
+        With `hold_curves`, curved laws stay straightened around the present readings, as in a Gauss-Newton step.
+        """
         self.residuals[route.equations] -= route.trace(errors)
         if self.is_misreading(route):
             self.readings[:, route.sensor] -= errors * self.dynamics.scale[route.sensor]
-            if any(route.sensor in law.causes for law in self.dynamics.instant):
+            if not hold_curves and any(route.sensor in law.causes for law in self.dynamics.instant):
                 before, self._curvature = self._curvature, self.dynamics.curvature(self.readings).T
                 self.residuals -= (self._curvature - before) * self._weights
 

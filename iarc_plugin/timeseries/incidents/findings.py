@@ -41,6 +41,7 @@ class Remedy:
     finding: Finding
     errors: np.ndarray
     is_misreading: bool
+    gain: float  # in nats
 
     @property
     def reach(self) -> slice:
@@ -68,7 +69,12 @@ def remedy_for(fault: Fault, evidence: Evidence) -> Remedy:
     rows = slice(*np.searchsorted(evidence.places, [fault.span.start, fault.span.stop]).tolist())
     kind = STUCK if fault.stuck else kind_of(fault.errors[fault.span])
     finding = Finding(route.sensor, rows, kind, followers, bound, _unmoved(fault, evidence))
-    return Remedy(finding, moves[evidence.places] * dynamics.scale, evidence.is_misreading(route))
+    return Remedy(
+        finding,
+        moves[evidence.places] * dynamics.scale,
+        evidence.is_misreading(route),
+        np.inf if fault.stuck else fault.gain,
+    )
 
 
 def kind_of(errors: np.ndarray) -> str:

@@ -87,8 +87,11 @@ class Mender:
                 gaps = stretch.missing & spans.mask(remedy.reach, len(readings))[:, None]
                 refilled[gaps] = likeliest[gaps]
         lifts = self._lifts(stretch, refilled, remedies)
+        # What the training series show too, such as a switch, counts only if it raises the alarm by itself.
+        is_usual = [remedy.gain < self.plant.usual_gain[remedy.finding.sensor] for remedy in remedies]
+        lifts /= np.where(is_usual, 1, MINDED)
         order = np.argsort(-lifts / self.plant.limits.costs[[r.finding.sensor for r in remedies]], kind="stable")
-        return Suspects([remedies[i] for i in order], int(np.sum(lifts >= MINDED)), refilled)
+        return Suspects([remedies[i] for i in order], int(np.sum(lifts >= 1)), refilled)
 
     def repair(self, stretch: Stretch, suspects: Suspects) -> Repair:
         laws = self.plant.laws

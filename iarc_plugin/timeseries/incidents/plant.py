@@ -24,6 +24,9 @@ MOST_COLUMNS = 3_000  # Sensors times lags. The regression's moments grow with t
 LEAST_STILL = 6  # A reading counts as stuck after this many steps at the least,
 STILL_HEADROOM = 2  # and after so many times its longest rest in training.
 
+USUAL_SHARE, JUMP_HEADROOM = 0.998, 1.5
+MOST_STEPS = 5_000  # Of the training series, in which the usual jumps are measured.
+
 Lags = Mapping[tuple[Hashable, Hashable], int]
 
 
@@ -40,6 +43,7 @@ class Plant:
     dynamics: Dynamics
     longest_still: np.ndarray  # for each sensor, the most steps for which it may keep one value
     longest_gap: np.ndarray
+    usual_gain: np.ndarray  # the nats that a fault would gain from the jumps that the sensor makes anyway
 
     @classmethod
     def fit(
@@ -62,14 +66,24 @@ class Plant:
         laws = _firm(found, causal_model)
         knowledge = _knowledge(table, found.model, laws, lags, getattr(causal_model, "learn", causal_model is None))
         order = _order(panel, max_lag, max(knowledge.lags.values(), default=0))
-        pace = clock.usual_pace(panel.times)
-        ticks = [clock.ticks(times, pace) for times in panel.times]
+        ticks = [clock.ticks(times) for times in panel.times]
         dynamics = _dynamics(panel.values, ticks, normal, order, knowledge)
         train = [filled(dynamics, values, steps) for values, steps in zip(panel.values, ticks, strict=True)]
         laws = replace(laws, mechanisms=[law for law in laws.mechanisms if law.categorical or law in dynamics.instant])
         still = np.maximum(STILL_HEADROOM * spans.run_lengths(rows).max(axis=0), LEAST_STILL)
         gaps = (spans.run_lengths(np.isnan(rows) * 1.0) * np.isnan(rows)).max(axis=0)
-        return cls(panel.features, train, pace, normal, limits, laws, dynamics, still, gaps)
+        return cls(
+            panel.features,
+            train,
+            clock.usual_pace(panel.times),
+            normal,
+            limits,
+            laws,
+            dynamics,
+            still,
+            gaps,
+            _usual_gain(dynamics, train),
+        )
 
     def under(self, constraints: list[Constraints | None]) -> Plant:
         return replace(self, limits=Limits(self.normal.table, *constraints))
@@ -148,3 +162,10 @@ def _dynamics(
         return dynamics
     grids = [filled(dynamics, grid, np.arange(len(grid))) for grid in grids]
     return fit_dynamics(grids, centre, normal.scale, order, knowledge)
+
+
+def _usual_gain(dynamics: Dynamics, train: list[np.ndarray]) -> np.ndarray:
+    """A jump and the jump back each gain half the square of their residual."""
+    history = np.concatenate([np.minimum(np.arange(len(values)), dynamics.order) for values in train])[:MOST_STEPS]
+    residuals = dynamics.residuals(np.concatenate(train)[:MOST_STEPS], dynamics.whitener(history))
+    return JUMP_HEADROOM * np.quantile(residuals**2, USUAL_SHARE, axis=0)

@@ -115,7 +115,7 @@ class Incidents:
         lines = [self._headline() + f" The {MOST_PRINTED} most severe:" * (len(self.table) > MOST_PRINTED)]
         for number, line in shown.iterrows():
             text = line["why"] + f" Not repaired: {line['reason']}." * (line["status"] != FOUND)
-            head = f"{number:>4}  severity {line['severity']:<8,.{0 if line['severity'] >= 100 else 1}f}"
+            head = f"{number:>4}  severity {line['severity']:<9.3g}"
             lines.append(
                 textwrap.fill(
                     text, LINE_WIDTH, initial_indent=head, subsequent_indent=" " * len(head), break_on_hyphens=False

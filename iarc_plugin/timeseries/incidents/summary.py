@@ -106,12 +106,15 @@ class Summary:
         return table.assign(sensor=self.plant.features[table["sensor"]])
 
     def _changes(self) -> pd.DataFrame:
-        """Each replaced cell with its band, which stays above zero for a sensor that always has."""
+        """Each replaced cell with its band, which stays in the training range if the value does."""
         replaced = self.sweep.expected != self.log.readings
         steps, sensors = np.nonzero(replaced)
         after = self.sweep.expected[replaced]
         widths = half_widths(self.plant.dynamics, replaced) + self.sweep.mender.grid.step[sensors] / 2
-        floor = np.where((self.plant.normal.low[sensors] >= 0) & (after >= 0), 0, -np.inf)
+        least, most = self.plant.normal.low[sensors], self.plant.normal.high[sensors]
+        least, most = np.where((least <= after) & (after <= most), [least, most], [[-np.inf], [np.inf]])
         place = {"step": steps, "time": self.log.times.to_flat_index()[steps], "sensor": self.plant.features[sensors]}
         values = {"before": self.log.readings[replaced], "after": after}
-        return pd.DataFrame(place | values | {"low": np.maximum(after - widths, floor), "high": after + widths})
+        return pd.DataFrame(
+            place | values | {"low": np.maximum(after - widths, least), "high": np.minimum(after + widths, most)}
+        )

@@ -34,8 +34,7 @@ def repair_windows(
 ) -> RepairResult:
     """Repair each window with the mender for its length."""
     outcomes = [
-        _outcome(panel.values[i], clock.ticks(panel.times[i], plant.pace), mender_for(len(panel.values[i])))
-        for i in positions
+        _outcome(panel.values[i], clock.ticks(panel.times[i]), mender_for(len(panel.values[i]))) for i in positions
     ]
     status, reasons, scores, repaired_scores, repaired, kinds, saliency = map(list, zip(*outcomes, strict=True))
     table = status_table(panel.labels, status, reasons, score=scores, repaired_score=repaired_scores)
@@ -49,7 +48,10 @@ def repair_windows(
 
 def _outcome(readings: np.ndarray, ticks: np.ndarray, mender: Mender) -> _Outcome:
     watch, missing = mender.watch, np.isnan(readings)
-    values, unchanged = mender.without_gaps(readings, ticks), np.full(readings.shape, UNCHANGED)
+    unchanged, nothing = np.full(readings.shape, UNCHANGED), np.full(readings.shape, np.nan)
+    if missing.all():
+        return _Outcome(NOT_FOUND, "the window is empty", np.nan, np.nan, nothing, unchanged, nothing)
+    values = mender.without_gaps(readings, ticks)
     scores = watch.scores(values[None])
     if scores[0] <= watch.threshold:
         reason = "the detector accepts it once its gaps are filled" * bool(missing.any())
@@ -57,10 +59,7 @@ def _outcome(readings: np.ndarray, ticks: np.ndarray, mender: Mender) -> _Outcom
     stretch = Stretch(values, missing, ticks, scores, slice(0, 1), slice(0, len(values)), is_window=True)
     repair = mender.repair(stretch, mender.suspects(stretch))
     if repair.values is None or (after := watch.scores(repair.values[None])[0]) > watch.threshold:
-        reason, nothing = (
-            repair.reason or "the detector rejected the repair when asked again",
-            np.full(readings.shape, np.nan),
-        )
+        reason = repair.reason or "the detector rejected the repair when asked again"
         return _Outcome(NOT_FOUND, reason, scores[0], np.nan, nothing, unchanged, nothing)
     kinds = _kinds(repair, readings, mender.plant) * (repair.values != readings)
     sizes = (
