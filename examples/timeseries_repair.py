@@ -1,34 +1,40 @@
-"""Explain an alarm on a simulated pump: which readings are to blame, and what the window should have looked like.
+"""Explain a day of alarms on a simulated pump: which sensor was at fault, when, and what it should have read.
 
-Writes timeseries_repair.html to the current folder.
+Writes incidents.png to the current folder.
 """
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy.signal import lfilter
 
-from iarc_plugin import CausalModel
+from iarc_plugin import CausalModel, Detector
 from iarc_plugin.timeseries import WindowRepair
 
-random, steps = np.random.default_rng(0), 1000
-log = pd.DataFrame(index=pd.date_range("2024-05-01", periods=steps, freq="s"))
-log["voltage"] = random.normal(230, 2, steps).round(1)
-log["current"] = (10 + np.sin(np.arange(steps) / 5) + random.normal(0, 0.1, steps)).round(2)
-log.loc[log.index[975:981], "current"] += 6  # The fault: a jammed impeller.
-log["power"] = (log["voltage"] * log["current"]).round(1)
-log["temperature"] = (40 + 3 * log["current"] + random.normal(0, 0.2, steps)).round(1)
-train, window = log.iloc[:900], log.iloc[960:]
+random, day = np.random.default_rng(0), 24 * 60
+steps = 4 * day
+pump = pd.DataFrame(index=pd.date_range("2024-05-01", periods=steps, freq="min"))
+pump["voltage"] = random.normal(230, 2, steps).round(1)
+pump["current"] = (10 + lfilter([1], [1, -0.8], random.normal(0, 0.3, steps))).round(2)
+pump.loc["2024-05-04 06:00":"2024-05-04 07:29", "current"] += 4  # The impeller jams.
+pump["power"] = (pump["voltage"] * pump["current"]).round(1)
+warming = lfilter([0, 0, 0, 0, 0, 0.9], [1, -0.7], pump["current"] - 10)  # The casing follows five minutes later.
+pump["temperature"] = (70 + warming + random.normal(0, 0.1, steps)).round(1)
+pump.loc["2024-05-04 13:00":"2024-05-04 14:59", "temperature"] += np.linspace(0, 12, 120).round(1)  # Its probe drifts.
+pump.loc["2024-05-04 20:00":"2024-05-04 20:14", "voltage"] = np.nan  # The logger loses a channel.
+train, log = pump.iloc[: 3 * day], pump.iloc[3 * day :]
 
-centre, spread = torch.tensor(train.mean().to_numpy()), torch.tensor(train.std().to_numpy())
+centre, spread = train.mean().to_numpy(), train.std().to_numpy()
 
 
-def detector(windows):
-    """Stands in for any torch model that scores (window, time, feature)."""
-    return (((windows - centre) / spread) ** 2).mean((1, 2))
+def score(windows):
+    """Stands in for any model that scores (window, time, sensor)."""
+    return (((windows - centre) / spread) ** 2).mean(axis=(1, 2))
 
 
-laws = CausalModel([("current", "temperature", 1)], formulas={"power": "voltage * current"})
-result = WindowRepair(detector, threshold=1.5, causal_model=laws).fit(train).explain(window)
-print(result)
-print(result.changes.to_string())
-result.to_html("timeseries_repair.html")
+laws = CausalModel(formulas={"power": "voltage * current"})
+explainer = WindowRepair(Detector(score, threshold=4.5), causal_model=laws).fit(train)
+print(explainer.lags_)
+found = explainer.incidents(log, window=30)
+print(found)
+print(found.faults)
+found.plot(0).savefig("incidents.png")

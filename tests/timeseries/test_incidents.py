@@ -209,21 +209,35 @@ def test_constraints_hold():
 
 
 def test_the_detector_has_the_last_word():
-    def fussy(windows):
-        """Rejects whatever it has not seen before in the faulty sensor."""
-        return PCA.score(windows) + 1e3 * ~np.isin(windows[..., ROOT], known).all(axis=1)
+    log, marked = spoilt(SHIFT), (ROOT + 1) % 8
+    log.iloc[320, marked] += 0.001
 
-    log = spoilt(SHIFT)
-    log[NAME] += 0.001
-    known = np.concatenate([log[NAME], TRAIN[NAME] + 0.002])
-    found = (
-        WindowRepair(Detector(fussy, PCA.threshold), causal_model=CausalModel([]))
-        .fit(TRAIN.assign(**{NAME: TRAIN[NAME] + 0.002}))
-        .incidents(log, WINDOW)
+    def fussy(windows):
+        """Also rejects one reading, in which the model of normal series sees nothing wrong."""
+        return PCA.score(windows) + 1e3 * (windows[..., marked] == log.iloc[320, marked]).any(axis=1)
+
+    fitted = explainer(detector=Detector(fussy, PCA.threshold))
+    found = fitted.incidents(log, WINDOW)
+    assert scores_of(fussy, found.expected, WINDOW).max() <= PCA.threshold
+    assert (
+        found.faults["sensor"].tolist() == [NAME] and f"{log.columns[marked]} had to change" in found.table.at[0, "why"]
     )
-    accepted = scores_of(fussy, found.expected, WINDOW).max() <= PCA.threshold
-    assert found.table["status"].tolist() == ["found" if accepted else "not_found"]
-    assert accepted or not changed(found, log)
+    found = fitted.incidents(log, WINDOW, constraints=Constraints(immutable=[log.columns[marked]]))
+    assert found.table["status"].tolist() == ["not_found"] and not changed(found, log)
+
+
+def test_switches_whole_numbers_and_formulas():
+    random, steps = np.random.default_rng(0), np.arange(1500)
+    clean = pd.DataFrame({"volts": random.normal(230, 2, 1500).round(1), "visits": random.poisson(20, 1500)})
+    clean = clean.assign(amps=(10 + np.sin(steps / 9)).round(2), on=steps // 50 % 2 == 0, site=7.0)
+    clean["watts"] = (clean["volts"] * clean["amps"]).round(1)
+    log = clean[1000:].copy()
+    log.loc[1100:1139, "visits"] += 40
+    log.loc[1300:1302, "volts"] = -999
+    found = WindowRepair(causal_model=CausalModel(formulas={"watts": "volts * amps"})).fit(clean[:1000]).incidents(log)
+    assert found.faults["sensor"].tolist() == ["visits", "volts"] and found.expected["on"].equals(log["on"])
+    assert found.expected.dtypes.equals(log.dtypes)
+    np.testing.assert_allclose(found.expected["volts"], clean["volts"][1000:], atol=0.5)
 
 
 def test_json_words_and_plots():
@@ -253,6 +267,12 @@ def test_windows_use_the_same_engine():
 def test_a_long_window_changes_only_the_faulty_cells():
     result = explainer(detector=None).explain(spoilt(Fault("shift", ROOT, 300, 340, 6)).iloc[200:440])
     assert np.argwhere(result.blamed[0]).tolist() == [[step, ROOT] for step in range(100, 140)]
+
+
+def test_an_empty_window_and_another_pace_are_named():
+    assert FITTED.explain(CLEAN[:WINDOW] * np.nan).status["reason"].item() == "the window is empty"
+    with pytest.warns(UserWarning, match="every 600 s.*every 60 s"):
+        FITTED.incidents(CLEAN[:400].set_axis(pd.date_range("2024", periods=400, freq="10min")), WINDOW)
 
 
 def test_the_detector_gets_batches_of_bounded_size():

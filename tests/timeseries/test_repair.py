@@ -49,6 +49,24 @@ def test_blames_the_cause_and_lets_its_effects_follow(explainer):
     assert repaired["current"].equals(repaired["current"].round(2))
 
 
+def test_an_effect_follows_its_cause_even_within_the_band_of_its_law():
+    def noisy(steps, seed, surge=0):
+        random = np.random.default_rng(seed)
+        current = random.normal(10, 0.1, steps) + surge * (np.arange(steps) // 4 == 2)
+        return pd.DataFrame({"current": current, "heat": 8 * current + random.normal(0, 3, steps)})
+
+    window, laws = noisy(16, 1, surge=0.6), CausalModel([("current", "heat", 1)])
+    result = WindowRepair(lambda x: abs(x[..., 0] - 10), 0.4, laws).fit(noisy(2000, 0)).explain(window)
+    moves = (result.window() - window)[8:12]
+    np.testing.assert_allclose(moves["heat"], 8 * moves["current"], rtol=0.2)
+    assert (moves["current"] < -0.4).all()
+
+
+def test_a_function_that_needs_tensors_or_arrays_gets_them():
+    for detector in (lambda x: (x[..., 2] - 2300).abs() / 120, lambda x: np.abs(x[..., 2] - 2300).astype(float) / 120):
+        assert WindowRepair(detector, 3, LAWS).fit(TRAIN).explain(SURGE).status["status"].item() == "found"
+
+
 def test_a_broken_sensor_is_repaired_alone(explainer):
     window = plant(16, 1)
     window.iloc[4, 2] = 0

@@ -74,6 +74,7 @@ def _equations(regression: _Regression, effect: int, knowledge: Knowledge) -> li
     allowed = (lag > 0) | (knowledge.rank[sensor] < knowledge.rank[effect])
     own_past = regression.select(effect, allowed & (sensor == effect), [])
     gains, required = regression.gains(effect, own_past), []
+    gains += regression.least_gain * (lag == 0)  # A stated law acts at once, unless a lag is clearly better.
     for cause in np.flatnonzero(knowledge.stated[effect]):
         lags = lag == knowledge.lags[effect, cause] if (effect, cause) in knowledge.lags else allowed
         required.append(int(np.where(lags & (sensor == cause), gains, -1).argmax()))

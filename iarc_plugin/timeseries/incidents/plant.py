@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.causal import CausalModel, Laws, fit_laws
+from iarc_plugin.causal.laws import Law
+from iarc_plugin.causal.numeric import NumericLaw
 from iarc_plugin.tables import Constraints, Limits, Normal, Table
 from iarc_plugin.timeseries.incidents import clock, spans
 from iarc_plugin.timeseries.incidents.autoregression import Knowledge, fit_dynamics
@@ -69,7 +71,7 @@ class Plant:
         ticks = [clock.ticks(times) for times in panel.times]
         dynamics = _dynamics(panel.values, ticks, normal, order, knowledge)
         train = [filled(dynamics, values, steps) for values, steps in zip(panel.values, ticks, strict=True)]
-        laws = replace(laws, mechanisms=[law for law in laws.mechanisms if law.categorical or law in dynamics.instant])
+        laws = replace(laws, mechanisms=[kept for law in laws.mechanisms if (kept := _within_a_step(law, dynamics))])
         still = np.maximum(STILL_HEADROOM * spans.run_lengths(rows).max(axis=0), LEAST_STILL)
         gaps = (spans.run_lengths(np.isnan(rows) * 1.0) * np.isnan(rows)).max(axis=0)
         return cls(
@@ -113,6 +115,14 @@ def _firm(laws: Laws, given: CausalModel | None) -> Laws:
     orderings = [ordering for ordering in laws.orderings if ordering.expression.text in stated]
     firm = model.remove(patterns).replace(orderings=stated)
     return replace(laws, mechanisms=[law for law in mechanisms if law], orderings=orderings, model=firm)
+
+
+def _within_a_step(law: Law, dynamics: Dynamics) -> Law | None:
+    """What remains of a law that was fitted to single steps, now that the dynamics are known."""
+    if law in dynamics.instant or not isinstance(law, NumericLaw):
+        return law
+    # An effect with a memory follows its causes through the dynamics, so the law only limits it.
+    return replace(law, loose=True) if dynamics.weights[-1, 0, law.effect, law.causes].all() else None
 
 
 def _knowledge(table: Table, found: CausalModel, laws: Laws, lags: Lags, learn: bool) -> Knowledge:
