@@ -25,7 +25,7 @@ def blame(reach: slice, findings: list[Finding], departures: Departures) -> tupl
     findings = sorted(findings, key=lambda f: (f.kind == GAP, f.goes_on, -strayed[f.sensor], -_size(f, departures)))
     if repaired[peak, sensor] >= CLEAR:
         near = [finding for finding in findings if spans.overlap(finding.span, spans.shifted(around, reach.start))]
-        roots = [finding for finding in near if _answers_for(finding, sensor, strayed)]
+        roots = [finding for finding in near if not finding.goes_on and _answers_for(finding, sensor, strayed)]
         own = [finding for finding in near if finding.sensor == sensor and finding.kind != GAP]
         cause = next(iter(own + roots), None) or _event(sensor, reach, peak, repaired, departures)
         findings = [cause, *(finding for finding in findings if finding is not cause)]

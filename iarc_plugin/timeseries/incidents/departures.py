@@ -35,8 +35,11 @@ class Departures:
         rows = spans.widened(span, RECENT + self.window, 0, len(self.readings))
         past = pd.DataFrame(self.readings[rows]).shift(self.window).rolling(RECENT, min_periods=LEAST_PAST)
         level, spread = (part.to_numpy()[span.start - rows.start :] for part in (past.mean(), past.std()))
-        level, spread = np.where(np.isnan(level), [[self.normal.centre], [self.normal.scale]], [level, spread])
-        return np.nan_to_num(np.abs(self.readings[span] - level)) / np.maximum(spread, self._least_spread)
+        has_past = ~np.isnan(level)
+        level, spread = np.where(has_past, [level, spread], [[self.normal.centre], [self.normal.scale]])
+        distances = np.nan_to_num(np.abs(self.readings[span] - level)) / np.maximum(spread, self._least_spread)
+        # At the start of a log the training series stand in. They cannot tell an event from a drift, so none is clear.
+        return np.where(has_past, distances, CLEAR * distances / (CLEAR + distances))
 
     def repaired(self, span: slice) -> np.ndarray:
         """The same, but 0 for the readings that the repair left alone, as the detector does not mind those."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
@@ -106,7 +107,9 @@ def scorer_for(function: Callable[..., Any], takes_arrays: bool, probe: np.ndarr
     if not torch:
         return function
     try:
-        as_tensor = on_tensors(probe)
+        with warnings.catch_warnings():  # numpy complains when it is handed a tensor.
+            warnings.simplefilter("ignore")
+            as_tensor = on_tensors(probe)
     except Exception:
         return function
     # Some code runs on both and means two things, such as std(). With torch at hand, a function is torch's.

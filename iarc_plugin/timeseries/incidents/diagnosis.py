@@ -12,7 +12,8 @@ from iarc_plugin.timeseries.incidents.evidence import Evidence, Route
 from iarc_plugin.timeseries.incidents.shapes import FREE, LINE, NUMBER_COST, Fit, best_fit
 
 FAULT_COST = 20.0  # In nats. Among the millions of places and shapes in a stretch, noise alone gains about 15.
-SPREAD_COST = 2.0  # Decides a tie: effects follow under a stated law, and stay under a learned one.
+SPREAD_COST = 2.0  # In a tie, the effects of a learned law stay as they are.
+EXCEPTION_COST = 10.0  # Those of a stated law follow, unless the readings clearly say that they did not.
 LEAST_SUSPICION = 8.0  # The nats that one equation must show for its sensors to be tried.
 MOST_FAULTS_A_SENSOR, MOST_FAULTS = 4, 64  # These bound the work on a stretch in which everything is strange.
 MOST_CAUSES = 4  # Of an equation, by weight, that are tried as misread.
@@ -86,8 +87,9 @@ def _best_of_sensor(evidence: Evidence, sensor: int, step: int) -> Fit:
 
 def _scan(evidence: Evidence, route: Route, step: int) -> Fit:
     fit = best_fit(route, evidence.pull(route), step)
-    is_stated = evidence.dynamics.stated[list(route.followed), route.sensor].any()
-    cost = SPREAD_COST * (-1 if is_stated else bool(route.followed)) + NUMBER_COST * route.push
+    stated = np.flatnonzero(evidence.dynamics.stated[:, route.sensor]).tolist()
+    cost = SPREAD_COST * bool(route.followed) + NUMBER_COST * route.push
+    cost += EXCEPTION_COST * any(effect not in route.followed for effect in stated)
     return fit._replace(gain=fit.gain - cost)
 
 
