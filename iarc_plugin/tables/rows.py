@@ -76,7 +76,7 @@ class Rows:
         )
         unreadable = {label: column for label, column in unreadable.items() if pd.notna(column).any()}
         values, index = self.values[positions], self.index[positions]
-        return Rows(self.table, cells, self.labels, values, index, unreadable, dates, self.sparse)
+        return Rows(self.table, cells, self.labels, values, index, unreadable, dates, self.sparse, self.occurring)
 
     def changed_to(self, values: np.ndarray, owner: np.ndarray) -> Rows:
         """Copies of the rows at `owner`, set to `values`. Cells whose value stays are not even rewritten."""
