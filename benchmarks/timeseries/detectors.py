@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.decomposition import PCA
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
-from sklearn.neural_network import MLPRegressor
 
 from iarc_plugin import Detector
 
-MOST_WINDOWS = 3000
+MOST_WINDOWS = 8000
 Errors = Callable[[np.ndarray], np.ndarray]
 
 
@@ -26,13 +23,19 @@ def pca(x: np.ndarray) -> Errors:
 
 
 def autoencoder(x: np.ndarray) -> Errors:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        model = MLPRegressor(
-            hidden_layer_sizes=(64, 16, 64), activation="tanh", learning_rate_init=0.003, max_iter=15, random_state=0
-        )
-        model.fit(flat(x), flat(x))
-    return lambda x: flat(x) - model.predict(flat(x))
+    import torch
+    from torch import nn
+
+    from benchmarks.timeseries.networks import trained
+
+    def build() -> nn.Module:
+        cells = x[0].size
+        encoder = nn.Linear(cells, 64), nn.Tanh(), nn.Linear(64, 16)
+        return nn.Sequential(*encoder, nn.Linear(16, 64), nn.Tanh(), nn.Linear(64, cells))
+
+    rows = torch.tensor(flat(x), dtype=torch.float32)
+    model = trained(build, rows, rows, epochs=15, rate=0.002, loss=nn.functional.mse_loss).requires_grad_(False)
+    return lambda x: flat(x) - model(torch.tensor(flat(x), dtype=torch.float32)).numpy()
 
 
 def forecaster(x: np.ndarray) -> Errors:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timeseries.detectors import DETECTORS, fit_detector, scores_of
@@ -233,6 +234,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[100, 110, 120, 130, 140], help="one plant each")
     arguments = parser.parse_args()
+    torch.set_num_threads(1)
     with threadpool_limits(1):
         for part in arguments.only:
             for title, table in PARTS[part](arguments.data, arguments.seeds):

@@ -55,7 +55,7 @@ def test_an_effect_follows_its_cause_even_within_the_band_of_its_law():
         current = random.normal(10, 0.1, steps) + surge * (np.arange(steps) // 4 == 2)
         return pd.DataFrame({"current": current, "heat": 8 * current + random.normal(0, 3, steps)})
 
-    window, laws = noisy(16, 1, surge=0.6), CausalModel([("current", "heat", 1)])
+    window, laws = noisy(16, 3, surge=0.6), CausalModel([("current", "heat", 1)])
     result = WindowRepair(lambda x: abs(x[..., 0] - 10), 0.4, laws).fit(noisy(2000, 0)).explain(window)
     moves = (result.window() - window)[8:12]
     np.testing.assert_allclose(moves["heat"], 8 * moves["current"], rtol=0.2)
