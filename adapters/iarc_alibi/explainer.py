@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral
-from os import PathLike
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,12 +19,13 @@ from iarc_alibi import version1
 from iarc_alibi.explanation import explanation_data, explanation_of
 from iarc_alibi.layout import Layout
 from iarc_alibi.saving import VersionedExplainer
-from iarc_hosts.models import WithInput
-from iarc_plugin import CausalModel, Constraints, Model, Target, methods
-from iarc_plugin.models import wrap
-from iarc_plugin.result import findings_of
+from iarc_hosts.recheck import ShapedInput, TableInput
+from iarc_plugin import CausalModel, Constraints, Target, methods
+from iarc_plugin.explainer import saved_table
+from iarc_plugin.result import findings_of, hosted
+from iarc_plugin.saving.training import SavedTable
 from iarc_plugin.status import FOUND
-from iarc_plugin.tables import Unreadable, as_frame
+from iarc_plugin.tables import Table, Unreadable, as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
 
@@ -43,13 +42,21 @@ PROTOTYPE_SETTINGS = {
 }
 
 
+class Training(NamedTuple):
+    """What is kept of `fit`'s rows, to fit again for another predictor."""
+
+    table: Table
+    blank: np.ndarray | None  # If they were an array: one of that shape and dtype, with no rows.
+
+
 class IARCExplainer(VersionedExplainer, FitMixin):
     """Counterfactuals by Alibi's conventions.
 
     Parameters
     ----------
     predictor : a function that returns class probabilities or values, a fitted detector or model, or a `Detector`.
-        Alibi's names for it, `predict_fn` and `predict`, work too.
+        Alibi's names for it, `predict_fn` and `predict`, work too. Left out, a row is flagged where one of its
+        cells looks wrong beside the training rows.
     shape : as in `Counterfactual`; optional, since `fit` sees the data.
     causal_model : the laws to keep. Left out, they are learned from the data.
     constraints : what may change, and how.
@@ -63,12 +70,17 @@ class IARCExplainer(VersionedExplainer, FitMixin):
     target_proba : the least probability of the target class. Left out, the class need only win; for "same" it is 1.
     tol : the probability asked for is never more than `1 - tol`.
     method : the name of a registered tabular method.
-    options : the method's own keywords, such as `random_state` and `margin`. Those of Alibi's searches are ignored.
+    options : the method's own keywords, such as `prefer` and `random_state`. Those of Alibi's searches are ignored.
 
     Attributes
     ----------
     explainer_ : the fitted method.
     """
+
+    _rebuilt: ClassVar = {
+        *("meta", "predictor", "causal_model", "constraints", "options", "explainer_"),
+        *("_training", "_layout", "_arrays", "_host", "_fitted_with"),
+    }
 
     def __init__(
         self,
@@ -111,7 +123,7 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         )
         self.predictor, self.causal_model, self.constraints = predictor, causal_model, constraints
         self.options = {name: value for name, value in options.items() if name not in PROTOTYPE_SETTINGS}
-        self._training: tuple[Any, list[Hashable], list[Hashable]] | None = None
+        self._training: Training | None = None
 
     def fit(
         self,
@@ -127,7 +139,7 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         `y` and the `tuning` keywords of `CounterfactualProto` are not used.
         """
         _check_tuning(tuning)
-        self._fit(self.predictor, (deepcopy(X), listed(categorical), listed(ignore)))
+        self._fit(self.predictor, self._read_training(X, listed(categorical), listed(ignore)))
         return self
 
     def explain(
@@ -153,9 +165,10 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         include_normal = target is None and target_class != "other"
         target = self._target(target_class) if target is None else target
         result = explainer.explain(self._rows(X), n, target, constraints, include_normal=include_normal)
-        rows = findings_of(result).answer_rows
+        rows = findings_of(hosted(result, self._host)).answer_rows
         answers = self._layout.array(rows) if self._arrays else rows.as_trained()
         no_gaps = (result.status["status"] == FOUND).all() and not np.isnan(rows.values).any()
+        no_gaps &= np.isfinite(result.status["severity"]).all()
         only_numbers = self._arrays and answers.dtype != object and (no_gaps or not len(answers))
         return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), only_numbers)
 
@@ -169,62 +182,78 @@ class IARCExplainer(VersionedExplainer, FitMixin):
             self._fit(predictor, self._training)
         self.predictor = predictor
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the settings and the training rows to a folder. As in Alibi, the predictor is left out."""
-        bare = copy(self)
-        if self._training is not None:
-            bare.options = self.options | {"random_state": self.explainer_.seed_}
-            del bare.explainer_
-        VersionedExplainer.save(bare, path)
+    def _arguments(self) -> dict[str, Any]:
+        arguments = self.meta["params"] | self.options
+        arguments |= {"causal_model": self.causal_model, "constraints": self.constraints}
+        has_drawn_seed = self._training is not None and self.options.get("random_state", 0) is None
+        return arguments | {"random_state": self.explainer_.seed_} if has_drawn_seed else arguments
 
-    def _rebuild(self, saved: Any, predictor: Any) -> None:
-        arguments, training = version1.tabular_settings(saved)
+    def _learned(self) -> Any:
+        return self._training and {"table": saved_table(self._fitted()), "blank": self._training.blank}
+
+    @staticmethod
+    def _read_learned(plain: Any) -> Training | None:
+        return plain and Training(SavedTable(plain["table"]), plain["blank"])
+
+    def _rebuild(self, predictor: Any, arguments: dict[str, Any], learned: Training | None) -> None:
         IARCExplainer.__init__(self, predictor, **arguments)
-        if training is not None:
-            self._fit(predictor, training)
+        if learned is not None:
+            self._fit(predictor, learned)
 
-    def _fit(self, predictor: Any, training: tuple[Any, list[Hashable], list[Hashable]]) -> None:
-        train, categorical, ignore = training
-        params, model = self.meta["params"], wrap(_on_arrays(predictor))
-        arrays = _is_array(train)
-        if arrays:
-            array = np.atleast_2d(_as_array(train))
-            layout = Layout(array, *(params[key] for key in ("feature_names", "category_map", "cat_vars", "ohe")))
-            train = layout.frame(array)
-            _check_codes(train)
-            # An estimator finds its own inputs in a table of plain columns, and is searched faster that way.
-            if not layout.is_plain or type(model).batch is Model.batch:
-                model = WithInput(model, layout.array)
+    def _rebuild_version1(self, saved: Any, predictor: Any, given: dict[str, Any]) -> None:
+        arguments, training = version1.tabular_settings(saved)
+        IARCExplainer.__init__(self, predictor, **arguments | given)
+        if training is not None:
+            self._fit(predictor, self._read_training(*training))
+
+    def _read_training(self, X: Any, categorical: list[Hashable], ignore: list[Hashable]) -> Training:
+        params = self.meta["params"]
+        if _is_array(X):
+            array = np.atleast_2d(_as_array(X))
+            frame = self._layout_of(array).frame(array)
+            _check_codes(frame)
+            return Training(Table(frame, categorical, ignore), array[:0].copy())
+        names = list(as_frame(X).columns)
+        coded = [names[j] for j in params["category_map"] or params["cat_vars"] or ()]
+        return Training(Table(X, categorical if params["ohe"] else categorical + coded, ignore), None)
+
+    def _layout_of(self, array: np.ndarray) -> Layout:
+        params = self.meta["params"]
+        return Layout(array, *(params[key] for key in ("feature_names", "category_map", "cat_vars", "ohe")))
+
+    def _fit(self, predictor: Any, training: Training) -> None:
+        (table, blank), params = training, self.meta["params"]
+        host: TableInput | ShapedInput
+        if blank is None:
+            layout, host = Layout(np.empty((0, len(table.names))), table.names, None, None, False), TableInput()
         else:
-            names = list(as_frame(train).columns)
-            layout = Layout(np.empty((0, len(names))), names, None, None, False)
-            coded = [names[j] for j in params["category_map"] or params["cat_vars"] or ()]
-            categorical = categorical if params["ohe"] else categorical + coded
+            layout = self._layout_of(blank)
+            host = ShapedInput(layout.array, layout.is_plain)
         if params["shape"] is not None and tuple(params["shape"][1:]) != layout.shape:
             raise ValueError(f"shape is {params['shape']}, but X has {' x '.join(map(str, layout.shape))} columns")
-        constraints = self._constraints(layout, categorical + ignore, as_frame(train))
+        model, constraints = None if predictor is None else host.model(predictor), self._constraints(layout, table)
         method = methods("table")[params["method"]].load()
         known = inspect.signature(method).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
         options = {k: v for k, v in self.options.items() if takes_any or k in known or k not in GRADIENT_SETTINGS}
         explainer = method(model, causal_model=self.causal_model, constraints=constraints, **options)
-        self.explainer_ = explainer.fit(train, categorical=categorical, ignore=ignore)
-        self._training, self._layout, self._arrays = training, layout, arrays
+        self.explainer_ = explainer.fit(table)
+        self._training, self._layout, self._arrays, self._host = training, layout, blank is not None, host
         self._fitted_with = self.causal_model, self.constraints
 
-    def _constraints(self, layout: Layout, unranged: list[Hashable], train: pd.DataFrame) -> Constraints:
+    def _constraints(self, layout: Layout, table: Table) -> Constraints:
         own, feature_range = self.constraints or Constraints(), self.meta["params"]["feature_range"]
         if not isinstance(own, Constraints):
             raise TypeError(f"constraints must be a Constraints, not a {type(own).__name__}")
         ranges = {} if feature_range is None else layout.ranges(feature_range)
-        ranges = {
-            name: ends for name, ends in ranges.items() if name not in unranged and train[name].dtype.kind in "iuf"
-        }
+        numbers = {c.name for c in table.features if c.role != "categorical" and c.dtype.kind in "iuf"}
+        ranges = {name: ends for name, ends in ranges.items() if name in numbers}
         for name in ranges.keys() & own.ranges.keys():  # Both must hold.
             ends = np.array([ranges[name], own.ranges[name]], dtype=float)
             ranges[name] = np.fmax(*ends[:, 0]), np.fmin(*ends[:, 1])
         # A change of category costs one deviation, also where it is spelled as a change to two columns.
-        costs = {name: max(train[name].std(), 0.01) / 2 for group in layout.groups for name in group}
+        spreads = {name: pd.Series(table.sample.column(name)).std() for group in layout.groups for name in group}
+        costs = {name: max(spread, 0.01) / 2 for name, spread in spreads.items()}
         one_hot = [*own.one_hot, *layout.groups]
         return replace(own, ranges={**own.ranges, **ranges}, one_hot=one_hot, costs={**costs, **own.costs})
 
@@ -277,14 +306,6 @@ def _one_class(target_class: Any) -> str | int:
     if len(classes := np.ravel(target_class).tolist()) != 1:
         raise ValueError(f"target_class names one class, or is 'other', not {target_class!r}")
     return classes[0]
-
-
-def _on_arrays(predictor: Any) -> Any:
-    """After `disable_v2_behavior()`, which Alibi's own methods need, a call to a Keras model only builds a graph."""
-    tensorflow = sys.modules.get("tensorflow")
-    if tensorflow and hasattr(predictor, "predict_on_batch") and not tensorflow.executing_eagerly():
-        return predictor.predict_on_batch
-    return predictor
 
 
 def _is_array(X: Any) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from typing import Any
+from dataclasses import is_dataclass
+from typing import Any, ClassVar
 
 from alibi.api.interfaces import Explanation, FitMixin, default_meta
 
@@ -12,8 +14,14 @@ from iarc_alibi import version1
 from iarc_alibi.explanation import explanation_of
 from iarc_alibi.saving import VersionedExplainer
 from iarc_plugin.plugins import methods
+from iarc_plugin.saving.values import why_not_plain
 from iarc_plugin.status import FOUND
 from iarc_plugin.tables.frames import find
+from iarc_plugin.timeseries.explainer import Units
+from iarc_plugin.timeseries.patterns import Patterns
+
+# What the methods learn in `fit`. These classes hold only arrays, and are saved as those.
+_RECORDS = {"units_": Units, "patterns_": Patterns}
 
 
 class MaskExplainer(VersionedExplainer, FitMixin):
@@ -30,6 +38,8 @@ class MaskExplainer(VersionedExplainer, FitMixin):
     ----------
     explainer : the method.
     """
+
+    _rebuilt: ClassVar = {"meta", "feature_names", "explainer"}
 
     def __init__(
         self,
@@ -82,9 +92,33 @@ class MaskExplainer(VersionedExplainer, FitMixin):
         """Explain another model, with the same settings and units."""
         self.predictor = predictor
 
-    def _rebuild(self, saved: Any, predictor: Any) -> None:
-        (arguments, learned), method = version1.series_settings(saved), saved.explainer
+    def _arguments(self) -> dict[str, Any]:
+        method, shown = self.explainer, self.meta["params"]
+        arguments = {name: getattr(method, name, value) for name, value in shown.items()}
+        if hasattr(method, "get_params"):  # An option may have been set since.
+            current, defaults = method.get_params(deep=False), inspect.signature(type(method)).parameters
+            arguments |= {k: v for k, v in current.items() if k in defaults and v is not defaults[k].default}
+        arguments.pop("model", None)
+        return arguments | {"method": shown["method"], "feature_names": self.feature_names}
+
+    def _learned(self) -> dict[str, Any]:
+        learned = {name: value for name, value in vars(self.explainer).items() if name.endswith("_")}
+        learned |= {name: vars(learned[name]) for name in _RECORDS if is_dataclass(learned.get(name))}
+        for name, value in learned.items():
+            if problem := why_not_plain(value):
+                raise ValueError(f"The {name} of {type(self.explainer).__name__} cannot be saved. {problem}.")
+        return learned
+
+    @staticmethod
+    def _read_learned(plain: dict[str, Any]) -> dict[str, Any]:
+        return plain | {name: record(**plain[name]) for name, record in _RECORDS.items() if plain.get(name)}
+
+    def _rebuild(self, predictor: Any, arguments: dict[str, Any], learned: dict[str, Any]) -> None:
         MaskExplainer.__init__(self, predictor, **arguments)
+        vars(self.explainer).update(learned)
+
+    def _rebuild_version1(self, saved: Any, predictor: Any, given: dict[str, Any]) -> None:
+        (arguments, learned), method = version1.series_settings(saved), saved.explainer
+        self._rebuild(predictor, arguments | given, learned)
         if not isinstance(method, version1.Attributes):  # A plugin's method is kept as it was saved.
             self.explainer, self.predictor = method, predictor
-        vars(self.explainer).update(learned)

@@ -12,6 +12,8 @@ import dill
 
 from iarc_plugin import CausalModel, Constraints
 
+FILE = "explainer.dill"
+
 _CLASSES = {
     "iarc_alibi.explainer": ["IARCExplainer"],
     "iarc_alibi.layout": ["Field", "Layout"],
@@ -33,9 +35,17 @@ class _Unpickler(dill.Unpickler):
         return Attributes if name in _CLASSES.get(module, ()) else super().find_class(module, name)
 
 
+def name(folder: Path) -> str:
+    """The class that saved the folder."""
+    meta = dill.loads((folder / "meta.dill").read_bytes())
+    if (version := meta.get("format_version")) != 1:
+        raise ValueError(f"{folder} has format version {version}, but the files of version 1")
+    return str(meta["name"])
+
+
 def read(folder: Path) -> Any:
     """The saved explainer. What the user supplied, such as rows, functions and subclasses, comes back as it was."""
-    with (folder / "explainer.dill").open("rb") as file:
+    with (folder / FILE).open("rb") as file:
         return _Unpickler(file, ignore=True).load()
 
 

@@ -19,6 +19,7 @@ def _extend(dice_ml: "Any") -> None:
         from dice_ml.data_interfaces.public_data_interface import PublicData
 
         own_decide, own_init = dice_ml.dice.decide, PublicData.__init__
+        own_choose = dice_ml.Dice.decide_implementation_type
     except (ImportError, AttributeError):  # A DiCE that we do not know must still import.
         return
     if own_decide.__module__ == __name__:
@@ -34,6 +35,13 @@ def _extend(dice_ml: "Any") -> None:
                 return DiceIARC.running(method)
         return own_decide(model_interface, method)
 
+    def choose(dice: "Any", data_interface: "Any", model_interface: "Any", method: "Any", **options: "Any") -> None:
+        if model_interface is None and method == "iarc":  # It needs no model, but DiCE would read the model's backend.
+            dice.__class__ = decide(None, method)
+            dice.__init__(data_interface, None, **options)
+        else:
+            own_choose(dice, data_interface, model_interface, method, **options)
+
     def init(data: "Any", params: "Any") -> None:
         from contextlib import suppress
 
@@ -45,6 +53,7 @@ def _extend(dice_ml: "Any") -> None:
             data._cast_notes = {name: note_on(given[name], data.data_df[name]) for name in data.feature_names}
 
     dice_ml.dice.decide, PublicData.__init__ = decide, init
+    dice_ml.Dice.decide_implementation_type = choose
 
 
 class _Finder:

@@ -36,7 +36,7 @@ class Batch:
 
 
 class Examples(CounterfactualExamples):
-    """The answers for one row, with its `status` and `reason`; `result` is the whole call's `Result`.
+    """The answers for one row, with its line of the status table; `result` is the whole call's `Result`.
 
     Its tables are cut on first use, since that would take longer than the search does.
     """
@@ -59,6 +59,21 @@ class Examples(CounterfactualExamples):
     def reason(self) -> str:
         """Why the row has no answer; beside an answer, a caveat."""
         return self.result.status["reason"].iat[self.position]
+
+    @property
+    def verdict(self) -> str:
+        """What is the matter with a flagged row: "fault", "rare" or "borderline"."""
+        return self.result.status["verdict"].iat[self.position]
+
+    @property
+    def severity(self) -> float:
+        """How unusual the row is, in standard deviations."""
+        return self.result.status["severity"].iat[self.position]
+
+    @property
+    def why(self) -> str:
+        """The reason for the verdict, as a sentence."""
+        return self.result.status["why"].iat[self.position]
 
     @cached_property
     def test_instance_df(self) -> pd.DataFrame:

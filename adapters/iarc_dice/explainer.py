@@ -16,9 +16,10 @@ from dice_ml.explainer_interfaces.explainer_base import ExplainerBase
 from iarc_dice.examples import Batch, Examples, changed
 from iarc_dice.inputs import coded_columns, declared_ranges, scoring_model, training_table
 from iarc_dice.private import declared_costs, stand_in
+from iarc_dice.recheck import DiceHost
 from iarc_hosts.classes import predicted_classes
 from iarc_plugin import Constraints, Explainer, Result, Target, methods
-from iarc_plugin.result import findings_of
+from iarc_plugin.result import findings_of, hosted
 from iarc_plugin.tables import as_frame
 from iarc_plugin.tables.frames import find, spelling
 from iarc_plugin.tables.table import listed
@@ -49,11 +50,12 @@ class DiceIARC(ExplainerBase):
     Parameters
     ----------
     data_interface : a `dice_ml.Data`, public or private.
-    model_interface : a `dice_ml.Model` around a detector, a classifier, a regressor or a network.
+    model_interface : a `dice_ml.Model` around a detector, a classifier, a regressor or a network. With None, a row
+        is flagged where one of its cells looks wrong beside the training rows.
     method : the name of a registered tabular method.
     ignore : columns that reach the model untouched.
     train : the training rows, in place of those in `data_interface`, whose unrounded numbers have only seven digits.
-    options : the method's own keywords, such as `causal_model`, `constraints` and `random_state`.
+    options : the method's own keywords, such as `prefer`, `causal_model`, `constraints` and `random_state`.
 
     Attributes
     ----------
@@ -70,6 +72,7 @@ class DiceIARC(ExplainerBase):
         **options: Any,
     ) -> None:
         super().__init__(data_interface, model_interface)
+        self.model = model_interface  # DiCE does not set it if it is None.
         data = data_interface
         self._declared_ranges, self._declared_costs = declared_ranges(data), {}
         if train is not None:
@@ -85,7 +88,8 @@ class DiceIARC(ExplainerBase):
             train = training_table(data)
         train = train.round(getattr(data, "continuous_features_precision", None) or {})
         categorical, ids = coded_columns(data, train)
-        self.explainer: Explainer = methods("table")[method].load()(scoring_model(self.model), **options)
+        model = None if model_interface is None else scoring_model(self.model)
+        self.explainer: Explainer = methods("table")[method].load()(model, **options)
         self.explainer.fit(train, categorical=categorical, ignore=ids + listed(ignore))
 
     @staticmethod
@@ -141,6 +145,7 @@ class DiceIARC(ExplainerBase):
             # DiCE's methods also answer a row that is in the desired class or range already.
             include_normal=desired_range is not None or target.label is not None,
         )
+        hosted(result, DiceHost(self.data_interface, self.model))
         explanations = CounterfactualExplanations(self._examples(result, target))
         explanations.result = result
         return explanations

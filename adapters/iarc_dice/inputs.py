@@ -53,7 +53,7 @@ def scoring_model(model: Any) -> Model:
     if (scoring.kind == "regressor") != (declared is Regressor):
         wanted = "regressor" if declared is Classifier else "classifier"
         raise UserConfigValidationException(f"The model is a {scoring.kind}, so it needs model_type={wanted!r}")
-    return scoring if model.transformer.func is None else WithInput(scoring, partial(_transformed, model.transformer))
+    return scoring if model.transformer.func is None else WithInput(scoring, partial(transformed, model.transformer))
 
 
 def _wrapped(raw: Any, declared: type[Classifier] | type[Regressor]) -> Model:
@@ -80,5 +80,6 @@ def _guessed_table(data: Any) -> pd.DataFrame:
     return train
 
 
-def _transformed(transformer: Any, rows: Rows) -> Any:
+def transformed(transformer: Any, rows: Rows) -> Any:
+    """The rows after the `func` of a `dice_ml.Model`."""
     return transformer.transform(rows.as_trained())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -43,6 +44,14 @@ class WithInput(Model):
 
     def shortcut(self, table: Table) -> Shortcut | None:
         return self.model.shortcut_from(self.make_input, table) if isinstance(self.model, KnownDetector) else None
+
+
+def on_arrays(predictor: Any) -> Any:
+    """After `disable_v2_behavior()`, which Alibi's own methods need, a call to a Keras model only builds a graph."""
+    tensorflow = sys.modules.get("tensorflow")
+    if tensorflow and hasattr(predictor, "predict_on_batch") and not tensorflow.executing_eagerly():
+        return predictor.predict_on_batch
+    return predictor
 
 
 def predictions(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.ndarray]:

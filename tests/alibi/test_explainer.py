@@ -210,17 +210,8 @@ def test_save_load_and_reset_predictor(tmp_path):
     explainer.save(tmp_path)
     loaded = IARCExplainer.load(tmp_path, FOREST)
     np.testing.assert_array_equal(loaded.explain(FLAGGED).cf["X"], explainer.explain(FLAGGED).cf["X"])
-    assert b"IsolationForest" not in (tmp_path / "explainer.dill").read_bytes()
     loaded.reset_predictor(CLASSIFIER.predict_proba)
     assert CLASSIFIER.predict(loaded.explain(LOW).cf["X"]).all()
-
-
-def test_another_format_version_is_refused(tmp_path):
-    explainer = IARCExplainer(FOREST)
-    explainer.meta["format_version"] += 1
-    explainer.save(tmp_path)
-    with pytest.raises(ValueError, match="format version 2"):
-        IARCExplainer.load(tmp_path, FOREST)
 
 
 @pytest.mark.parametrize(
@@ -261,10 +252,12 @@ def test_the_settings_of_alibis_descent_are_ignored_and_others_refused():
 
 
 def test_a_change_of_category_costs_the_same_however_its_columns_are_named():
+    """Which change is cheaper turns on the distance to the threshold, so the answers are the nearest."""
     train = np.column_stack([X[:, 0], np.eye(3)[CODES]])
     detector = Detector(lambda x: x[:, 0] + 5 * x[:, 1], 14)
     for names in (["a", "job"], ["a", *JOBS]):
-        explainer = IARCExplainer(detector, feature_names=names, cat_vars={1: 3}, ohe=True, causal_model=[]).fit(train)
+        options = {"cat_vars": {1: 3}, "ohe": True, "causal_model": [], "prefer": "nearest"}
+        explainer = IARCExplainer(detector, feature_names=names, **options).fit(train)
         assert explainer.explain([[13.0, 1, 0, 0], [9.5, 1, 0, 0]]).cf["X"][:, 1].tolist() == [0, 1]
 
 

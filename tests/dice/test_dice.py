@@ -55,7 +55,7 @@ def dice():
 def test_a_raw_detector_gives_dices_objects_and_the_plain_answers(dice):
     found = dice.generate_counterfactuals(FLAGGED, total_CFs=3)
     assert type(found) is CounterfactualExplanations and isinstance(found.result, Result)
-    plain = IARC(FOREST).fit(X, categorical=["shop"]).explain(FLAGGED, n=3).counterfactuals
+    plain = IARC(FOREST, prefer="nearest").fit(X, categorical=["shop"]).explain(FLAGGED, n=3).counterfactuals
     pd.testing.assert_frame_equal(answers_of(found).set_axis(plain.index), plain)
     examples = found.cf_examples_list[1]
     assert isinstance(examples, CounterfactualExamples)

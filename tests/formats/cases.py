@@ -102,6 +102,25 @@ def burst(series):
     return series[:, 4:7, 1]
 
 
+def with_orders(boards):
+    """The boards with more kinds of column: text, a date with a zone, integers with gaps, and customers."""
+    steps = STEP[: len(boards)]
+    return boards.assign(
+        finish=[["raw", "oiled"][step % 2] for step in steps],
+        sawn=pd.date_range("2024-05-01", periods=len(boards), tz="Europe/Oslo"),
+        knots=pd.array([step % 5 or None for step in steps], "Int64"),
+        customer=[f"customer {step * 7 % 40}" for step in steps],
+    )
+
+
+ORDER_DETECTOR = Detector(lambda rows: BOARD_DETECTOR.score(rows) + rows["sawn"].dt.day / 100, threshold=26)
+
+
+def table_explainer():
+    limits = Constraints(immutable=["height"], ranges={"wood": ["ash", "oak"]})
+    return IARC(ORDER_DETECTOR, BOARD_LAWS, limits, random_state=3).fit(with_orders(BOARDS))
+
+
 def table_result():
     explainer = IARC(BOARD_DETECTOR, BOARD_LAWS, Constraints(immutable=["height"]))
     return explainer.fit(BOARDS, ignore=["tag"]).explain(ASKED, n=2)

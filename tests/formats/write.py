@@ -1,13 +1,13 @@
 """Write a file in every saved format: `python tests/formats/write.py FOLDER`, with Alibi and torch installed.
 
-`version-1` was written by commit 055665b. A folder is never written again: a new version gets a new one.
+`version-1` was written by commit 055665b, with that commit's script. `version-2` has the formats that have come or
+changed since. A file is never written again: a new version gets a new folder.
 """
 
 import sys
 from pathlib import Path
 
 import cases
-import torch
 
 from iarc_alibi import IARCExplainer, MaskExplainer
 
@@ -18,6 +18,7 @@ cases.EVERY_KIND_OF_LAW.save(folder / "laws.json")
 (folder / "result.json").write_text(cases.table_result().to_json())
 (folder / "saliency.json").write_text(cases.saliency_result().to_json())
 (folder / "repair.json").write_text(cases.repair_result().to_json())
+cases.table_explainer().save(folder / "pandas-2.iarc")  # The same line under pandas 3 wrote pandas-3.iarc.
 
 for name, (predictor, arguments, train, fit_arguments) in cases.TABULAR.items():
     IARCExplainer(predictor, **arguments).fit(train, **fit_arguments).save(folder / name)
@@ -25,5 +26,3 @@ IARCExplainer(cases.chances, target_class=1).save(folder / "unfitted")
 
 for method, options in cases.MASKS.items():
     MaskExplainer(cases.burst, method, cases.SENSORS, **options).fit(cases.SERIES).save(folder / method)
-torch.manual_seed(0)
-MaskExplainer(cases.burst, perturbation=torch.nn.Linear(2, 2)).save(folder / "own-perturbation")
