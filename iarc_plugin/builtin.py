@@ -35,7 +35,6 @@ def iarc_explainers() -> list[Method]:
 @hookimpl(trylast=True)
 def iarc_wrap_model(model: object) -> Model | None:
     """Models of scikit-learn and PyOD, with a shortcut where there is one. Other plugins are asked first."""
-    from iarc_plugin.models.estimators import Estimator
-    from iarc_plugin.models.shortcuts import KnownDetector
+    from iarc_plugin.models.shortcuts import QuickEstimator
 
-    return next((wrapper(model) for wrapper in (KnownDetector, Estimator) if wrapper.wraps(model)), None)
+    return QuickEstimator(model) if QuickEstimator.wraps(model) else None

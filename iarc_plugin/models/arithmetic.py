@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from iarc_plugin.models.estimators import library_and_name
+
 Predict = Callable[[np.ndarray], np.ndarray]
 
 _CACHED_CELLS = 100_000  # Work goes in blocks that stay in the processor's cache.
@@ -18,28 +20,22 @@ _CACHED_CELLS = 100_000  # Work goes in blocks that stay in the processor's cach
 
 def is_known(model: object) -> bool:
     """Whether `fast_scores` knows this very class. A subclass may score differently, so it does not count."""
-    return _library_and_name(model) in _FAST_SCORES
+    return library_and_name(model) in _FAST_SCORES
 
 
 def fast_scores(model: Any) -> Predict | None:
     """A function with the anomaly scores of a known model, or None if its settings rule that out."""
-    return _FAST_SCORES[_library_and_name(model)](model)
+    return _FAST_SCORES[library_and_name(model)](model)
 
 
 _FAST_SCORES: dict[tuple[str, str], Callable[[Any], Predict | None]] = {
-    ("sklearn", "IsolationForest"): lambda forest: Forest(forest),
     ("sklearn", "OneClassSVM"): lambda svm: Kernel(svm) if svm.kernel == "rbf" else None,
     ("sklearn", "LocalOutlierFactor"): lambda lof: OutlierFactor.of(lof, lof.offset_),
-    ("pyod", "IForest"): lambda model: fast_scores(model.detector_),
     ("pyod", "OCSVM"): lambda model: fast_scores(model.detector_),
     ("pyod", "LOF"): lambda model: OutlierFactor.of(model.detector_, 0.0),
     ("pyod", "ECOD"): lambda model: Tails(model.X_train, both_tails=False),
     ("pyod", "COPOD"): lambda model: Tails(model.X_train, both_tails=True),
 }
-
-
-def _library_and_name(model: object) -> tuple[str, str]:
-    return type(model).__module__.partition(".")[0], type(model).__name__
 
 
 class Blocked:
@@ -56,47 +52,6 @@ class Blocked:
     def score(self, rows: np.ndarray) -> np.ndarray:
         """The anomaly scores of one block."""
         raise NotImplementedError
-
-
-class Forest(Blocked):
-    """An isolation forest as one array of nodes, so that all trees descend a level at once."""
-
-    def __init__(self, forest: Any) -> None:
-        from sklearn.ensemble._iforest import _average_path_length
-
-        trees = [estimator.tree_ for estimator in forest.estimators_]
-        starts = np.cumsum([0] + [tree.node_count for tree in trees])[:-1]
-        subsampled = forest._max_features != forest.n_features_in_
-        features, children = [], []
-        for tree, start, columns in zip(trees, starts, forest.estimators_features_, strict=True):
-            split = tree.feature.clip(min=0)
-            features.append(columns[split] if subsampled else split)
-            pair = np.column_stack([tree.children_left, tree.children_right])
-            children.append(start + np.where(pair < 0, np.arange(tree.node_count)[:, None], pair))  # Leaves loop.
-        cuts = np.concatenate([tree.threshold for tree in trees])
-        single = cuts.astype(np.float32)  # Rounded down, it splits float32 values just as the exact cut does.
-        single = np.where(single > cuts, np.nextafter(single, np.float32(-np.inf)), single)
-        paths = np.concatenate(forest._decision_path_lengths) + np.concatenate(forest._average_path_length_per_tree) - 1
-        # Every node has two slots, so that "go right" is "add one".
-        self.roots, self.children = 2 * starts, 2 * np.concatenate(children).ravel()
-        self.features, self.cuts = np.concatenate(features).repeat(2), single.repeat(2)
-        self.gaps_go_right = np.concatenate([tree.missing_go_to_left == 0 for tree in trees]).repeat(2)
-        self.paths = (paths / (len(trees) * _average_path_length([forest._max_samples])[0])).repeat(2)
-        self.depth, self.offset, self.width = max(tree.max_depth for tree in trees), forest.offset_, 8 * len(trees)
-
-    def score(self, rows: np.ndarray) -> np.ndarray:
-        cells = rows.astype(np.float32).ravel()
-        gaps = np.isnan(cells).any()
-        first = np.arange(0, cells.size, rows.shape[1]).repeat(len(self.roots))
-        nodes = np.tile(self.roots, len(rows))
-        for _ in range(self.depth):
-            where = self.features.take(nodes, mode="wrap")
-            where += first
-            values = cells.take(where, mode="wrap")
-            right = values > self.cuts.take(nodes, mode="wrap")
-            nodes += right | (np.isnan(values) & self.gaps_go_right[nodes]) if gaps else right
-            nodes = self.children.take(nodes, mode="wrap")
-        return 2.0 ** -self.paths.take(nodes).reshape(len(rows), -1).sum(axis=1) + self.offset
 
 
 class Kernel(Blocked):

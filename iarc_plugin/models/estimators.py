@@ -123,6 +123,11 @@ def steps_of(model: Any) -> list[Any]:
     return [] if model is None or isinstance(model, str) else [model]
 
 
+def library_and_name(model: object) -> tuple[str, str]:
+    """The top package and the name of a model's class, which tell it apart with no import."""
+    return type(model).__module__.partition(".")[0], type(model).__name__
+
+
 def _kind(model: Any) -> Kind:
     if isinstance(model, BaseEstimator):
         if is_outlier_detector(model):

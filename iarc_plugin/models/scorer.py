@@ -16,6 +16,8 @@ from iarc_plugin.models import probes
 from iarc_plugin.models.calls import CELLS_A_CALL, Caller, ModelFailure
 from iarc_plugin.models.model import Kind, Model, Shortcut
 from iarc_plugin.models.readings import STANDING, ClassReading, Reading, ScoreReading, has_output
+from iarc_plugin.models.shortcuts import ensemble_of
+from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.tables import Normal, Rows, Table
 
 _FAR_WIDTHS = (3, 1000)  # A model that ignores a column this many ranges beyond its range does not read it.
@@ -72,6 +74,16 @@ class Scorer:
     def is_random(self) -> bool:
         """Whether the same row gets different scores. Each output is then the mean of several."""
         return self._caller.repeats > 1
+
+    @property
+    def trees(self) -> Ensemble | None:
+        """The model as trees that split on the table's features, if its shortcut is that."""
+        return ensemble_of(self.shortcut)
+
+    def outputs_at(self, sums: np.ndarray) -> np.ndarray:
+        """The outputs of rows for which the `trees` add up to `sums`."""
+        assert self.trees is not None
+        return self._reading(self.trees.link(sums))
 
     def outputs(self, rows: Rows) -> np.ndarray:
         """The model's own outputs, each as if its row were scored alone; NaN for a row on which it raises."""

@@ -1,74 +1,136 @@
-"""The model wrapper for the detectors whose scores `arithmetic` can work out faster than they do."""
+"""The model wrapper that spares the search a pipeline's transformers, and the overhead of the models that it knows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from scipy.sparse import csr_matrix, issparse
 
 from iarc_plugin.models.arithmetic import Predict, Tails, fast_scores, is_known
-from iarc_plugin.models.estimators import Estimator, steps_of
+from iarc_plugin.models.encoding import Encoding
+from iarc_plugin.models.estimators import Estimator
 from iarc_plugin.models.model import Shortcut
+from iarc_plugin.models.trees.ensemble import Ensemble
+from iarc_plugin.models.trees.libraries import dump, has_trees
+from iarc_plugin.models.trees.translation import translated
 from iarc_plugin.tables import Rows, Table
 
 _MOST_SPARSE_COLUMNS = 500  # A shortcut makes its input dense, which beyond this costs more than it saves.
-_SCALERS = (StandardScaler, MinMaxScaler, RobustScaler, MaxAbsScaler)
+_CALIBRATING_ROWS = 16
 
 
-class KnownDetector(Estimator):
-    """An `Estimator` with a shortcut."""
-
-    @staticmethod
-    def wraps(model: object) -> bool:
-        """Whether `model` ends in a detector that `arithmetic` knows."""
-        return any(map(is_known, steps_of(model)[-1:]))
+class QuickEstimator(Estimator):
+    """An `Estimator` with a shortcut, where its steps allow one."""
 
     def shortcut(self, table: Table) -> Shortcut | None:
-        predict, inputs = fast_scores(self.final), self.inputs(table)
-        numbers = {column.name for column in table.features if column.role != "categorical"}
-        # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
-        foldable = all(_is_linear(step) and not isinstance(predict, Tails) for step in self.steps)
-        if predict is None or not (numbers.issuperset(inputs) and foldable):
-            return self.shortcut_from(self.batch, table)
-        features = [table.position(name) for name in inputs]
-        order = slice(None) if features == list(range(len(table.features))) else features
-        if not self.steps:
-            return Shortcut(partial(_rescaled, predict, order, 0.0, 1.0, 0.0))
-        # The scalers amount to one slope and one offset a column.
-        low, width = table.low[order], (table.high - table.low)[order]
-        ends = np.array([low, low + np.where(width > 0, width, 1)])
-        scaled = ends
-        for step in self.steps:
-            scaled = np.asarray(step.transform(pd.DataFrame(scaled, columns=getattr(step, "feature_names_in_", None))))
-        slope = (scaled[1] - scaled[0]) / (ends[1] - ends[0])
-        return Shortcut(partial(_rescaled, predict, order, low, slope, scaled[0]))
+        return self.shortcut_from(self.batch, table)
 
     def shortcut_from(self, batch: Callable[[Rows], Any], table: Table) -> Shortcut | None:
-        """A shortcut for the final step alone: the pipeline's own transformers work on what `batch` makes."""
-        complete = np.isfinite(table.sample.values).all(axis=1).argmax(keepdims=True)
-        predict, row = fast_scores(self.final), self._transformed(batch(table.sample.take(complete)))
-        if predict is None or (issparse(row) and row.shape[1] > _MOST_SPARSE_COLUMNS):
+        """A shortcut for the model as it scores what `batch` makes of rows."""
+        front = _Front(batch, tuple(self.steps))
+        if has_trees(self.final):
+            with suppress(Exception):  # The final model's own `predict` may still do.
+                if trees := self._ensemble(front, table):
+                    return trees
+        predict = fast_scores(self.final) if is_known(self.final) else None
+        if predict is None and not self.steps and batch == self.batch:
             return None
-        return Shortcut(predict, partial(self._encoded, batch))
+        example = front.inputs(_complete_rows(table))
+        if issparse(example) and example.shape[1] > _MOST_SPARSE_COLUMNS:
+            return None
+        # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
+        encoding = None if isinstance(predict, Tails) and self.steps else _encoding(front, table)
+        if encoding is None:
+            return None if predict is None else Shortcut(predict, front)
+        predict = predict or partial(_as_given, Estimator(self.final).predict, example[:0])
+        return Shortcut(partial(_encoded, predict, encoding))
 
-    def _transformed(self, inputs: Any) -> Any:
+    def _ensemble(self, front: _Front, table: Table) -> Shortcut | None:
+        trees, rows = dump(self.final), _complete_rows(table)
+        if trees is None:
+            return None
+        transform = _Front(front.batch, front.steps + trees.steps)
+        encoding, inputs, values = _encoding(transform, table), front.inputs(rows), rows.values
+        if trees.absent_is_gap and issparse(inputs):
+            trees = replace(trees, trees=[replace(tree, blank=0.0) for tree in trees.trees])
+        if encoding is not None:
+            ensemble = translated(trees, encoding, transform, table)
+        else:  # The trees still score quickly, on what the transformers make.
+            values = transform(rows)
+            if values.shape[1] > _MOST_SPARSE_COLUMNS:
+                return None
+            ensemble = translated(trees, Encoding.identity(values.shape[1]), transform, table)
+        if trees.margins is not None:
+            margins, predicted = trees.margins(inputs).reshape(len(rows), -1), Estimator(self.final).predict(inputs)
+            link = min(trees.links, key=lambda link: np.abs(link(margins) - predicted).max())
+            ensemble = replace(ensemble, base=np.median(margins - ensemble.sums(values), axis=0), link=link)
+        return Shortcut(ensemble, transform if encoding is None else None)
+
+
+KnownDetector = QuickEstimator
+
+
+def ensemble_of(shortcut: Shortcut | None) -> Ensemble | None:
+    """The trees behind a shortcut, if they split on the table's own features."""
+    return shortcut.predict if shortcut and not shortcut.encode and isinstance(shortcut.predict, Ensemble) else None
+
+
+@dataclass(frozen=True)
+class _Front:
+    """All that comes before the final model."""
+
+    batch: Callable[[Rows], Any]
+    steps: tuple[Any, ...]
+
+    def inputs(self, rows: Rows) -> Any:
+        """What the final model gets."""
+        inputs = self.batch(rows)
         for step in self.steps:
             inputs = step.transform(inputs)
         return inputs
 
-    def _encoded(self, batch: Callable[[Rows], Any], rows: Rows) -> np.ndarray:
-        inputs = self._transformed(batch(rows))
-        return np.asarray(inputs.toarray() if issparse(inputs) else inputs, dtype=float)
+    def __call__(self, rows: Rows) -> np.ndarray:
+        """The same as an array of numbers, with pandas' categories as their codes."""
+        inputs = self.inputs(rows)
+        if issparse(inputs):
+            inputs = inputs.toarray()
+        if isinstance(inputs, pd.DataFrame):
+            codes = {name: cells.cat.codes for name, cells in inputs.select_dtypes("category").items()}
+            inputs = inputs.copy(deep=False)
+            for name, cells in codes.items():
+                inputs[name] = cells.where(cells >= 0)
+            return inputs.to_numpy(dtype=float, na_value=np.nan)
+        return np.asarray(inputs, dtype=float)
 
 
-def _is_linear(step: Any) -> bool:
-    return type(step) in _SCALERS and not getattr(step, "clip", False)
+def _complete_rows(table: Table) -> Rows:
+    gaps = (~np.isfinite(table.sample.values)).sum(axis=1)
+    return table.sample.take(np.flatnonzero(gaps == gaps.min())[:_CALIBRATING_ROWS])
 
 
-def _rescaled(predict: Predict, order: Any, start: Any, slope: Any, offset: Any, values: np.ndarray) -> np.ndarray:
-    return predict((values[:, order] - start) * slope + offset)
+def _encoding(front: _Front, table: Table) -> Encoding | None:
+    with suppress(Exception):  # A transformer may refuse a probe.
+        return Encoding.of(front, table)
+    return None
+
+
+def _encoded(predict: Predict, encoding: Encoding, values: np.ndarray) -> np.ndarray:
+    return predict(encoding(values))
+
+
+def _as_given(predict: Callable[[Any], Any], example: Any, inputs: np.ndarray) -> np.ndarray:
+    """Call a model with the inputs in the same kind of container as the `example`."""
+    given: Any = inputs
+    if isinstance(example, pd.DataFrame):
+        given = pd.DataFrame(inputs, columns=example.columns)
+    elif issparse(example):
+        given = csr_matrix(inputs)
+    elif example.dtype == np.float32:
+        given = inputs.astype(np.float32)
+    return np.asarray(predict(given), dtype=float)

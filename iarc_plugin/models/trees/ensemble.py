@@ -1,0 +1,55 @@
+"""The one form of all tree models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from iarc_plugin.models.encoding import Encoding
+
+LEFT, RIGHT, GAP = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """A model's output is `link(base + the leaves that the row reaches)`. Arrays are by node, over all trees.
+
+    Every split compares one feature, in the table's own units, with a cut. A split on a set of categories is a few
+    such splits on their codes, so two nodes may share a child. A leaf is its own child.
+    """
+
+    roots: np.ndarray
+    feature: np.ndarray
+    cut: np.ndarray  # Values up to it go left.
+    children: np.ndarray  # (node, way): LEFT, RIGHT, and the one of them that a GAP takes
+    leaves: np.ndarray  # (node, output); two classes need only one output
+    base: np.ndarray
+    link: Callable[[np.ndarray], np.ndarray]
+    encoding: Encoding  # It tells for which rows the splits are known to hold.
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """What the model's `predict` would return for rows of features."""
+        self.encoding.check(values)
+        return self.link(self.sums(values))
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """By row and output, the base and the leaves."""
+        from iarc_plugin.models.trees.kernels import add_leaves
+
+        rows, sums = np.array(values, dtype=float, order="C"), self.base + np.zeros((len(values), 1))
+        add_leaves(rows, self.roots, self.feature, self.cut, self.children, self.leaves, self.roots.copy(), sums)
+        return sums
+
+    @cached_property
+    def is_split(self) -> np.ndarray:
+        """Which nodes are not leaves."""
+        return np.asarray(self.children[:, LEFT] != np.arange(len(self.cut)))
+
+    @cached_property
+    def thresholds(self) -> list[np.ndarray]:
+        """For each feature, its distinct cuts in order."""
+        feature, cut = self.feature[self.is_split], self.cut[self.is_split]
+        return [np.unique(cut[feature == j]) for j in range(len(self.encoding.first))]
