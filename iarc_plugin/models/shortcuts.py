@@ -21,7 +21,7 @@ from iarc_plugin.models.trees.libraries import dump, has_trees
 from iarc_plugin.models.trees.translation import translated
 from iarc_plugin.tables import Rows, Table
 
-_MOST_SPARSE_COLUMNS = 500  # A shortcut makes its input dense, which beyond this costs more than it saves.
+_MOST_SPARSE_COLUMNS = 2_000  # A shortcut makes its input dense, which beyond this costs more than it saves.
 _CALIBRATING_ROWS = 16
 
 
@@ -33,17 +33,17 @@ class QuickEstimator(Estimator):
 
     def shortcut_from(self, batch: Callable[[Rows], Any], table: Table) -> Shortcut | None:
         """A shortcut for the model as it scores what `batch` makes of rows."""
-        front = _Front(batch, tuple(self.steps))
-        if has_trees(self.final):
-            with suppress(Exception):  # The final model's own `predict` may still do.
-                if trees := self._ensemble(front, table):
-                    return trees
-        predict = fast_scores(self.final) if is_known(self.final) else None
-        if predict is None and not self.steps and batch == self.batch:
+        if not (self.steps or batch != self.batch or has_trees(self.final) or is_known(self.final)):
             return None
-        example = front.inputs(_complete_rows(table))
+        front, rows = _Front(batch, tuple(self.steps)), _complete_rows(table)
+        example = front.inputs(rows)
         if issparse(example) and example.shape[1] > _MOST_SPARSE_COLUMNS:
             return None
+        if has_trees(self.final):
+            with suppress(Exception):  # The final model's own `predict` may still do.
+                if trees := self._ensemble(front, rows, example, table):
+                    return trees
+        predict = fast_scores(self.final) if is_known(self.final) else None
         # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
         encoding = None if isinstance(predict, Tails) and self.steps else _encoding(front, table)
         if encoding is None:
@@ -51,20 +51,18 @@ class QuickEstimator(Estimator):
         predict = predict or partial(_as_given, Estimator(self.final).predict, example[:0])
         return Shortcut(partial(_encoded, predict, encoding))
 
-    def _ensemble(self, front: _Front, table: Table) -> Shortcut | None:
-        trees, rows = dump(self.final), _complete_rows(table)
-        if trees is None:
+    def _ensemble(self, front: _Front, rows: Rows, inputs: Any, table: Table) -> Shortcut | None:
+        """The trees, with their base and link set by what the model says of some rows, whose `inputs` are given."""
+        if (trees := dump(self.final)) is None:
             return None
         transform = _Front(front.batch, front.steps + trees.steps)
-        encoding, inputs, values = _encoding(transform, table), front.inputs(rows), rows.values
+        encoding, values = _encoding(transform, table), rows.values
         if trees.absent_is_gap and issparse(inputs):
             trees = replace(trees, trees=[replace(tree, blank=0.0) for tree in trees.trees])
         if encoding is not None:
             ensemble = translated(trees, encoding, transform, table)
         else:  # The trees still score quickly, on what the transformers make.
             values = transform(rows)
-            if values.shape[1] > _MOST_SPARSE_COLUMNS:
-                return None
             ensemble = translated(trees, Encoding.identity(values.shape[1]), transform, table)
         if trees.margins is not None:
             margins, predicted = trees.margins(inputs).reshape(len(rows), -1), Estimator(self.final).predict(inputs)

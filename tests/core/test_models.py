@@ -41,7 +41,7 @@ def test_pyod_detectors_accept_each_answer_alone(name):
     answers = explainer.explain(rows).counterfactuals
     assert [model.predict(answers.iloc[[k]])[0] for k in range(len(answers))] == [0, 0, 0]
     assert explainer.scorer_.batch_dependent == (detector in ("ECOD", "COPOD"))
-    assert bool(explainer.scorer_.shortcut) == (detector in ("ECOD", "COPOD", "IForest", "LOF", "OCSVM"))
+    assert (explainer.scorer_.shortcut is None) == (detector == "ABOD")  # Its score of a training row turns on a tie.
 
 
 @pytest.mark.parametrize(

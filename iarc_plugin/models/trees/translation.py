@@ -89,7 +89,9 @@ class _Graph:
         feature, cut, children = (np.concatenate(part) for part in zip(*self._parts, strict=True))
         return feature.astype(np.uint32), cut, children.astype(np.uint32)
 
-    def _halves(self, at: np.ndarray, cuts: np.ndarray, targets: list[np.ndarray]) -> tuple[float, np.ndarray, np.ndarray]:
+    def _halves(
+        self, at: np.ndarray, cuts: np.ndarray, targets: list[np.ndarray]
+    ) -> tuple[float, np.ndarray, np.ndarray]:
         middle = len(cuts) // 2
         halves = (cuts[:middle], targets[: middle + 1]), (cuts[middle + 1 :], targets[middle + 1 :])
         left, right = (self._added(at, *self._halves(at, *half)) if len(half[0]) else half[1][0] for half in halves)
