@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+from iarc_plugin.report.charts import HEIGHT, WIDTH, Chart
 
 if TYPE_CHECKING:
     from jinja2 import Environment
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """A titled part of a page. The title, the text and the table's cells are shown as text, never read as markup."""
+    """A part of a page: a sentence, a list, and charts over one span of time. No text in it is read as markup."""
 
     title: str
     text: str = ""
-    figure: Figure | None = None
-    table: pd.DataFrame | None = None
+    lines: Sequence[str] = ()
+    charts: Sequence[Chart] = ()
+    ticks: Sequence[str] = ()  # the moments to write under the charts
+    legend: Mapping[str, str] = field(default_factory=dict)  # what each style in the charts stands for
+    figure: Any = None
+    table: Any = None
 
 
 def write_page(path: str | PathLike[str], title: str, sections: Iterable[Section]) -> None:
@@ -51,17 +54,13 @@ def _environment() -> Environment:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(image=_image, table=_table, count="{:,}".format)
+    environment.filters["image"] = _image
+    environment.globals["view_box"] = f"0 0 {WIDTH} {HEIGHT}"
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
 
-def _image(figure: Figure) -> str:
+def _image(figure: Any) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=144, bbox_inches="tight")
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
-def _table(table: pd.DataFrame) -> str:
-    counts_rows = isinstance(table.index, pd.RangeIndex) and table.index.name is None
-    return table.to_html(index=not counts_rows, escape=True, border=0, na_rep="", float_format="{:.4g}".format)

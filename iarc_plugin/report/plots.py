@@ -22,7 +22,7 @@ from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
 from iarc_plugin.report.sentences import sentence
 from iarc_plugin.report.steps import Step
-from iarc_plugin.report.summary import no_answer, score_change
+from iarc_plugin.report.summary import no_answer
 
 MOST_LINES, LEAST_LINES, MOST_NODES = 14, 6, 14
 INK, QUIET, BEFORE, AFTER, RANGE, USUAL = "#1c2430", "#5b6675", "#c2410c", "#1d5fb8", "#e3efe7", "#b3d4bf"
@@ -51,11 +51,11 @@ def plot(findings: Findings, position: int, answer: int | None) -> Figure:
 
 
 def _title(findings: Findings, position: int, answer: int | None) -> str:
-    score = score_change(findings, position, answer)
     name = words.clipped(words.label(findings.rows.index[position]), 50)
-    lines = [f"Row {name}" + f" ({findings.question.score} {score})" * bool(score)]
+    verdict, severity, why = findings.verdict(position)
+    lines = [f"Row {name}" + f": {verdict}, severity {words.severity(severity)}" * bool(verdict), *filter(None, [why])]
     lines.append(no_answer(findings, position) if answer is None else sentence(findings.narrator.steps(answer)))
-    if answer is not None and (caveat := findings.answers.reasons.get(position)):
+    if answer is not None and (caveat := findings.reasons.get(position)):
         lines.append(f"note: {caveat}")
     return "\n".join(textwrap.fill(line, 100, max_lines=3, placeholder=" ...") for line in lines)
 

@@ -1,128 +1,178 @@
-"""One page for a whole queue. Its overview is plain HTML; the rows are data, which the browser shows in parts."""
+"""The rows of a result as a list to work through: what each is called, why it is there, and what to change."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from iarc_plugin.query import KINDS
+from iarc_plugin.examination import faults_of
+from iarc_plugin.normality import Fault
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
 from iarc_plugin.report import words
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
-from iarc_plugin.report.page import Section, render
+from iarc_plugin.report.page import Section
 from iarc_plugin.report.sentences import main_changes, sentence
 from iarc_plugin.report.steps import Step
-from iarc_plugin.report.summary import no_answer, score_change, tally
+from iarc_plugin.report.summary import headline, no_answer, worst_first
+from iarc_plugin.report.verdicts import BORDERLINE, WORTH_NAMING
+from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
 
-MOST_ANSWERS = 250_000  # rows and answers together, about 60 MB
-MOST_BARS, MOST_SUSPECTS, MOST_LETTERS, ROWS_WITHOUT_SCRIPT = 8, 3, 200, 100
-NO_SUSPECT = "no single column"
+MOST_ANSWERS = 250_000  # rows and answers together
+MOST_SUSPECTS, MOST_CAPTIONS = 3, 2
+NORMAL, UNCHECKED, OFF_TARGET, ON_TARGET = "normal", "not checked", "off target", "on target"
+OTHER_VERDICTS = {
+    OFF_TARGET: "needs a change",
+    UNCHECKED: "the model gave no score",
+    NORMAL: "not flagged",
+    ON_TARGET: "needs no change",
+}
+WEAK_ALARM, RARE_MIX, NO_CHANGE = "only a weak alarm", "a rare mix of ordinary values", "none was found"
+FAULTS = {
+    Fault.WRONG_VALUE: "wrong value",
+    Fault.SLIP: "slipped decimal point",
+    Fault.UNIT: "wrong unit",
+    Fault.SWAP: "swapped values",
+    Fault.SENTINEL: "placeholder",
+}
+KINDS = {ACTION: "change", CONSEQUENCE: "follows", REPAIR: "correction"}
+HEADINGS = {
+    "verdict": "Verdict",
+    "why": "Why",
+    "change": "Suggested change",
+    "note": "Note",
+    "cause": "What stands out",
+    "fault": "Kind of fault",
+    "fix": "Kind of change",
+    "obstacle": "Why no change was found",
+}
 
 
 def as_page(findings: Findings, title: str | None, sections: Iterable[Section]) -> str:
     """The HTML for all the rows, followed by `sections`."""
     if (size := len(findings.rows) + len(findings.answers.owner)) > MOST_ANSWERS:
         raise ValueError(f"A page holds {MOST_ANSWERS:,} rows and answers together, not {size:,}. Use `to_json`.")
-    queue, question, model = _Queue(findings), findings.question, findings.laws.model
-    data = {
-        "rows": queue.rows,
-        "texts": list(queue.texts),
-        "context": [words.label(name) for name in queue.context],
-        "gauges": queue.gauges(),
-        "overhang": OVERHANG,
-        "score": question.score,
-    }
-    return render(
-        "queue.html",
-        title=title or ("Anomaly report" if question.about_anomalies else "What would change the outcome"),
-        question=question,
-        total=len(findings.rows),
-        tally=tally(findings),
-        causes=_largest(queue.causes),
-        fixes=_largest(queue.fixes),
-        obstacles=_largest(queue.obstacles),
-        caveats=_largest(queue.caveats),
-        notes=findings.laws.notes,
-        laws=str(model) if model.graph or model.orderings else "",
-        learned=bool(model.learned_edges or model.orderings),
-        first_rows=queue.rows[:ROWS_WITHOUT_SCRIPT],
-        data=data,
-        sections=list(sections),
+    question, model = findings.question, findings.laws.model
+    return (
+        _Queue(findings)
+        .worklist()
+        .page(
+            "queue.html",
+            title=title or ("Anomaly report" if question.about_anomalies else "What would change the outcome"),
+            question=question,
+            headline=headline(findings),
+            notes=findings.laws.notes,
+            laws=str(model) if model.graph or model.orderings else "",
+            learned=bool(model.learned_edges or model.orderings),
+            sections=list(sections),
+        )
     )
 
 
 class _Queue:
-    """The rows in the form that queue.js reads, and their positions by what they have in common."""
+    """Reads each row once, for the texts of its line and for the cells that it shows when it is opened."""
 
     def __init__(self, findings: Findings) -> None:
-        self.findings, self.narrator = findings, findings.narrator
-        self.texts: dict[str, int] = {}  # What recurs is stored once, and referred to by number.
-        self.causes, self.fixes, self.obstacles, self.caveats = (defaultdict[str, list[int]](list) for _ in range(4))
-        self._shown: set[int] = set()
-        rows = findings.rows
-        features = {rows.labels[column.name] for column in rows.table.features}
-        self.context: list[Hashable] = [name for name in findings.trained_labels if name not in features]
-        context = [_texts(rows.cells[name]) for name in self.context]
-        suspects: dict[int, list[int]] = {}
-        if findings.question.about_anomalies:
-            flagged = np.flatnonzero(~findings.already_normal & ~np.isnan(findings.row_scores))
-            suspects = dict(zip(flagged.tolist(), self.narrator.suspects(flagged, MOST_SUSPECTS), strict=True))
-        self.rows = [
-            self._row(position, name, [column[position] for column in context], suspects.get(position))
-            for position, name in enumerate(_texts(rows.index.to_flat_index()))
+        self.findings, self.narrator, rows = findings, findings.narrator, findings.rows
+        self.diagnoses, labels = findings.examination.diagnoses, findings.trained_labels
+        self.column_of = [labels.index(rows.labels[column.name]) for column in rows.table.features]
+        self.lines: dict[str, list[str | None]] = {key: [None] * len(rows) for key in HEADINGS}
+        self.severities = np.full(len(rows), np.nan)
+        self.opened: dict[int, list[Any]] = {}  # by position: the row's answers, and its other unusual cells
+        self.phrases: dict[str, int] = {}  # What recurs in those is stored once, and referred to by number.
+        self.drawn: set[int] = set()  # the features that need a gauge
+        for position in range(len(rows)):
+            for key, text in self._read(position).items():
+                self.lines[key][position] = text or None
+
+    def worklist(self) -> Worklist:
+        findings, rows = self.findings, self.findings.rows
+        texts = {key: Field.of(HEADINGS[key], line) for key, line in self.lines.items()}
+        index_name = ", ".join(words.label(name) for name in rows.index.names if name is not None)
+        fields = {
+            "name": Field.of(index_name or "Row", rows.index.to_flat_index()),
+            "verdict": texts.pop("verdict"),
+            "severity": Field.of("Severity", self.severities, words.severity),
+            **texts,
+            "score": Field.of(findings.question.score.capitalize(), findings.row_scores, words.score),
+        }
+        record = [Field.of(words.label(label), rows.as_given(label)) for label in findings.trained_labels]
+        captions = sorted(set(range(len(record))) - set(self.column_of))[:MOST_CAPTIONS]
+        details = {"opened": self.opened, "phrases": list(self.phrases), "gauges": self._gauges(), "overhang": OVERHANG}
+        groups = ["cause", "fault", "fix", "obstacle", "note"]
+        order, verdicts = worst_first(findings, self.severities), VERDICTS | OTHER_VERDICTS
+        return Worklist("row", order, fields, verdicts, groups, record, captions, details)
+
+    def _read(self, position: int) -> dict[str, str]:
+        """The texts of one row, by the keys of `HEADINGS`."""
+        findings, about_anomalies = self.findings, self.findings.question.about_anomalies
+        is_met, reason = findings.already_normal[position], findings.reasons.get(position, "")
+        if is_met and position not in self.diagnoses:
+            return {"verdict": NORMAL if about_anomalies else ON_TARGET, "note": reason}
+        verdict, self.severities[position], why = findings.verdict(position)
+        line = {"verdict": verdict or (UNCHECKED if math.isnan(findings.row_scores[position]) else OFF_TARGET)}
+        found = {answer: self.narrator.steps(answer) for answer in self.narrator.answers_of(position)}
+        best, suspects = next(iter(found.values()), []), self._suspects(position)
+        if found:
+            line |= {"change": sentence(best), "fix": main_changes(best), "note": reason}
+        elif is_met:
+            line |= {"note": "the model accepts this row all the same"}
+        else:
+            line |= {"change": no_answer(findings, position), "fix": NO_CHANGE, "obstacle": reason}
+        if suspects:
+            fault = self.diagnoses[position].faults[suspects[0]]
+            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(fault, "")}
+        elif verdict:
+            line |= {"cause": WEAK_ALARM if verdict == BORDERLINE else RARE_MIX}
+        changed = {step.feature for step in best}
+        unusual = [self._cell(self.narrator.unchanged(position, j), position) for j in suspects if j not in changed]
+        self.opened[position] = [[self._answer(position, *answer, why) for answer in found.items()], unusual]
+        return line | {"why": why}
+
+    def _suspects(self, position: int) -> list[int]:
+        """The cells that the row's `why` names, the most to blame first."""
+        if (diagnosis := self.diagnoses.get(position)) is None:
+            return []
+        if diagnosis.faulty:
+            return faults_of(diagnosis)
+        ranked = np.argsort(-diagnosis.blame, kind="stable")[:MOST_SUSPECTS].tolist()
+        return self.findings.examination.run_on.get(position) or [
+            j for j in ranked if diagnosis.blame[j] >= WORTH_NAMING
         ]
 
-    def gauges(self) -> dict[int, list[Any]]:
-        """For each number that is drawn: the ends of its normal range as text, then the places of its two bands."""
-        gauges = (self.narrator.gauges[j] for j in sorted(self._shown))
-        return {g.feature: [*g.ends, *(_percent(g.place(x)) for x in (g.low, g.high, *g.usual))] for g in gauges}
-
-    def _row(self, position: int, name: str, context: list[str], suspects: list[int] | None) -> list[Any]:
-        findings, narrator = self.findings, self.narrator
-        reason, cause = findings.answers.reasons.get(position, ""), ""
-        found = {answer: narrator.steps(answer) for answer in narrator.answers_of(position)}
-        best = next(iter(found.values()), [])
-        if found:
-            self.fixes[main_changes(best)].append(position)
-        if reason:
-            (self.caveats if found else self.obstacles)[reason].append(position)
-        if suspects is not None:
-            cause = narrator.gauges[suspects[0]].name if suspects else NO_SUSPECT
-            self.causes[cause].append(position)
-        answers = [
-            [sentence(steps), score_change(findings, position, i), [self._cell(step, position, i) for step in steps]]
-            for i, steps in found.items()
-        ] or [[no_answer(findings, position), score_change(findings, position), []]]
-        changed = [step.feature for step in best]
-        unusual = [self._cell(narrator.unchanged(position, j), position) for j in suspects or () if j not in changed]
-        status = 0 if found else 2 if findings.already_normal[position] else 1  # in the order of `tally`
-        return [name, status, context, answers, self._text(reason if found else ""), self._text(cause), unusual]
+    def _answer(self, position: int, answer: int, steps: list[Step], why: str) -> list[Any]:
+        # A reason that the row's own line gives already is not said again.
+        cells = [self._cell(s._replace(because="") if s.because in why else s, position, answer) for s in steps]
+        return [words.score(self.findings.answers.scores[answer]), cells]
 
     def _cell(self, step: Step, position: int, answer: int | None = None) -> list[Any]:
-        cell = [self._text(step.name), step.before, step.after, self._text(KINDS[step.kind]), self._text(step.because)]
-        if not self.narrator.gauges[step.feature].measures:
+        """One cell, in the order in which changes.js unpacks it."""
+        gauge, diagnosis = self.narrator.gauges[step.feature], self.diagnoses.get(position)
+        kind = KINDS.get(step.kind, "")
+        tag = kind if diagnosis is None else FAULTS.get(diagnosis.faults[step.feature], kind)
+        phrases = [self.phrases.setdefault(text, len(self.phrases)) for text in (step.name, tag, step.because)]
+        cell = [self.column_of[step.feature], step.before, step.after, *phrases]
+        if not gauge.measures:
             return cell
-        self._shown.add(step.feature)
-        return [*cell, step.feature, *map(_percent, self.narrator.places(step, position, answer))]
+        self.drawn.add(step.feature)
+        cell += map(_percent, self.narrator.places(step, position, answer))
+        _, low, high = ("", math.nan, math.nan) if answer is None else self.narrator.fault(answer, step.feature)
+        if low < high and (texts := (gauge.text(low), gauge.text(high)))[0] != texts[1]:
+            cell += [" to ".join(texts), _percent(gauge.place(low)), _percent(gauge.place(high))]
+        return cell
 
-    def _text(self, text: str) -> int:
-        return self.texts.setdefault(text, len(self.texts))
-
-
-def _largest(groups: dict[str, list[int]]) -> list[tuple[str, list[int]]]:
-    """The largest groups; the others together come last, with no name."""
-    ranked = sorted(groups.items(), key=lambda group: (group[0] == NO_SUSPECT, -len(group[1])))
-    if len(ranked) > MOST_BARS:
-        ranked[MOST_BARS - 1 :] = [("", sorted(p for _, positions in ranked[MOST_BARS - 1 :] for p in positions))]
-    return ranked
-
-
-def _texts(cells: Any) -> list[str]:
-    return [words.clipped(words.label(cell), MOST_LETTERS) for cell in pd.Series(cells, dtype=cells.dtype).array]
+    def _gauges(self) -> dict[int, list[Any]]:
+        """By column of the record: the ends of its normal range as text, then the places of its two bands."""
+        return {
+            self.column_of[gauge.feature]: [
+                *gauge.ends,
+                *(_percent(gauge.place(value)) for value in (gauge.low, gauge.high, *gauge.usual)),
+            ]
+            for gauge in (self.narrator.gauges[j] for j in sorted(self.drawn))
+        }
 
 
 def _percent(place: float | None) -> int | None:

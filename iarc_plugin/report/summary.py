@@ -1,8 +1,7 @@
-"""The first rows of a result, for a terminal or a notebook."""
+"""The worst rows of a result, for a terminal or a notebook."""
 
 from __future__ import annotations
 
-import math
 import textwrap
 from typing import NamedTuple
 
@@ -16,11 +15,14 @@ from iarc_plugin.report.sentences import sentence
 MOST_ROWS, MOST_ANSWERS, MOST_NOTES, MOST_LETTERS, WIDTH = 10, 3, 5, 600, 100
 
 
-class Line(NamedTuple):
-    """One answer or remark, with the change of score that goes with it."""
+class Entry(NamedTuple):
+    """What is shown of one row or incident. The verdict and the severity are empty where there is none."""
 
-    text: str
-    score: str = ""
+    name: str
+    verdict: str
+    severity: str
+    why: str
+    lines: list[str]  # its answers, and any remarks
 
 
 def as_text(findings: Findings) -> str:
@@ -32,16 +34,22 @@ def as_text(findings: Findings) -> str:
         )
 
     parts = [wrapped(headline(findings))]
-    for name, lines in _first_rows(findings):
-        parts.append(f"row {name}" + f" ({findings.question.score} {lines[0].score})" * bool(lines[0].score))
-        parts += [wrapped(line.text, "  ") for line in lines]
+    for name, verdict, severity, why, lines in _worst_rows(findings):
+        parts.append(f"row {name}" + f": {verdict}, severity {severity}" * bool(verdict))
+        parts += [wrapped(line, "  ") for line in (why, *lines) if line]
     return "\n".join([*parts, *map(wrapped, _footer(findings))])
 
 
 def as_html(findings: Findings) -> str:
     """The summary for a notebook."""
-    content = {"headline": headline(findings), "rows": _first_rows(findings), "footer": _footer(findings)}
-    return render("notebook.html", score=findings.question.score, **content)
+    content = {"headline": headline(findings), "entries": _worst_rows(findings), "footer": _footer(findings)}
+    return render("notebook.html", noun="row", **content)
+
+
+def worst_first(findings: Findings, severities: np.ndarray) -> np.ndarray:
+    """The rows' positions by falling severity, which is NaN where they have none. Those that need nothing are last."""
+    needs_nothing = findings.already_normal & np.isnan(severities)
+    return np.lexsort((-np.where(needs_nothing, 0, findings.alarms.excess), -severities, needs_nothing))
 
 
 def tally(findings: Findings) -> dict[str, int]:
@@ -65,35 +73,28 @@ def no_answer(findings: Findings, position: int) -> str:
     return reason if reason.startswith("no answer") else f"no answer: {reason}"
 
 
-def score_change(findings: Findings, position: int, answer: int | None = None) -> str:
-    """A row's score, and after an arrow its answer's."""
-    before = float(findings.row_scores[position])
-    if answer is None:
-        return "" if math.isnan(before) else words.number(before)
-    return f" {words.ARROW} ".join(words.pair(before, float(findings.answers.scores[answer])))
+def _worst_rows(findings: Findings) -> list[Entry]:
+    severities = np.where(findings.already_normal, np.nan, findings.alarms.rarity)
+    for position in findings.examination.diagnoses:
+        severities[position] = findings.verdict(position).severity
+    return [_entry(findings, position) for position in worst_first(findings, severities)[:MOST_ROWS].tolist()]
 
 
-def _first_rows(findings: Findings) -> list[tuple[str, list[Line]]]:
-    """The first rows that needed an answer; those that did not only fill what room is left."""
-    positions = np.sort(np.argsort(findings.already_normal, kind="stable")[:MOST_ROWS]).tolist()
-    return [(words.clipped(words.label(findings.rows.index[p]), 60), _lines(findings, p)) for p in positions]
-
-
-def _lines(findings: Findings, position: int) -> list[Line]:
-    answers = findings.narrator.answers_of(position)
+def _entry(findings: Findings, position: int) -> Entry:
+    answers, (verdict, severity, why) = findings.narrator.answers_of(position), findings.verdict(position)
     lines = [
-        Line("or " * (rank > 0) + sentence(findings.narrator.steps(answer)), score_change(findings, position, answer))
+        f"{'or' if rank else 'answer'}: {sentence(findings.narrator.steps(answer))}"
         for rank, answer in enumerate(answers[:MOST_ANSWERS])
     ]
     if len(answers) > MOST_ANSWERS:
-        lines.append(Line(f"and {words.counted(len(answers) - MOST_ANSWERS, 'more answer')}"))
-    if not answers:
-        lines.append(Line(no_answer(findings, position), score_change(findings, position)))
+        lines.append(f"and {words.counted(len(answers) - MOST_ANSWERS, 'more answer')}")
     if (answers or findings.already_normal[position]) and (caveat := findings.reasons.get(position)):
-        lines.append(Line(f"note: {caveat}"))
-    if (verdict := findings.verdict(position)).verdict:
-        lines.append(Line(f"why ({verdict.verdict}): {verdict.why}"))
-    return [line._replace(text=words.clipped(line.text, MOST_LETTERS)) for line in lines]
+        lines.append(f"note: {caveat.replace(why, 'it has that fault') if why else caveat}")
+    elif not answers:
+        lines.append(no_answer(findings, position))
+    name = words.clipped(words.label(findings.rows.index[position]), 60)
+    why, *lines = (words.clipped(text, MOST_LETTERS) for text in (why, *lines))
+    return Entry(name, verdict, words.severity(severity) * bool(verdict), why, lines)
 
 
 def _footer(findings: Findings) -> list[str]:

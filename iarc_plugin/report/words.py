@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -41,6 +43,22 @@ def pair(first: float, second: float, decimals: int = 0) -> tuple[str, str]:
     return number(first, decimals, apart), number(second, decimals, apart)
 
 
+def score(value: float) -> str:
+    """A model's number. A small one is written out, since 8.44e-05 looks larger than 0.3."""
+    text = number(float(value))
+    return format(Decimal(text), "f") if "e-" in text and abs(value) > 1e-12 else text
+
+
+def severity(value: float) -> str:
+    """One decimal, and none from 100 on."""
+    return f"{value:.1f}" if abs(value) < 100 else number(float(value))
+
+
+def percent(share: float) -> str:
+    """A share in whole percent."""
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
 def label(value: Any) -> str:
     """A name, a category or any other cell, on one line."""
     if isinstance(value, str):
@@ -54,6 +72,12 @@ def label(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     return label(str(value).removesuffix(" 00:00:00"))
+
+
+def moment(value: Any) -> str:
+    """A label of a time axis. A time of day has no seconds if they are zero."""
+    text = label(value)
+    return re.sub(r"(?<= \d\d:\d\d):00(?![.\d])", "", text) if isinstance(value, pd.Timestamp) else text
 
 
 def listing(parts: Sequence[str], most: int = MOST_LISTED) -> str:

@@ -1,15 +1,22 @@
-"""The pages, in a real browser."""
+"""The pages, in a real browser, used as an analyst would."""
 
+import csv
+import io
 import os
+import re
 import shutil
-from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
+from sklearn.linear_model import LogisticRegression
 
+from iarc_plugin import IARC, CausalModel, Detector
 from iarc_plugin.report import queue as queue_page
-from iarc_plugin.report.page import Section, write_page
+
+pytestmark = pytest.mark.xdist_group("browser")
+PHONE = {"width": 340, "height": 700}
+WORST = [942, 412, 930]  # in the table of orders
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +38,13 @@ def visit(browser, tmp_path):
     """Writes and opens a page, which must cause no error and no request."""
     path, trouble, pages = tmp_path / "page.html", [], []
 
-    def open_page(write, **options):
+    def open_page(write, address="", **options):
         write(path)
         pages.append(page := browser.new_page(**options))
         page.on("pageerror", trouble.append)
         page.on("console", trouble.append)
-        page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request))
-        page.goto(path.as_uri())
+        page.on("request", lambda request: request.url.startswith(path.as_uri()) or trouble.append(request))
+        page.goto(path.as_uri() + address)
         return page
 
     yield open_page
@@ -46,101 +53,286 @@ def visit(browser, tmp_path):
     assert not trouble
 
 
-def bars(page, card):
-    return [text.split("\n") for text in page.locator(f"#{card} .bar").all_inner_texts()]
+@pytest.fixture(scope="module")
+def orders():
+    """A queue of 1,032 flagged orders, of which three hold gross faults, and its result."""
+    random, count = np.random.default_rng(0), 2_000
+    table = pd.DataFrame(
+        {
+            "order": [f"A-{i:04}" for i in range(count)],
+            "shop": random.choice(["Zürich", "North", "Northwest"], count),
+            "paid": random.choice(["card", "cash"], count),
+            "price": random.normal(40, 4, count).round(1),
+            "weight": random.normal(9_000, 500, count).round().astype(int),
+        }
+    )
+    rows = table.head(1_032).copy()
+    rows.loc[WORST, "price"], rows.loc[7, "weight"] = (955.5, 310.4, 120.9), 14_477
+    # Every order in the queue is flagged, and half of them only just.
+    rows["weight"] = rows["weight"].clip(lower=9_001)
+    detector = Detector(lambda rows: (rows["weight"] - 9_000) * 8.44e-5 + (rows["price"] - 60).clip(lower=0), 0)
+    explainer = IARC(detector, CausalModel([]), progress=False).fit(table)
+    return rows, explainer.explain(rows.assign(secret="not for the page"))
 
 
 def listed(page):
-    return page.locator(".row .name b").all_inner_texts()
+    return page.locator(".item .name button").all_inner_texts()
 
 
-def detail(page, number):
-    row = page.locator(".row").nth(number)
-    row.locator("summary").click()
-    return row.locator(".detail").inner_text()
+def groups(page, key):
+    return [text.split("\n") for text in page.locator(f"#group-{key} .bar").all_inner_texts()]
 
 
-def test_the_overview(visit, queue):
-    page = visit(queue.to_html)
-    assert bars(page, "causes") == [["sugar", "3"], ["age", "1"], ["acid", "1"]]
-    assert bars(page, "fixes") == [["lower sugar", "3"], ["correct age", "1"]]
-    assert bars(page, "obstacles") == [["acid is immutable", "1"]]
-    assert bars(page, "caveats") == [["the learned laws gave way", "1"]]
+def opened(page, name):
+    line = page.locator(".item").filter(has=page.get_by_role("button", name=name, exact=True)).first
+    line.locator("button").click()
+    return line.locator("+ .opened")
 
 
-def test_a_row_in_detail(visit, queue):
-    page = visit(queue.to_html)
-    text = detail(page, 0)
-    for part in ("batch: B0", "bottled: 2024-01-01 08:30", "31.6 → 19.2", "follows from sugar", "Or instead", "9 → 12"):
-        assert part in text
-    band, before, after = (page.locator(f".gauge {part}").first.bounding_box() for part in (".range", ".was", ".now"))
-    assert band["x"] < after["x"] < band["x"] + band["width"] < before["x"]
-    assert "acid\n4.5" in detail(page, 4)
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    return download.value.path().read_bytes().decode("utf-8-sig")
 
 
-def test_picking_and_finding_rows(visit, queue):
-    page = visit(queue.to_html)
-    page.click("#fixes .bar >> nth=0")
-    assert listed(page) == ["a", "b", "c"]
-    page.fill("#search", " b1")
-    assert listed(page) == ["b"]
-    page.fill("#search", "")
-    page.click(".tile.s1")
-    assert listed(page) == ["e"]
-    page.click("#chosen")
-    assert listed(page) == list("abcdee")
+def has_sideways_scrolling(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
-def test_a_long_queue_comes_in_parts_and_is_searched_whole(visit, wines, answered):
-    rows = pd.concat([wines] * 5, ignore_index=True)
-    result = answered(
-        wines, rows, [(i, {"age": 30}) for i in range(1000)], reasons={i: f"r{i % 20}" for i in range(2000)}
-    )
+def weakest_contrast(page):
+    """The least ratio of lightness between any text or curve and what lies behind it, as WCAG defines it."""
+    return page.evaluate(r"""() => {
+        const light = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map((part) => (part / 255) ** 2.2)
+            .reduce((sum, part, at) => sum + part * [0.2126, 0.7152, 0.0722][at], 0.05);
+        const behind = (element, colour = getComputedStyle(element).backgroundColor) =>
+            colour.endsWith(", 0)") ? behind(element.parentElement) : colour;
+        const hasText = (element) => [...element.childNodes].some((node) => node.data?.trim());
+        return Math.min(...[...document.querySelectorAll("main *")]
+            .filter((element) => element.checkVisibility() && (hasText(element) || element.matches("path:not(.band)")))
+            .map((element) => {
+                const style = getComputedStyle(element);
+                const ratio = light(element.matches("path") ? style.stroke : style.color) / light(behind(element));
+                return Math.max(ratio, 1 / ratio);
+            }));
+    }""")
+
+
+def test_the_worst_rows_come_first_and_any_column_sorts(visit, orders):
+    _, result = orders
     page = visit(result.to_html)
-    assert sum(int(count) for _, count in bars(page, "obstacles")) == 1000
+    severities = result.status["severity"].sort_values(ascending=False)
+    assert set(map(str, WORST)) <= set(listed(page)[:4])
+    assert severities[[int(name) for name in listed(page)]].tolist() == severities.head(50).tolist()
+    first = page.locator(".item").first.inner_text()
+    assert "fault" in first and result.status["why"][severities.index[0]] in first
+    page.click("thead .severity")
+    assert severities[int(listed(page)[0])] == severities.min()
+    assert page.locator(".item .verdict").first.inner_text() == "borderline"
+    page.click("thead .name")
+    assert listed(page) == [str(i) for i in range(50)]
+    page.select_option("#sort", "column:price")
+    page.click("#reverse")
+    assert listed(page)[:3] == list(map(str, WORST))
+    page.select_option("#sort", "score")
+    page.click("#reverse")
+    assert page.locator("mark").first.inner_text() == "Anomaly score: 0.0000844"
+
+
+def test_a_search_covers_every_value_and_several_words(visit, orders):
+    rows, result = orders
+    page = visit(result.to_html)
+    everything = {
+        "14477": [7],
+        "14,477": [7],
+        "$310.40": [412],
+        " a-1031": [1031],
+        "zurich": rows.index[rows.shop == "Zürich"],
+        "cash northwest": rows.index[(rows.shop == "Northwest") & (rows.paid == "cash")],
+        '"north"': rows.index[rows.shop == "North"],
+        "not-for-the-page (": [],
+    }
+    for search, wanted in everything.items():
+        page.fill("#search", search)
+        assert page.inner_text("#count").startswith(f"{len(wanted)} of 1,032 rows"), search
+        assert {int(name) for name in listed(page)} <= set(wanted)
+    page.fill("#search", "cash")
+    assert page.locator("mark").first.inner_text() == "paid: cash"
+
+
+def test_an_open_row_shows_its_whole_record_and_its_fault(visit, orders):
+    rows, result = orders
+    detail = opened(page := visit(result.to_html), "942")
+    record = dict(zip(*(detail.locator(part).all_inner_texts() for part in ("dt", "dd")), strict=True))
+    assert record == {name: str(cell) for name, cell in rows.loc[942].items()}
+    change = result.changes.query("row == 942 and feature == 'price'").iloc[0]
+    assert f"955.5 → {change.after:g}\nlikely {change.low:.3g} to {change.high:.3g}" in detail.inner_text()
+    assert change.fault == "wrong value" and "wrong value" in detail.inner_text()
+    assert "secret" not in page.content()
+
+
+def test_other_answers_and_rows_without_one(visit, queue):
+    page = visit(queue.to_html)
+    detail = opened(page, "a")
+    for part in ("2024-01-01 08:30", "31.6 → 19.2", "follows from sugar", "Or instead", "9 → 12"):
+        assert part in detail.inner_text()
+    band, before, after = (detail.locator(f".gauge {part}").first.bounding_box() for part in (".range", ".was", ".now"))
+    assert band["x"] < after["x"] < band["x"] + band["width"] < before["x"]
+    assert groups(page, "obstacle") == [["acid is immutable", "1"]]
+    page.click("#group-obstacle .bar")
+    assert "acid\n4.5" in opened(page, "e").inner_text()
+
+
+def test_the_address_keeps_the_place_through_a_reload_and_back(visit, orders):
+    page = visit(orders[1].to_html)
+    at_first = listed(page)
+    page.click(".tile[data-verdict=borderline]")
+    borderline = listed(page)
+    page.locator("#search").press_sequentially("cash")
+    page.select_option("#sort", "column:price")
+    page.click("#next")
+    names = listed(page)
+    opened(page, names[40])
+    page.reload()
+    for same in (page, visit(orders[1].to_html, "#" + page.url.partition("#")[2])):
+        assert (listed(same), same.input_value("#search")) == (names, "cash")
+        assert same.locator("[aria-expanded=true]").all_inner_texts() == [names[40]]
+        assert 0 <= same.locator(".opened").bounding_box()["y"] < same.viewport_size["height"]
+    for _ in ("page", "order", "search"):
+        page.go_back()
+    assert (listed(page), page.input_value("#search")) == (borderline, "")
+    page.go_back()
+    assert listed(page) == at_first
+
+
+def test_a_spoilt_address_still_gives_the_list(visit, queue):
+    assert len(listed(visit(queue.to_html, "#sort=constructor&page=99&open=x.77&what=%"))) == 6
+
+
+def test_print_copy_and_download_take_the_whole_filter(visit, orders):
+    rows, result = orders
+    wanted = rows[rows.shop == "Zürich"]
+    page = visit(result.to_html, "#search=zurich")
+    table = pd.read_csv(io.StringIO(downloaded(page)), index_col="Row")
+    assert len(wanted) > 250
+    pd.testing.assert_frame_equal(table[list(rows)].sort_index(), wanted, check_names=False, check_index_type=False)
+    assert table["Why"].tolist() == result.status["why"][table.index].tolist()
+    assert table["Severity"].is_monotonic_decreasing
+
+    page.click("#copy")
+    page.evaluate("addEventListener('paste', (e) => { pasted = e.clipboardData.getData('text'); e.preventDefault() })")
+    page.press("#search", "ControlOrMeta+v")
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(page.evaluate("pasted")), sep="\t", index_col="Row"), table)
+
+    page.evaluate("addEventListener('beforeprint', () => { printed = document.querySelectorAll('.item').length })")
+    page.pdf()
+    assert page.evaluate("printed") == len(wanted)
     assert len(listed(page)) == 50
-    page.click("#more")
-    assert listed(page) == [str(i) for i in range(100)]
-    page.fill("#search", "B399")
-    assert listed(page) == ["399", "799", "1199", "1599", "1999"]
+
+
+def test_no_cell_of_the_download_is_a_formula(visit, answered):
+    texts = ["=1+1", "+1+1", "-1+1", "@SUM(1)", " =1+1", "\t=1+1", "a;=1+1", "a\n=1+1", 'say "x", then y', "x" * 500]
+    train = pd.DataFrame({"=note": texts, "-level": np.arange(-10.0, 0)}, index=texts)
+    text = downloaded(visit(answered(train, train, [(0, {"-level": -3})]).to_html))
+    for separator in ",;\t":
+        cells = [cell.strip() for line in csv.reader(io.StringIO(text), delimiter=separator) for cell in line]
+        assert not [cell for cell in cells if re.match(r"[=+@]|-(?![\d.]+$)", cell)]
+    table = pd.read_csv(io.StringIO(text)).sort_values("'-level")
+    assert table["'-level"].tolist() == train["-level"].tolist()
+    assert table["'=note"].str.replace("'", "").tolist() == texts
+
+
+def test_the_keyboard_goes_to_the_new_rows(visit, orders):
+    page = visit(orders[1].to_html, viewport={"width": 1000, "height": 500})
+
+    def focus():
+        box = page.locator(":focus").bounding_box()
+        assert 0 <= box["y"] < 500
+        return page.inner_text(":focus")
+
+    for control in ("#next", ".tile[data-verdict=borderline]", "#group-fix .bar >> nth=0", ".chip >> nth=0", "#search"):
+        page.press(control, "Enter")
+        assert focus() == listed(page)[0], control
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    assert focus() == listed(page)[1] == page.inner_text("[aria-expanded=true]")
+    assert page.locator(".opened").count() == 1
+
+
+def test_every_group_of_the_summary_has_a_name(visit, orders):
+    page = visit(orders[1].to_html)
+    verdicts = orders[1].status["verdict"].value_counts()
+    assert page.inner_text(".tile[data-verdict=fault] b") == str(verdicts["fault"])
+    causes = groups(page, "cause")
+    assert causes[0][0] == "only a weak alarm"
+    assert {name for name, _ in causes} <= {"only a weak alarm", "a rare mix of ordinary values", *orders[0]}
+    assert sum(int(count) for _, count in causes) == 1_032
+    page.click("#group-cause .bar >> nth=1")
+    assert page.inner_text("#count").startswith(f"{causes[1][1]} of")
+
+
+def test_many_groups_unfold(visit, wines, answered):
+    page = visit(answered(wines, wines, [], reasons={i: f"reason {i % 20}" for i in range(400)}).to_html)
+    page.get_by_role("button", name="14 more").click()
+    assert [count for _, count in groups(page, "obstacle")] == ["20"] * 20
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_both_schemes_are_readable_on_a_phone(visit, queue, scheme):
+    page = visit(queue.to_html, viewport=PHONE, color_scheme=scheme)
+    page.click("#summary summary")
+    opened(page, "a")
+    red = int(page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]"))
+    assert (red < 128) == (scheme == "dark")
+    assert weakest_contrast(page) >= 4.5
+    assert not has_sideways_scrolling(page)
 
 
 def test_text_stays_text(visit, awkward):
-    page = visit(lambda path: awkward.to_html(path, title="<b>Q1</b>"))
-    detail(page, 0)
+    page = visit(lambda path: awkward.to_html(path, title="<b>Q1</b>"), "#search=<")
+    opened(page, "<s>$one^$</s>")
     text = page.inner_text("main")
     for part in (
         "<b>Q1</b>",
         "</script><b>x</b>",
         "<!--{{ 7 * 7 }}",
         "<i>id</i>: <img src=x>0",
-        "<u>a & b</u>",
+        "<u>a & b",
         "<em>raised",
     ):
         assert part in text
     assert page.locator("u, s, em, img").count() == 0
 
 
-def test_a_phone_needs_no_sideways_scrolling(visit, queue):
-    page = visit(queue.to_html, viewport={"width": 340, "height": 700})
-    detail(page, 0)
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
+def test_cells_of_any_type_are_shown(visit, answered):
+    train = pd.DataFrame(
+        {
+            "level": np.linspace(0.1, 4, 40).round(1).astype("float32"),
+            "count": pd.array([None, *range(39)], dtype="Int64"),
+            "mixed": ["one", 2] * 20,
+            "day": pd.date_range("2024-01-01", periods=40),
+            "kept": [True, False] * 20,
+        }
+    )
+    detail = opened(visit(answered(train, train.head(2), []).to_html), "0")
+    assert detail.locator("dd").all_inner_texts() == ["0.1", "\N{EN DASH}", "one", "2024-01-01", "yes"]
+
+
+def test_a_classifier_has_no_anomalies(visit):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)).round(2), columns=["a", "b"])
+    model = LogisticRegression().fit(table, np.where(table.a > 0, "approved", "declined"))
+    page = visit(IARC(model, CausalModel([])).fit(table).explain(table.head(12), target="approved").to_html)
+    assert page.locator(".tile span").all_text_contents() == ["off target", "on target"]
+    assert "probability" in opened(page, listed(page)[0]).inner_text()
+    assert not re.search("anomal|normal|flagged", page.inner_text("main"), re.IGNORECASE)
+
+
+def test_no_rows(visit, wines, answered):
+    assert visit(answered(wines, wines.head(0), []).to_html).inner_text("#count") == "0 rows"
 
 
 def test_without_scripts(visit, queue):
     page = visit(queue.to_html, java_script_enabled=False)
-    assert "lower sugar from 31.6 to 19.2" in page.locator("noscript p").nth(1).inner_text()
-
-
-def test_sections(visit, queue):
-    figure = Figure(figsize=(2, 1))
-    figure.subplots().plot([1, 2])
-    sections = [Section("<u>title</u>", "<u>text</u>", figure, pd.DataFrame({"<u>a</u>": ["<u>b</u>"]}, ["<u>c</u>"]))]
-    series = SimpleNamespace(sections=lambda: sections)
-    for write in (lambda path: write_page(path, "Series", sections), lambda path: queue.to_html(path, series=[series])):
-        page = visit(write)
-        assert page.inner_text("main").count("<u>") == 5
-        assert page.locator("img").evaluate("image => image.naturalWidth") > 100
+    assert "lower sugar from 31.6 to 19.2" in page.inner_text("noscript section")
 
 
 def test_too_long_a_queue_is_refused(queue, tmp_path, monkeypatch):

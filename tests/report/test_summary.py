@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,23 @@ from iarc_plugin import IARC, CausalModel, Constraints, Detector, Target
 def test_repr_shows_answers_caveats_and_reasons(queue):
     text = repr(queue)
     assert text.startswith("6 rows: 4 with an answer, 1 with no answer, 1 already normal.")
-    assert "row a (anomaly score 2 → 0.25)\n  lower sugar from 31.6 to 19.2; density then falls to 0.999\n  or " in text
+    assert "\n  answer: lower sugar from 31.6 to 19.2; density then falls to 0.999\n  or: " in text
     assert "note: the learned laws gave way" in text
     assert "no answer: acid is immutable" in text
+
+
+def test_the_worst_rows_come_first_and_lead_with_their_verdict(wines, answered):
+    rows = wines.head(30).copy()
+    rows.loc[[17, 25], "acid"] = 5.0, 9.0
+    result = answered(wines, rows, [(25, {"acid": 3.0})])
+    worst = result.status.loc[25]
+    assert re.findall(r"^row (\d+)", repr(result), re.MULTILINE)[:2] == ["25", "17"]
+    lead = f"row 25: fault, severity {worst.severity:.1f} {worst.why} answer: lower acid from 9 to 3"
+    assert lead in " ".join(repr(result).split())
+    html = result._repr_html_()
+    assert (
+        html.index(">25<") < html.index("fault") < html.index(worst.why) < html.index("lower acid") < html.index(">17<")
+    )
 
 
 def test_notes_on_the_laws_are_shown(wines, answered, tmp_path):
