@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.normality.conversions import FACTORS, IS_UNIT, OFFSETS
-from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.model import SINGLE_PRECISION, NormalModel
 
 # The price of each fault, in nats: how much likelier it must make a row to be believed.
 WRONG_VALUE_COST = 4.0
@@ -72,6 +72,7 @@ class Suspects(NamedTuple):
 
     accounts: Accounts
     cells: np.ndarray
+    log_wrong: np.ndarray  # of each, were it a wrong value
 
     @property
     def written(self) -> np.ndarray:
@@ -80,9 +81,6 @@ class Suspects(NamedTuple):
     def at(self, table: np.ndarray) -> np.ndarray:
         """Each suspect's own entry in an array that is shaped like the accounts' values."""
         return table[np.arange(len(self.cells)), self.cells]
-
-    def take(self, which: np.ndarray) -> Suspects:
-        return Suspects(self.accounts.take(which), self.cells[which])
 
     def charged(self, which: np.ndarray, fault: np.ndarray | Fault, meant: np.ndarray, odds: np.ndarray) -> Accounts:
         """New accounts, in which the suspects at `which` have `fault` and should have been `meant`."""
@@ -93,7 +91,7 @@ class Suspects(NamedTuple):
 
 def wrong_values(suspects: Suspects, rivals: np.ndarray, model: NormalModel) -> Accounts:
     """The cell has nothing to do with the row. A number is set free; a category makes way for one of its rivals."""
-    wrong = suspects.at(model.log_wrong(suspects.accounts.values)) - WRONG_VALUE_COST
+    wrong = suspects.log_wrong - WRONG_VALUE_COST
     tried = ~np.isnan(rivals) & (rivals != suspects.written[:, None])
     tried[:, 0] |= model.is_number[suspects.cells]
     which, rival = tried.nonzero()
@@ -147,8 +145,9 @@ def swaps(suspects: Suspects, model: NormalModel) -> Accounts:
     which, other = fits.nonzero()
     theirs, ours = accounts.values[which, other], suspects.written[which]
     odds = -SWAP_COST - OFF_GRID_COST * ~(_on_grid(theirs, suspects.cells[which], model) & _on_grid(ours, other, model))
-    half_undone = Suspects(suspects.charged(which, Fault.SWAP, theirs, odds), other)
-    return half_undone.charged(np.arange(len(which)), Fault.SWAP, ours, 0 * odds)
+    undone, at = suspects.charged(which, Fault.SWAP, theirs, odds), (np.arange(len(which)), other)
+    undone.values[at], undone.faults[at] = ours, Fault.SWAP
+    return undone
 
 
 def _in_reach(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
@@ -160,4 +159,4 @@ def _in_reach(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.n
 
 def _on_grid(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
     steps = values / np.where(model.step[cells] > 0, model.step[cells], np.inf)
-    return np.isclose(steps, steps.round(), rtol=np.finfo(np.float32).eps, atol=0)
+    return np.abs(steps - steps.round()) <= SINGLE_PRECISION * np.abs(steps)

@@ -74,13 +74,13 @@ class Inquiry:
     def _extended(self, accounts: Accounts, blamable: np.ndarray, turn: Round) -> Accounts:
         """Each account with one more fault, of each kind, in each of its most doubtful cells."""
         open_cells = blamable[accounts.owner] & (accounts.faults <= Fault.NONE) & ~np.isnan(accounts.values)
-        doubts, rivals = self.model.doubts(accounts.values)
+        doubts, log_wrong, rivals = self.model.doubts(accounts.values)
         doubts = doubts + self.testimony.objections(accounts.values) @ self.testimony.members
         doubts = np.where(open_cells, doubts.round(6), -np.inf)
         cells = np.argsort(-doubts, axis=1, kind="stable")[:, : turn.cells]
         which, place = (np.take_along_axis(doubts, cells, axis=1) > turn.least_doubt).nonzero()
-        suspects = Suspects(accounts.take(which), cells[which, place])
-        parts = spreading_faults(accounts, open_cells, self.model, self.testimony)
+        suspects = Suspects(accounts.take(which), cells[which, place], log_wrong[which, cells[which, place]])
+        parts = spreading_faults(accounts, open_cells, log_wrong, self.model, self.testimony)
         if not accounts.faults.any():
             parts += [faults.sentinels(accounts, open_cells, self.model)]
             parts += self.reversals.faults(accounts, open_cells, self.model)

@@ -21,6 +21,7 @@ MOSTLY_COMPLETE = 0.8  # Where this share of the rows has no gap, the others are
 HINT_NOISE = 0.01  # the variance that a hint is given, as it takes only a few values
 FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
 BLUR = 0.02  # of a column's spread
+SINGLE_PRECISION = 2.0**-23
 INTERVAL = (0.05, 0.5, 0.95)
 
 # Where wrong values come from.
@@ -38,6 +39,7 @@ USUAL, UNUSUAL, UNUSUAL_DEVIATIONS = 0.1, 0.975, 2.24  # two quantiles that tie 
 
 class Doubts(NamedTuple):
     nats: np.ndarray  # (row, feature): how much likelier each cell is as a wrong value than as a right one
+    log_wrong: np.ndarray  # (row, feature): the first of those two
     rivals: np.ndarray  # (row, feature, rival): the likeliest other categories; NaN for a number
 
 
@@ -101,8 +103,8 @@ class NormalModel:
 
     def doubts(self, rows: np.ndarray) -> Doubts:
         """How each cell fares given the rest of its row."""
-        log_given_rest, rivals = self._given_rest(rows)
-        return Doubts(self.log_wrong(rows) - log_given_rest, rivals)
+        (log_given_rest, rivals), log_wrong = self._given_rest(rows), self.log_wrong(rows)
+        return Doubts(log_wrong - log_given_rest, log_wrong, rivals)
 
     def surprises(self, rows: np.ndarray) -> np.ndarray:
         """How unusual each cell is given the rest of its row, in standard deviations or about."""
@@ -127,8 +129,8 @@ class NormalModel:
 
     def is_sentinel(self, rows: np.ndarray) -> np.ndarray:
         """Which cells hold a placeholder that no sound training row comes near."""
-        beyond = np.fmax(self.least - rows, rows - self.most)
-        return self.is_amount & is_placeholder(rows) & (beyond > np.where(rows == 0, self.step, 0) * 1.5)
+        beyond = np.fmax(self.least - rows, rows - self.most) > 1.5 * self.step * (rows == 0)
+        return beyond & self.is_amount & is_placeholder(rows) if beyond.any() else beyond
 
     def log_wrong(self, rows: np.ndarray) -> np.ndarray:
         """The log density of each cell, were it a wrong value."""
@@ -246,7 +248,7 @@ class NormalModel:
         codes = rows[:, self.labels]
         for j, values in self._coded.items():
             code = ((values[1:] + values[:-1]) / 2).searchsorted(rows[:, j])
-            known = np.isclose(values[code], rows[:, j], rtol=np.finfo(np.float32).eps, atol=0)
+            known = np.abs(values[code] - rows[:, j]) <= SINGLE_PRECISION * np.abs(values[code])
             codes[:, self.labels.searchsorted(j)] = np.where(known, code, np.where(np.isnan(rows[:, j]), np.nan, -1))
         return codes
 

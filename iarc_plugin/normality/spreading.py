@@ -10,12 +10,14 @@ from iarc_plugin.normality.mixture import log_student
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.testimony import Testimony
 
-LEAST_SURPRISE = 2.5  # standard deviations, of a cause that is looked into
+LEAST_SURPRISE = 3.0  # standard deviations, of a cause that is looked into
 COHERENT_COST = 3.0  # nats on top where the cell has no causes: with its effects in step, the row may well be real
 BELL_WIDTH = 0.76  # sqrt(2 pi) deviations, the width of a bell curve, as a share of its 90% interval
 
 
-def spreading_faults(accounts: Accounts, open_cells: np.ndarray, model: NormalModel, laws: Testimony) -> list[Accounts]:
+def spreading_faults(
+    accounts: Accounts, open_cells: np.ndarray, log_wrong: np.ndarray, model: NormalModel, laws: Testimony
+) -> list[Accounts]:
     """Accounts in which the most unusual cause in each row took its effects along, and they follow it back."""
     leads = open_cells & model.is_number & laws.followers.any(axis=1)
     if not leads.any():
@@ -33,11 +35,11 @@ def spreading_faults(accounts: Accounts, open_cells: np.ndarray, model: NormalMo
     if not len(which):
         return []
     each, written = np.arange(len(which)), accounts.values[which]
-    suspects = Suspects(accounts.take(which)._replace(owner=each), cells)
+    suspects = Suspects(accounts.take(which)._replace(owner=each), cells, log_wrong[which, cells])
     is_root = ~np.isin(suspects.cells, laws.effects)
 
     meant, log_width = _without_followers(suspects, model, laws)
-    wrong = suspects.at(model.log_wrong(written)) + log_width - WRONG_VALUE_COST
+    wrong = suspects.log_wrong + log_width - WRONG_VALUE_COST
     mended = Accounts.joined(
         [suspects.charged(each, Fault.WRONG_VALUE, meant, wrong), faults.conversions(suspects, model)]
     )

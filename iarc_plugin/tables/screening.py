@@ -6,6 +6,7 @@ import numpy as np
 
 _NINES = 10.0 ** np.arange(2, 11) - 1
 _PLACEHOLDERS = np.r_[0, -1, -9, _NINES, -_NINES, 99.99, 999.9, 9999.9, -99.99, -999.9, 65535, -32768, 2**31 - 1]
+_PLACEHOLDERS = np.sort(_PLACEHOLDERS).astype(np.float32)
 LEAST_VALUES = 5  # A column with fewer has no shape against which a value could stand apart.
 MOST_STRAGGLERS = 0.03  # of the rows; a larger group is a kind of row, however far off it lies
 STRAGGLER_GAP = 5  # times the width of all other values
@@ -17,7 +18,8 @@ STEADY = 0.995  # the correlation of a clock with the position of its rows
 def is_placeholder(values: np.ndarray) -> np.ndarray:
     """Whether each value is one that people and programs write for "unknown", such as 0 or -999."""
     with np.errstate(over="ignore"):
-        return np.isin(values.astype(np.float32), _PLACEHOLDERS.astype(np.float32))
+        single = values.astype(np.float32)
+    return _PLACEHOLDERS[_PLACEHOLDERS[:-1].searchsorted(single)] == single
 
 
 def sentinels(column: np.ndarray) -> np.ndarray:
