@@ -15,6 +15,7 @@ WRONG_VALUE_COST = 4.0
 SWAP_COST = 6.5  # There are more pairs of cells than cells.
 OFF_GRID_COST = 3.0  # on top, where undoing a slip or a swap leaves more decimals than the column has
 AROUND_ZERO_COST = 2.0  # on top, where a column has both signs: there a tenth of anything looks right
+SWAP_PARTNERS = 12  # A swap spoils both its cells, so only the most doubtful ones are tried as the other.
 REACH = 0.25  # An undone slip or swap lies within this share of the column's range beyond either end of it.
 
 
@@ -137,11 +138,13 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     return suspects.charged(which, np.where(is_unit, Fault.UNIT, Fault.SLIP), meant, odds)
 
 
-def swaps(suspects: Suspects, model: NormalModel) -> Accounts:
-    """Two numbers were written into each other's column."""
+def swaps(suspects: Suspects, doubts: np.ndarray, model: NormalModel) -> Accounts:
+    """Two numbers were written into each other's column. `doubts` has a line for each suspect."""
     accounts, cells, written = suspects.accounts, suspects.cells[:, None], suspects.written[:, None]
     fits = _in_reach(accounts.values, cells, model) & _in_reach(written, np.arange(len(model.step)), model)
     fits &= model.is_amount & model.is_amount[cells] & (accounts.faults == Fault.NONE) & (accounts.values != written)
+    if fits.shape[1] > SWAP_PARTNERS:
+        fits &= np.argsort(-np.where(fits, doubts, -np.inf), axis=1, kind="stable").argsort(axis=1) < SWAP_PARTNERS
     which, other = fits.nonzero()
     theirs, ours = accounts.values[which, other], suspects.written[which]
     odds = -SWAP_COST - OFF_GRID_COST * ~(_on_grid(theirs, suspects.cells[which], model) & _on_grid(ours, other, model))

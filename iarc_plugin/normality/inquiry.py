@@ -75,10 +75,10 @@ class Inquiry:
         """Each account with one more fault, of each kind, in each of its most doubtful cells."""
         open_cells = blamable[accounts.owner] & (accounts.faults <= Fault.NONE) & ~np.isnan(accounts.values)
         doubts, log_wrong, rivals = self.model.doubts(accounts.values)
-        doubts = doubts + self.testimony.objections(accounts.values) @ self.testimony.members
-        doubts = np.where(open_cells, doubts.round(6), -np.inf)
-        cells = np.argsort(-doubts, axis=1, kind="stable")[:, : turn.cells]
-        which, place = (np.take_along_axis(doubts, cells, axis=1) > turn.least_doubt).nonzero()
+        doubts = (doubts + self.testimony.objections(accounts.values) @ self.testimony.members).round(6)
+        open_doubts = np.where(open_cells, doubts, -np.inf)
+        cells = np.argsort(-open_doubts, axis=1, kind="stable")[:, : turn.cells]
+        which, place = (np.take_along_axis(open_doubts, cells, axis=1) > turn.least_doubt).nonzero()
         suspects = Suspects(accounts.take(which), cells[which, place], log_wrong[which, cells[which, place]])
         parts = spreading_faults(accounts, open_cells, log_wrong, self.model, self.testimony)
         if not accounts.faults.any():
@@ -88,7 +88,7 @@ class Inquiry:
             parts += [
                 faults.wrong_values(suspects, rivals[which, suspects.cells], self.model),
                 faults.conversions(suspects, self.model),
-                faults.swaps(suspects, self.model),
+                faults.swaps(suspects, doubts[which], self.model),
             ]
         return Accounts.joined(parts) if parts else suspects.accounts
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 FURTHEST = 1e4  # deviations; a value beyond counts as lying there, which keeps the arithmetic exact
+WIDEST_TRIED = 200  # columns; for more, trying scales takes seconds, and only the skewed columns are bent
 SKEWED = 1.5  # A column is, if its upper tail is so many times as long as its lower one.
 
 
@@ -33,6 +34,7 @@ class Scales:
         low, middle, high = np.nanquantile(values, (0.01, 0.5, 0.99), axis=0)
         skewed = high - middle > SKEWED * (middle - low)
         choices = np.unique([np.zeros(len(low), bool), skewed, skewed | (low > 0)], axis=0)
+        choices = choices if len(low) <= WIDEST_TRIED else skewed[None]
         return [cls.fit(values, bent) for bent in choices]
 
     def forward(self, values: np.ndarray, clip: bool = True) -> np.ndarray:

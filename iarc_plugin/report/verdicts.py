@@ -50,10 +50,11 @@ class Verdicts:
     def of(self, position: int, score: float, met: bool) -> Verdict:
         """`score` is the model's for the row, and `met` says whether the row meets the goal."""
         rarity, diagnosis = float(self.alarms.rarity[position]), self.examination.diagnoses.get(position)
+        if diagnosis is None and (met or math.isnan(score)):
+            return Verdict("", rarity, "")
         if diagnosis is None:
-            missed = not (met or math.isnan(score))
             why = f"its {self.question.score} is {words.number(score)}, and the aim is to {self.question.aim}"
-            return Verdict("", rarity, why * missed)
+            return Verdict("", rarity, why)
         severity = max(float(diagnosis.blame.max()), rarity)
         counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
         if diagnosis.faulty:
