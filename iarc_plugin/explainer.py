@@ -16,6 +16,7 @@ import pandas as pd
 
 from iarc_plugin.causal import CausalModel, check_model, fit_laws
 from iarc_plugin.examination import ALARM_GAIN, Examination, LazyExaminer
+from iarc_plugin.identifiers import idle_ids
 from iarc_plugin.jobs import Job
 from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
 from iarc_plugin.normality import Diagnosis, FaultCheck
@@ -301,10 +302,10 @@ class Explainer:
 
 def saved_table(explainer: Explainer) -> dict[str, Any]:
     """A fitted explainer's training table as plain values, less the ids that no answer depends on."""
-    scorer, idle = explainer.scorer_, []
+    scorer, idle = explainer.scorer_, np.zeros(len(explainer.table_.features), dtype=bool)
     if not explainer.reads_ids:
         limits = Limits(explainer.table_, explainer.constraints, explainer._as_fitted["constraints"])
-        idle = ids.idle_ids(scorer, explainer.normal_, explainer.laws_, limits)
+        idle = idle_ids(scorer, explainer.normal_, explainer.laws_, limits)
     saved = ids.without_ids(scorer, idle)
     training.check_plain(saved)
     return saved

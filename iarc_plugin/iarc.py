@@ -10,6 +10,7 @@ import numpy as np
 from iarc_plugin.causal import CausalModel
 from iarc_plugin.examination import examine, suspects
 from iarc_plugin.explainer import Explainer
+from iarc_plugin.identifiers import idle_ids
 from iarc_plugin.normality import Diagnosis
 from iarc_plugin.query import Aim, Query
 from iarc_plugin.search import impossible, stage1, stage2
@@ -89,6 +90,7 @@ class IARC(Explainer):
         rows, examiner = query.rows, self._examiner()
         # What the model does not read, and no law ties to what it reads, merely tags the row. So does a counter.
         held = ~suspects(query, examiner) | examiner.model.run_on(rows.values)
+        held |= idle_ids(self.scorer_, self.normal_, self.laws_, query.limits) & ~query.read_by_model
         laws, origin, waiting = self._likely_laws, rows.values, np.arange(len(query))
         if query.aim.clears_alarms:
             diagnosis = examine(query, examiner)

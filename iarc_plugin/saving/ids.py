@@ -3,47 +3,31 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from iarc_plugin.causal import Laws
 from iarc_plugin.models import Model, Scorer
 from iarc_plugin.models.calls import Caller
 from iarc_plugin.models.probes import quietly
 from iarc_plugin.saving import cells
 from iarc_plugin.saving.digests import digest
 from iarc_plugin.saving.training import SavedTable, described
-from iarc_plugin.tables import Limits, Normal, Rows, Table
+from iarc_plugin.tables import Rows, Table
 from iarc_plugin.tables.frames import array_of
 
-MANY_CATEGORIES = 20  # Up to so many may be jobs or countries, even in a small table.
 _SMALL_NUMBERS = 100  # Every dtype of numbers holds so many.
 _ROUNDING, _NOISE_FACTOR = 1e-7, 1.25  # An output is the same within this share of its spread, or of its own noise.
 
 
-def idle_ids(scorer: Scorer, normal: Normal, laws: Laws, limits: Limits) -> list[Hashable]:
-    """The features that name their rows, and that neither the model, a law nor a constraint is known to read."""
-    table, rows = scorer.table, len(scorer.table.sample)
-    # Jobs or countries each have more rows than there are of them. Customers and names do not.
-    most = min(max(np.sqrt(rows), MANY_CATEGORIES), rows / 2)
-    names_rows = normal.serial | (table.categorical & (table.high + 1 > most))
-    if not names_rows.any():
-        return []
-    read = scorer.used_features | limits.rising | limits.falling | np.isfinite(limits.low) | np.isfinite(limits.high)
-    read[[*limits.categories, *(j for j, _, _ in limits.forbidden)]] = True
-    read[[j for law in laws.mechanisms for j in (law.effect, *law.causes)]] = True
-    read[[j for rule in (*limits.rules, *laws.orderings) for j in rule.features]] = True
-    return [table.features[j].name for j in np.flatnonzero(names_rows & ~read)]
-
-
-def without_ids(scorer: Scorer, features: list[Hashable]) -> dict[str, Any]:
-    """The table as `described`, less those of its ignored columns and of these features that the model can spare."""
+def without_ids(scorer: Scorer, features: np.ndarray) -> dict[str, Any]:
+    """The table as `described`, less the ignored columns and the marked features that the model can spare."""
     saved = described(scorer.table)
-    is_candidate = [c["role"] == "ignored" or c["name"] in features for c in saved["columns"]]
+    names = [scorer.table.features[j].name for j in np.flatnonzero(features)]
+    is_candidate = [c["role"] == "ignored" or c["name"] in names for c in saved["columns"]]
     candidates = [k for k, column in enumerate(saved["columns"]) if is_candidate[k] and not column["left_out"]]
     if not candidates:
         return saved
@@ -138,6 +122,6 @@ def _with_digests(column: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_ranks(column: dict[str, Any]) -> dict[str, Any]:
-    """Each serial number's place among the others, less than which would no longer be a serial number."""
+    """Each serial number's place among the others. These are serial numbers still, so `fit` treats them alike."""
     ranks = pd.Series(column["cells"]).rank(method="dense") - 1
     return {"cells": array_of(ranks.astype(column["dtype"]))}
