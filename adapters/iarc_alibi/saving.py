@@ -74,7 +74,8 @@ class VersionedExplainer(Explainer):
         with archive.refusing(folder / FILE):
             learned = cls._read_learned(content["learned"])
         given = {name: arguments.pop(name) for name in attributes.left_out if name in arguments}
-        vars(explainer).update(attributes.completed(given))
+        for name, value in attributes.completed(given).items():
+            setattr(explainer, name, value)
         explainer._rebuild(predictor, settings.completed(arguments), learned)
         return explainer
 

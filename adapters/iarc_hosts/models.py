@@ -11,7 +11,7 @@ import numpy as np
 from iarc_plugin.models import Model, Scorer
 from iarc_plugin.models.model import Shortcut
 from iarc_plugin.models.readings import PROBABILITY
-from iarc_plugin.models.shortcuts import KnownDetector
+from iarc_plugin.models.shortcuts import QuickEstimator
 from iarc_plugin.result import Result, findings_of
 from iarc_plugin.tables import Rows, Table
 
@@ -43,7 +43,7 @@ class WithInput(Model):
         return self.make_input(rows)
 
     def shortcut(self, table: Table) -> Shortcut | None:
-        return self.model.shortcut_from(self.make_input, table) if isinstance(self.model, KnownDetector) else None
+        return self.model.shortcut_from(self.make_input, table) if isinstance(self.model, QuickEstimator) else None
 
 
 def on_arrays(predictor: Any) -> Any:
