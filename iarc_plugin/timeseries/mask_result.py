@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from iarc_plugin.report.series import Story, mask_story
 from iarc_plugin.tables.plain import plain
 from iarc_plugin.timeseries.result import Cells, SeriesResult
 
@@ -35,6 +36,9 @@ class MaskResult(SeriesResult):
     def to_dict(self) -> dict[str, Any]:
         """Plain lists, numbers and strings; the saliency of a series without an explanation is None."""
         return super().to_dict() | {"replacement": plain(self.replacement)}
+
+    def _story(self, position: int) -> Story:
+        return mask_story(self.panel.frame(position), self.saliency[position], self.replacement[position])
 
     def _draw(self, figure: Figure, position: int, repaired: Any = None, label: str = "replacement") -> Figure:
         return super()._draw(figure, position, self.replacement[position], label)

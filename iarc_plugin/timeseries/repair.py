@@ -102,7 +102,7 @@ class WindowRepair(BaseEstimator):
         if not isinstance(self.max_lag, Integral) or self.max_lag < 0:
             raise ValueError(f"max_lag is a whole number of steps, not {self.max_lag!r}")
         panel = read(train, features=feature_names)
-        self._plant = Plant.fit(
+        self._plant: Plant = Plant.fit(
             panel, self.causal_model, self.lags or {}, self.max_lag, self._constraints(), self.random_state or 0
         )
         self.lags_, self.laws_ = self._plant.lagged_laws(), self._plant.laws

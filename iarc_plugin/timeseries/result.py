@@ -15,6 +15,7 @@ import pandas as pd
 from iarc_plugin.causal import Laws
 from iarc_plugin.query import KINDS, UNCHANGED
 from iarc_plugin.report.page import Section, write_page
+from iarc_plugin.report.series import Story, mask_story, repair_story, series_sections
 from iarc_plugin.status import FOUND
 from iarc_plugin.tables.plain import plain
 from iarc_plugin.timeseries.panel import Panel, stacked
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT, VERSION = "iarc-series-result", 1
-MOST_PLOTS, MOST_LINES = 20, 10
+MOST_LINES = 10
 
 Cells = np.ndarray | list[np.ndarray]  # (series, time, feature); a list where the lengths differ.
 
@@ -69,17 +70,8 @@ class SeriesResult:
         return self._draw(plt.figure(layout="constrained"), self._position(series))
 
     def sections(self) -> list[Section]:
-        """This result as parts of an HTML page: every status, then the first explained series in full."""
-        from matplotlib.figure import Figure
-
-        found = np.flatnonzero(self.status["status"] == FOUND)
-        text = self._headline() + f" The first {MOST_PLOTS} are drawn." * (len(found) > MOST_PLOTS)
-        sections = [Section(f"Time series: {self.method}", text, table=self._overview())]
-        for position in found[:MOST_PLOTS]:
-            label = self.panel.labels[position]
-            figure = self._draw(Figure(layout="constrained"), position)
-            sections.append(Section(f"Series {label}", figure=figure, table=self._details(label)))
-        return sections
+        """This result as parts of an HTML page: an overview, then up to 20 explained series in words and charts."""
+        return series_sections(self.status, self._story)
 
     def to_html(self, path: str | PathLike[str], title: str = "Time-series explanations") -> None:
         write_page(path, title, self.sections())
@@ -110,8 +102,8 @@ class SeriesResult:
 
         return self.status.assign(features=[leading(totals) for _, totals in self.sensors.iterrows()])
 
-    def _details(self, series: Hashable) -> pd.DataFrame:
-        return self.top(series)
+    def _story(self, position: int) -> Story:
+        return mask_story(self.panel.frame(position), self.saliency[position])
 
     def _draw(
         self, figure: Figure, position: int, repaired: np.ndarray | None = None, label: str = "repaired"
@@ -180,11 +172,9 @@ class RepairResult(SeriesResult):
         before, after = self.panel.values[position][where], self.repaired[position][where]
         return self._cells(position, where, before=before, after=after, kind=KINDS[self.kinds[position][where]])
 
-    def _details(self, series: Hashable) -> pd.DataFrame:
-        """The changes, one line for each feature and kind."""
-        groups = self._changes(self._position(series)).groupby(["feature", "kind"], sort=False)
-        means = {f"mean {side}": (side, "mean") for side in ("before", "after")}
-        return groups.agg(cells=("time", "size"), first=("time", "first"), last=("time", "last"), **means).reset_index()
+    def _story(self, position: int) -> Story:
+        cells = (self.repaired, self.kinds, self.saliency)
+        return repair_story(self.panel.frame(position), *(part[position] for part in cells))
 
     def _draw(
         self, figure: Figure, position: int, repaired: np.ndarray | None = None, label: str = "repaired"

@@ -102,7 +102,7 @@ def test_pages(tmp_path):
     tabular.to_html(tmp_path / "joint.html", series=[result])
     for name in ("alone.html", "joint.html"):
         page = (tmp_path / name).read_text(encoding="utf-8")
-        assert "Series 0" in page and "data:image/png" in page and "no cell matters" in page
+        assert "Series 0" in page and "<svg" in page and "no cell matters" in page
         assert NAMES[1] not in page
     assert json.loads(result.to_json())["saliency"][1] is None
 

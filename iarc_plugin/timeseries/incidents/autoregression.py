@@ -53,10 +53,10 @@ def fit_dynamics(
                 equations = [list(law.causes)] * (order + 1)
         for history, terms in enumerate(equations):
             weights[history, effect, terms], noise[history, effect] = regression.solve(effect, terms)
-    weights = weights.reshape(order + 1, sensors, order + 1, sensors).swapaxes(1, 2)
-    learned = (weights[-1, 0 if knowledge.learn else 1 :] != 0).any(axis=0) & ~knowledge.stated.T
+    by_lag = weights.reshape(order + 1, sensors, order + 1, sensors).swapaxes(1, 2)
+    learned = (by_lag[-1, 0 if knowledge.learn else 1 :] != 0).any(axis=0) & ~knowledge.stated.T
     drives = (learned & ~knowledge.forbidden | knowledge.stated) & ~np.eye(sensors, dtype=bool)
-    return Dynamics(centre, scale, weights, noise, drives, knowledge.stated, instant)
+    return Dynamics(centre, scale, by_lag, noise, drives, knowledge.stated, instant)
 
 
 def _lagged_rows(series: list[np.ndarray], order: int) -> np.ndarray:
@@ -75,7 +75,7 @@ def _equations(regression: _Regression, effect: int, knowledge: Knowledge) -> li
     own_past = regression.select(effect, allowed & (sensor == effect), [])
     gains, required = regression.gains(effect, own_past), []
     gains += regression.least_gain * (lag == 0)  # A stated law acts at once, unless a lag is clearly better.
-    for cause in np.flatnonzero(knowledge.stated[effect]):
+    for cause in np.flatnonzero(knowledge.stated[effect]).tolist():
         lags = lag == knowledge.lags[effect, cause] if (effect, cause) in knowledge.lags else allowed
         required.append(int(np.where(lags & (sensor == cause), gains, -1).argmax()))
     return [

@@ -58,8 +58,8 @@ class Dynamics:
         for known in np.unique(history):
             steps = np.flatnonzero(history == known)[:, None]
             lag, equation, sensor = terms = np.nonzero(self.filters[known])
-            entries = self.filters[known][terms], steps * sensors + equation, (steps - lag) * sensors + sensor
-            parts.append([part.ravel() for part in np.broadcast_arrays(*entries)])
+            block = self.filters[known][terms], steps * sensors + equation, (steps - lag) * sensors + sensor
+            parts.append([part.ravel() for part in np.broadcast_arrays(*block)])
         entries, rows, columns = map(np.concatenate, zip(*parts, strict=True))
         return coo_array((entries, (rows, columns)), shape=(len(history) * sensors,) * 2)
 

@@ -142,7 +142,7 @@ class Evidence:
 
     def _new_route(self, sensor: int, followed: tuple[int, ...], push: bool) -> Route:
         filters = self.dynamics.filters[..., sensor]
-        upset = filters.any(axis=(0, 1))
+        upset = np.abs(filters).sum(axis=(0, 1)) > 0
         upset[list(followed)] = False
         equations = np.array([sensor]) if push else np.flatnonzero(upset)
         lags = np.arange(self.dynamics.order + 1)

@@ -115,7 +115,8 @@ class Mender:
             effective = [remedy for remedy in undone if is_changed[remedy.finding.span, remedy.finding.sensor].any()]
             return [remedy.finding for remedy in effective + [remedy for remedy in minded if remedy not in allowed]]
 
-        best, best_excess = ([], stretch.values), np.inf
+        best: tuple[list[Remedy], np.ndarray] = [], stretch.values
+        best_excess = np.inf
         for count in sorted({min(least + more, len(allowed)) for more in (0, 1, 2, 4, 8, 16, len(allowed))}):
             values, is_lawful = rules.apply(*_undone(suspects.refilled, allowed[:count]), keep_pushes=True)
             excess = trial.excess(values).sum()

@@ -38,11 +38,10 @@ class Nudger:
         """The stretch without its alarm; None if no lawful way was found."""
         state = Nudge(values, self.trial.excess(values), set(self.acted_on))
         for widening in range(ROUNDS):
-            before, steps = state, len(values)
+            before, more = state, widening * self.watch.window // 2
             alarms = spans.runs(state.excess > 0, bridge=self.watch.window) or [self.trial.stretch.alarm]
             for windows in alarms:
-                span = spans.widened(self.watch.steps_of(windows), *[widening * self.watch.window // 2] * 2, steps)
-                state = self._calmed(state, span)
+                state = self._calmed(state, spans.widened(self.watch.steps_of(windows), more, more, len(values)))
             if not state.excess.any() and self.rules.apply(state.values, state.values)[1]:
                 return state
             if state is before and (widening or self.trial.stretch.is_window):

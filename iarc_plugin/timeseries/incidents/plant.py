@@ -129,7 +129,7 @@ def _knowledge(table: Table, found: CausalModel, laws: Laws, lags: Lags, learn: 
     sensors = len(table.features)
     if not isinstance(lags, Mapping) or not all(isinstance(pair, tuple) and len(pair) == 2 for pair in lags):
         raise TypeError("lags maps (cause, effect) to a number of steps, as in {('valve', 'flow'): 3}")
-    by_position = {}
+    by_position: dict[tuple[int, int], int] = {}
     for (cause, effect), lag in lags.items():
         if not isinstance(lag, Integral) or lag < 1:
             raise ValueError(f"The lag of {cause!r} -> {effect!r} must be a whole number of steps from 1, not {lag!r}")

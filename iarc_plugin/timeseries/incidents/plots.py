@@ -29,7 +29,7 @@ def timeline(
     for number, start, end, cause in incidents.itertuples():
         ax.axvspan(start - 0.5, end + 0.5, color=QUIET if cause is None else ALARM, alpha=0.3, linewidth=1)
         if is_roomy and cause is not None:
-            place = {"transform": ax.get_xaxis_transform(), "rotation": 90, "ha": "right", "va": "top"}
+            place: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "rotation": 90, "ha": "right", "va": "top"}
             ax.text(start, 0.98, f"{number}: {clipped(label(cause), 20)}", size=8, **place, **_TEXT)
     return _finished(figure, ax, times, slice(0, len(times)), title)
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.report import page
+from iarc_plugin.report.timeline import Timeline
 from iarc_plugin.report.words import counted
 from iarc_plugin.status import FOUND
 from iarc_plugin.tables.plain import plain
@@ -97,6 +100,14 @@ class Incidents:
         scores, title = scores.loc[shown.start : shown.stop - 1], self.table.at[incident, "why"]
         return plots.close_up(figure, self.times, scores, self.threshold, [c[sensors] for c in curves], span, title)
 
+    def to_html(self, path: str | PathLike[str], title: str = "Incidents") -> None:
+        """Write one page, which needs no network: the log's timeline, and its incidents from the worst down."""
+        page.write(path, self._timeline().as_page(title))
+
+    def sections(self) -> list[page.Section]:
+        """The timeline and the worst incidents as parts of a table's page, for its `to_html(series=...)`."""
+        return self._timeline().sections()
+
     def to_dict(self) -> dict[str, Any]:
         """The incidents, each with its faults and blame, and the replaced cells. The rest of the log is left out."""
         incidents = self.table.reset_index().to_dict("records")
@@ -122,6 +133,12 @@ class Incidents:
                 )
             )
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return self._timeline().as_notebook()
+
+    def _timeline(self) -> Timeline:
+        return Timeline(**{field.name: getattr(self, field.name) for field in fields(Timeline)})
 
     def _headline(self) -> str:
         text = f"{counted(len(self.table), 'incident')} in {counted(len(self.log), 'step')}"

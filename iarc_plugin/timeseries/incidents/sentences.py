@@ -85,6 +85,9 @@ class Narrator:
         got, wanted = pair(read[worst], due[worst])
         if finding.kind == DRIFT:
             return f"{name} drifted {'up' if errors[worst] > 0 else 'down'} {when}, reaching {got} instead of {wanted}."
+        if min(errors.max(), -errors.min()) > abs(errors[worst]) / 2:
+            low, high = pair(read.min(), read.max())
+            return f"{name} swung between {low} and {high} {when}, instead of staying near {number(due.mean())}."
         if len(spans.runs(np.abs(errors) > np.abs(errors[worst]) / 2)) > MOST_PEAKS:
             return f"{name} was erratic {when}, at worst {got} instead of {wanted}."
         return f"{name} {'spiked' if errors[worst] > 0 else 'dipped'} {when}, reaching {got} instead of about {wanted}."

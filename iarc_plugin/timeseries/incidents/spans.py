@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
-def runs(marked: np.ndarray, bridge: int = 0) -> list[slice]:
+def runs(marked: ArrayLike, bridge: int = 0) -> list[slice]:
     """The runs of True. Two runs with at most `bridge` steps between them count as one.
 
     >>> runs(np.array([1, 0, 1, 0, 0, 1], dtype=bool), bridge=1)
