@@ -14,7 +14,7 @@ from scipy.sparse import csr_matrix, issparse
 
 from iarc_plugin.models.arithmetic import Predict, Tails, fast_scores, is_known
 from iarc_plugin.models.encoding import Encoding
-from iarc_plugin.models.estimators import Estimator
+from iarc_plugin.models.estimators import Estimator, library_and_name
 from iarc_plugin.models.model import Shortcut
 from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.models.trees.libraries import dump, has_trees
@@ -27,6 +27,15 @@ _CALIBRATING_ROWS = 16
 
 class QuickEstimator(Estimator):
     """An `Estimator` with a shortcut, where its steps allow one."""
+
+    def batch(self, rows: Rows) -> Any:
+        # XGBoost's trees take an array in place of a frame of numbers, and read it several times faster.
+        bare_xgboost = not self.steps and has_trees(self.final) and library_and_name(self.final)[0] == "xgboost"
+        if bare_xgboost and self.final.booster is None and self.final.device in (None, "cpu") and not rows.unreadable:
+            numbers = {column.name: j for j, column in enumerate(rows.table.features) if column.categories is None}
+            if numbers.keys() >= set(inputs := self.inputs(rows.table)):
+                return rows.values[:, [numbers[name] for name in inputs]]
+        return super().batch(rows)
 
     def shortcut(self, table: Table) -> Shortcut | None:
         return self.shortcut_from(self.batch, table)

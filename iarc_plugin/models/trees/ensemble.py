@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from iarc_plugin.models.encoding import Encoding
+from iarc_plugin.models.trees.bins import Bins, Ends
+from iarc_plugin.tables import Grid, Normal
 
 LEFT, RIGHT, GAP = range(3)
 
@@ -29,6 +31,7 @@ class Ensemble:
     base: np.ndarray
     link: Callable[[np.ndarray], np.ndarray]
     encoding: Encoding  # It tells for which rows the splits are known to hold.
+    _safe_ends: dict[object, Ends] = field(default_factory=dict, repr=False)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """What the model's `predict` would return for rows of features."""
@@ -51,5 +54,23 @@ class Ensemble:
     @cached_property
     def thresholds(self) -> list[np.ndarray]:
         """For each feature, its distinct cuts in order."""
-        feature, cut = self.feature[self.is_split], self.cut[self.is_split]
+        real = self.is_split & np.isfinite(self.cut)
+        feature, cut = self.feature[real], self.cut[real]
         return [np.unique(cut[feature == j]) for j in range(len(self.encoding.first))]
+
+    @cached_property
+    def bins(self) -> Bins:
+        """The stretches between the `thresholds`."""
+        return Bins.of(self.thresholds, self.feature, self.cut)
+
+    @cached_property
+    def reach(self) -> float:
+        """No sum is further from zero than this."""
+        return float(np.abs(self.base).max() + len(self.roots) * np.abs(self.leaves).max())
+
+    def safe_ends(self, grid: Grid, normal: Normal) -> Ends:
+        """`Bins.safe_ends`, kept for the few grids that rows come in."""
+        key = grid.single.tobytes(), tuple(grid.occurring)
+        if key not in self._safe_ends:
+            self._safe_ends[key] = self.bins.safe_ends(grid, normal)
+        return self._safe_ends[key]
