@@ -16,6 +16,7 @@ from iarc_plugin.models.estimators import library_and_name
 Predict = Callable[[np.ndarray], np.ndarray]
 
 _CACHED_CELLS = 100_000  # Work goes in blocks that stay in the processor's cache.
+_SINGLE_ERROR = 4e-6  # The most by which float32 misses a squared distance, as a share of the squares that it adds.
 
 
 def is_known(model: object) -> bool:
@@ -79,29 +80,29 @@ class OutlierFactor(Blocked):
     def __init__(self, lof: Any, offset: float) -> None:
         self.k, self.offset = lof.n_neighbors_, offset
         self.centre = np.median(lof._fit_X, axis=0)
-        self.points = lof._fit_X - self.centre
+        self.points = np.ascontiguousarray(lof._fit_X - self.centre, dtype=float)
         self.reach, self.density = lof._distances_fit_X_[:, self.k - 1], lof._lrd
-        self.rough = _for_distances(self.points).astype(np.float32)
-        self.groups = min(len(self.points), 6 * self.k)
-        self.width = (len(self.points) + 3 * self.k * self.points.shape[1]) // 6
+        # Groups of this size take as long to compare as the nearest k of them take to go through.
+        members = max(1, int((len(self.points) / self.k) ** 0.5))
+        self.groups = -(-len(self.points) // members)
+        self.rough = np.zeros((self.points.shape[1] + 2, members * self.groups), dtype=np.float32)
+        self.rough[-1] = np.finfo(np.float32).max  # What fills up the last groups is far from every row.
+        self.rough[:, : len(self.points)] = _for_distances(self.points)
+        self.width = len(self.points) // 4 + self.k
 
     def score(self, rows: np.ndarray) -> np.ndarray:
-        rows = rows - self.centre
-        padded, count = _with_norms(rows), len(self.points)
+        from iarc_plugin.models.ranking import rank_nearest
+
+        rows = np.ascontiguousarray(rows - self.centre)
+        padded = _with_norms(rows)
         rough = padded.astype(np.float32) @ self.rough
         # At least k points are no further than the k-th least of the groups' minima.
-        minima = rough[:, : count - count % self.groups].reshape(len(rows), -1, self.groups).min(axis=1)
+        minima = rough.reshape(len(rows), -1, self.groups).min(axis=1)
         radius = np.partition(minima, self.k - 1, axis=1)[:, self.k - 1]
-        radius += (4e-6 * (padded[:, -2] + np.abs(radius))).astype(np.float32)
-        row, point = np.divmod(np.flatnonzero(rough <= radius[:, None]), count)
-        gaps = rows.take(row, axis=0) - self.points.take(point, axis=0)
-        first = row.searchsorted(np.arange(len(rows)))
-        slot = np.arange(len(row)) - first[row]
-        squares = np.full((len(rows), slot.max() + 1), np.inf)
-        squares[row, slot] = np.einsum("ij,ij->i", gaps, gaps)
-        slots = squares.argsort(axis=1, kind="stable")[:, : self.k]
-        nearest, distances = point[first[:, None] + slots], np.sqrt(np.take_along_axis(squares, slots, axis=1))
-        reach = np.maximum(distances, self.reach[nearest]).sum(axis=1) / self.k + 1e-10
+        radius = radius + _SINGLE_ERROR * (padded[:, -2] + np.abs(radius))
+        nearest, squares = np.zeros((len(rows), self.k), dtype=int), np.full((len(rows), self.k), np.inf)
+        rank_nearest(rows, self.points, rough, minima, radius, nearest, squares)
+        reach = np.maximum(np.sqrt(squares), self.reach[nearest]).sum(axis=1) / self.k + 1e-10
         return self.density[nearest].sum(axis=1) / self.k * reach + self.offset
 
 
