@@ -43,7 +43,7 @@ class Evolution:
     def seed(self) -> Population:
         """The row as it is, each feature moved alone, and other rows; then blends of the moves that did best."""
         space = self.space
-        self.donors = donors = seeds.Donors.of(space, self.near, self.attempt.scouts, self.rng)
+        donors = seeds.Donors.of(space, self.near, self.attempt.scouts, self.rng)
         probes = seeds.Probes.of(space, donors)
         self.start, self.probed, *others = self.evaluate(
             probes.genes(), seeds.whole_rows(space, donors), seeds.culprits(space), always=np.zeros(space.origin.shape)
@@ -55,7 +55,7 @@ class Evolution:
 
     def evolve(self, population: Population) -> Population:
         """Select the fittest, breed, and score all their children in one call of the model; return the last ones."""
-        space, donors = self.space, np.concatenate(self.donors, axis=1)
+        space = self.space
         price = _price_between(self.start, self.best, otherwise=settings.USUAL_PRICE)
         generations = self.attempt.generations + max(0, round(2 * np.log2(space.origin.shape[-1] / settings.NARROW)))
         for step in settings.FIRST_STEP * settings.COOLING ** (np.arange(generations) / (generations - 1)):
@@ -64,7 +64,7 @@ class Evolution:
             cheaper_misses = (population.loss > 0) & (population.cost < self.best.cost)
             near_miss = population.least(np.where(cheaper_misses, population.loss, np.inf))
             scaled = self._on_boundary(parents, price)
-            now = Generation(space, self.hints, donors, scaled, self.best.genes, near_miss.genes, step, self.rng)
+            now = Generation(space, self.hints, scaled, self.best.genes, near_miss.genes, step, self.rng)
             children = np.concatenate([operator(now, count) for operator, count in OPERATORS.items()], axis=1)
             # The fittest parent, a little shorter and a little longer, shows the price of loss at the boundary.
             either_side = space.scaled(scaled[:, :1], 1 + step * settings.GAUGE * np.array([[-1], [1]]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.query import Aim
-from iarc_plugin.search.genetic import fittest, pick
 from iarc_plugin.search.settings import CLOSEST_ROWS, IMMUTABLE_WEIGHT
 from iarc_plugin.tables import Limits, Normal
 
@@ -37,7 +36,9 @@ class Neighbours:
         return self._least(distances, count)[0]
 
     def _least(self, distances: np.ndarray, count: int) -> np.ndarray:
-        if count >= len(self.pool):
-            return self.pool[fittest(distances, count)[:, np.arange(count) % len(self.pool)]]
-        near = np.sort(distances.argpartition(count, axis=1)[:, :count])
-        return self.pool[pick(near, fittest(pick(distances, near), count))]
+        """For so few, to strike out the least again and again is several times quicker than to partition."""
+        rows, nearest = np.arange(len(distances)), []
+        for _ in range(min(count, len(self.pool))):
+            nearest.append(distances.argmin(axis=1))
+            distances[rows, nearest[-1]] = np.inf
+        return self.pool[np.transpose(nearest)[:, np.arange(count) % len(nearest)]]

@@ -23,7 +23,6 @@ class Generation:
 
     space: Space
     hints: Hints
-    donors: np.ndarray
     parents: np.ndarray  # the fittest first, each scaled to where it should meet the model's boundary
     best: np.ndarray  # the cheapest valid candidate so far
     near_miss: np.ndarray  # of the cheaper ones, the nearest to being valid
@@ -60,13 +59,6 @@ def add(now: Generation, count: int) -> np.ndarray:
     return _traded(now, mothers, now.hints.moves * one_of((mothers == 0) * now.hints.merit, now.rng))
 
 
-def borrow(now: Generation, count: int) -> np.ndarray:
-    """Mutation: a parent takes one gene from another row, which is how it finds other categories and far values."""
-    mothers, donors = now.mothers(count), now.donors[:, now.rng.integers(now.donors.shape[1], size=count)]
-    odds = (donors != mothers) * (now.hints.merit + (mothers != 0) + settings.LEAST_MERIT)
-    return np.where(one_of(odds, now.rng), donors, mothers)
-
-
 def extend(now: Generation, count: int) -> np.ndarray:
     """The near miss with one more whole move: on a forest's steps, stretching its other genes may overshoot."""
     genes, proven = now.near_miss, now.hints.proven
@@ -87,7 +79,6 @@ OPERATORS: dict[Callable[[Generation, int], np.ndarray], int] = {
     crossover: 8,
     nudge: 10,
     add: 10,
-    borrow: 6,
     extend: 3,
     cut: 4,
 }

@@ -22,7 +22,7 @@ class Donors(NamedTuple):
     neighbours: np.ndarray  # the nearest accepted rows, in order
     average: np.ndarray  # their mean
     centre: np.ndarray  # of the normal rows
-    strangers: np.ndarray  # accepted rows from anywhere
+    stranger: np.ndarray  # an accepted row from anywhere, for the categories that no neighbour has
     scouts: np.ndarray  # the ends of the bounds, points between them, and more strangers
 
     @classmethod
@@ -32,15 +32,15 @@ class Donors(NamedTuple):
         groups = [
             near.nearest(space.origin[:, 0], settings.NEIGHBOURS),
             space.normal.centre[None],
-            near.drawn(settings.STRANGERS, rng),
+            near.drawn(1, rng),
             space.query.rows.grid.snap(low + shares[:scouts] * (high - low)),
             near.drawn(scouts, rng),
         ]
         rows = np.concatenate([np.broadcast_to(group, (len(low), *group.shape[-2:])) for group in groups], axis=1)
-        ends = np.cumsum([settings.NEIGHBOURS, 1, settings.STRANGERS])
-        neighbours, centre, strangers, scouted = np.split(space.encode(rows), ends, axis=1)
+        ends = np.cumsum([settings.NEIGHBOURS, 1, 1])
+        neighbours, centre, stranger, scouted = np.split(space.encode(rows), ends, axis=1)
         average = np.where(space.switches, neighbours[:, :1], neighbours.mean(axis=1, keepdims=True))
-        return cls(neighbours, average, centre, strangers, scouted)
+        return cls(neighbours, average, centre, stranger, scouted)
 
 
 class Probes(NamedTuple):
@@ -51,16 +51,17 @@ class Probes(NamedTuple):
 
     @classmethod
     def of(cls, space: Space, donors: Donors) -> Probes:
-        categorical = space.normal.table.categorical
+        categorical, binary = space.normal.table.categorical, space.normal.table.binary
         step = np.maximum(settings.SMALL_STEP * space.normal.scale, space.query.rows.grid.step)
+        step = np.where(binary, 1 - 2 * space.start, np.copysign(step, donors.centre) * ~space.switches)
         everything = np.ones_like(categorical)
         ways = [
             (donors.average, everything),
             (donors.centre, everything),
-            (np.copysign(step, donors.centre) * (space.free & ~space.switches), ~categorical),
+            (step * space.free, ~categorical),
             # Categories have no direction, so they get more tries.
             (donors.neighbours[:, 1 : settings.SEEDED_NEIGHBOURS], categorical),
-            (donors.strangers[:, :1], categorical),
+            (donors.stranger, categorical),
             (donors.scouts[:, : settings.PROBED_SCOUTS], everything),
         ]
         tried = [features for moves, features in ways for _ in range(moves.shape[1])]

@@ -44,7 +44,6 @@ STAND_INS = 12  # For an impossible value: enough near rows that one is lawful a
 CLOSEST_ROWS = 50  # These stand in for the accepted training rows where there are none.
 NEIGHBOURS = 6  # Their mean evens out the quirks of any one.
 SEEDED_NEIGHBOURS = 3  # One of these is nearly always valid, which caps the cost of all that is scored later.
-STRANGERS = 3  # Accepted rows from anywhere, for the categories and values that no neighbour has.
 PROBED_SCOUTS = 6  # Each costs a candidate a feature.
 IMMUTABLE_WEIGHT = 5  # A neighbour that shares what cannot change is from the row's own segment.
 SMALL_STEP = 0.15  # Short enough to feel the local slope, and long enough to cross some splits of a forest.
