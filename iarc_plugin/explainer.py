@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -28,7 +29,7 @@ from iarc_plugin.result import Result
 from iarc_plugin.saving import archive, ids, settings, training
 from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
 from iarc_plugin.tables.frames import find
-from iarc_plugin.verification import Submit
+from iarc_plugin.verification import Overruled, Submit, presumed_outputs
 
 MOST_ANSWERS = 1_000
 MOST_ROWS = 10_000_000
@@ -213,13 +214,33 @@ class Explainer:
         read = self.table_.read(rows)
         if len(read) > MOST_ROWS:
             raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
-        outputs, misread, reasons = _verdicts(self.scorer_, read)
+        answered = partial(self._answered, read, n, target, limits, margin, include_normal)
+        with suppress(Overruled, ModelFailure):
+            if (outputs := presumed_outputs(self.scorer_, read, target)) is not None:
+                return answered(outputs)
+        return answered(None)
+
+    def _answered(
+        self,
+        read: Rows,
+        n: int,
+        target: Any,
+        limits: Limits,
+        margin: float | None,
+        include_normal: bool,
+        presumed: np.ndarray | None,
+    ) -> Result:
+        """The work of `explain`, from the model's own outputs unless there are `presumed` ones."""
+        if presumed is None:
+            outputs, misread, reasons = _verdicts(self.scorer_, read)
+        else:
+            outputs, misread, reasons = presumed, np.zeros(len(read), dtype=bool), {}
         (scores, excess, rarity), met = np.full((3, len(read)), np.nan), np.zeros(len(read), dtype=bool)
         aims, tasks, goal_of_row = [], [], np.zeros(len(read), dtype=int)
         for goal, positions in goals_for(self.scorer_, target, outputs):
             goal_of_row[positions] = len(aims)
             aims.append(aim := self._aim(goal, margin))
-            query, own = Query(read, outputs, aim, limits, n), outputs[positions]
+            query, own = Query(read, outputs, aim, limits, n, presumed is not None), outputs[positions]
             scores[positions], met[positions] = goal.score(own), aim.is_met(own)
             excess[positions], rarity[positions] = aim.excess(own), aim.rarity(own)
             asked = positions[has_output(own) & (include_normal | ~met[positions])]

@@ -79,11 +79,13 @@ class Job:
                     pending += [(query.take(half), positions[half]) for half in halves]
                     continue
                 submit(reasons=dict.fromkeys(submit.waiting, f"the method failed with {type(error).__name__}: {error}"))
+            if not stop:
+                submit.confirm()
             waiting = submit.waiting
             reasons = dict.fromkeys(waiting.tolist(), "the method found no answer") | submit.answers.reasons
             # Where the score has misled the method, it tries again, guided by the model's verdict as well.
             if len(misled := waiting[submit.misled[waiting]]):
-                pending.append((replace(query.take(misled), aim=query.aim.wary()), positions[misled]))
+                pending.append((replace(query.take(misled), aim=query.aim.wary(), presumed=False), positions[misled]))
                 reasons = {position: reason for position, reason in reasons.items() if position not in misled}
             found.append(replace(submit.answers, reasons=reasons).placed_at(positions))
             diagnoses |= {int(positions[position]): diagnosis for position, diagnosis in submit.diagnoses.items()}

@@ -136,6 +136,7 @@ class Query:
     aim : the goal. `aim.loss(outputs)` is 0 or less where it is met.
     limits : the constraints, as arrays over the features.
     n : the number of answers wanted for each row.
+    presumed : whether the `outputs` came from a shortcut, so that the model has yet to confirm them.
     """
 
     rows: Rows
@@ -143,6 +144,7 @@ class Query:
     aim: Aim
     limits: Limits
     n: int
+    presumed: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)

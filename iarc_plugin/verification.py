@@ -9,13 +9,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.models import Scorer, goals_for
 from iarc_plugin.normality import Diagnosis
 from iarc_plugin.query import ACTION, REPAIR, Answers, Query
-from iarc_plugin.tables import Normal, as_frame
+from iarc_plugin.tables import Normal, Rows, as_frame
 from iarc_plugin.tables.rows import differs
 
 _FLOAT32_ERROR = 2e-7  # of a value: a little over what a trip through single precision may cost
 _NO_CHANGE = 1e-3  # standard deviations
+_LAST_BITS = 1e-9  # Those of a sum depend on the batch.
+_FEW_ROWS = 256  # For more, one call of the model saved no longer shows.
+
+
+class Overruled(Exception):
+    """The model did not bear out the presumed outputs, so nothing that was built on them holds."""
+
+
+def presumed_outputs(scorer: Scorer, rows: Rows, target: Any) -> np.ndarray | None:
+    """What the model will say of a few rows by its shortcut, if that puts them all outside their goal.
+
+    A call of the model can cost as much as the whole search. So the search starts from these outputs, and the model
+    judges the rows in the same call as their answers.
+    """
+    if scorer.shortcut is None or not scorer.decides or not 0 < len(rows) <= _FEW_ROWS:
+        return None
+    if rows.unreadable or not np.isfinite(rows.values).all():
+        return None
+    scorer.check_unchanged()
+    outputs = scorer.quick_outputs(rows, rows.values, np.arange(len(rows)))
+    outside = all((goal.loss(outputs[own]) > 0).all() for goal, own in goals_for(scorer, target, outputs))
+    return outputs if outside else None
 
 
 class Submit:
@@ -33,6 +56,7 @@ class Submit:
         self.answers = Answers.join([], query.rows.values.shape[1])
         self.diagnoses: dict[int, Diagnosis] = {}
         self.misled = np.zeros(len(query), dtype=bool)
+        self._unconfirmed, self._overruled = np.arange(len(query) if query.presumed else 0), False
 
     @property
     def waiting(self) -> np.ndarray:
@@ -62,9 +86,27 @@ class Submit:
         self.answers = replace(kept, reasons=kept.reasons | {int(p): text for p, text in (reasons or {}).items()})
         return self.waiting
 
+    def confirm(self) -> None:
+        """Raise `Overruled` unless the model bears out the query's presumed outputs."""
+        if len(self._unconfirmed):
+            self._judge(self.answers.values[:0], self.answers.owner[:0])
+        if self._overruled:
+            raise Overruled
+
+    def _judge(self, values: np.ndarray, owner: np.ndarray) -> np.ndarray:
+        """The model's verdicts on candidates. Rows whose outputs are only presumed go along in the same call."""
+        query, riders, count = self._query, self._unconfirmed, len(owner)
+        values = np.concatenate([values, query.rows.values[riders]])
+        outputs, misread = query.aim.scorer.judge(query.rows.changed_to(values, np.concatenate([owner, riders])))
+        self.misled[owner[misread[:count]]] = True
+        as_presumed = np.abs(outputs[count:] - query.outputs[riders]) <= _LAST_BITS * (1 + np.abs(outputs[count:]))
+        self._overruled |= bool(misread[count:].any() or not as_presumed.all())
+        self._unconfirmed = riders[:0]
+        return outputs[:count]
+
     def _within_limits(self, answers: Answers) -> Answers:
         limits, before = self._query.limits, self._query.rows.values[answers.owner]
-        too_many = np.isin(answers.kinds, (ACTION, REPAIR)).sum(axis=1) > limits.max_changes
+        too_many = ((answers.kinds == ACTION) | (answers.kinds == REPAIR)).sum(axis=1) > limits.max_changes
         checks = [("max_changes", too_many), *limits.breaches(before, answers.values, self._normal.impossible(before))]
         return _without(answers, {f"the method's answer broke {name}": breach != 0 for name, breach in checks})
 
@@ -75,9 +117,8 @@ class Submit:
             return answers
         twins = query.twins(answers.values, self._normal)
         rounded = np.flatnonzero(differs(answers.values, twins).any(axis=1))
-        owner = np.r_[answers.owner, answers.owner[rounded]]
-        outputs, misread = query.aim.scorer.judge(query.rows.changed_to(np.r_[answers.values, twins[rounded]], owner))
-        self.misled[owner[misread]] = True
+        owner = np.concatenate([answers.owner, answers.owner[rounded]])
+        outputs = self._judge(np.concatenate([answers.values, twins[rounded]]), owner)
         fragile = np.zeros(count, dtype=bool)
         fragile[rounded] = ~(query.aim.goal.loss(outputs[count:]) <= 0)
         rejections = {

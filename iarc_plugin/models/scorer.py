@@ -32,6 +32,7 @@ class Scorer:
     Attributes
     ----------
     kind, classes : what the model is, and its labels. A detector's are 0 for normal and 1 for anomalous.
+    decides : whether the model has verdicts of its own, beside its scores.
     sample_outputs : the outputs for the training sample.
     draws : outputs for some training rows, by draw and by row. There is one draw, unless the model is random.
     shortcut : a faster way to the same scores, if the model offers one that holds.
@@ -48,7 +49,7 @@ class Scorer:
         self._probe = probes.along_the_range(caller, table.sample, probes.PROBE_ROWS)
         self._tolerance = 1e-4 * caller.sample_scores[caller.scored].std() + 1e-12
         with probes.quietly():
-            self._decides = caller.decides(self._probe if caller.takes_batches else self._probe.take(np.array([0])))
+            self.decides = caller.decides(self._probe if caller.takes_batches else self._probe.take(np.array([0])))
             draws = self._learn_habits()
             self._reading, self._score_suffices = self._checked_reading()
             self.shortcut = self._checked_shortcut() if self._score_suffices else None
@@ -103,7 +104,7 @@ class Scorer:
 
     def judge(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The `verdicts`, and the rows for which they overrule what `outputs` would have said."""
-        if not self._decides:
+        if not self.decides:
             return self._reading(self._caller.scores(rows)), np.zeros(len(rows), dtype=bool)
         labels = self._caller.labels(rows)
         outputs = self._reading(self._scores_beside(labels, rows))
@@ -138,7 +139,7 @@ class Scorer:
 
     def failure(self, row: Rows) -> str:
         """Why the model has no output for a row."""
-        return "; ".join(filter(None, [self._caller.failure(row, self._decides), row.unseen(0)]))
+        return "; ".join(filter(None, [self._caller.failure(row, self.decides), row.unseen(0)]))
 
     def doubts(self, rows: Rows, accepted: np.ndarray) -> dict[int, str]:
         """For those of a detector's `accepted` rows that the user may have seen flagged, where that was."""
@@ -244,7 +245,7 @@ class Scorer:
         self._least_response = 1e-3 * self._tolerance + noise / 2
         self._tolerance += 2 * noise
         caller.repeats = len(draws)
-        asks = [(caller.scores, self._tolerance)] + [(caller.labels, 0.0)] * (self._decides and not self.is_random)
+        asks = [(caller.scores, self._tolerance)] + [(caller.labels, 0.0)] * (self.decides and not self.is_random)
         try:
             dependent = next((ask for ask, limit in asks if probes.depends_on_batch(ask, probe, limit)), None)
             caller.alone |= dependent is not None
@@ -269,7 +270,7 @@ class Scorer:
             reading = ScoreReading(self.model.threshold)
         elif self.kind == "classifier":
             reading = ClassReading.of(caller.sample_scores[caller.scored])
-        if not self._decides:
+        if not self.decides:
             return reading, True
         scores, labels = probes.testimony(caller, self.table)
         fitted = reading.fitted(scores, labels)

@@ -237,10 +237,10 @@ def test_a_call_that_fails_now_and_then_costs_nothing():
     assert set(explainer.explain(TRAIN[TRAIN.a > 21]).status["status"]) == {"found"}
 
 
-def test_one_alert_costs_two_calls_of_a_model_that_has_a_shortcut(monkeypatch):
+def test_one_alert_costs_one_call_of_a_model_that_has_a_shortcut(monkeypatch):
     explainer, calls, real = fitted(forest(), TRAIN), [], IsolationForest.decision_function
     monkeypatch.setattr(IsolationForest, "decision_function", lambda self, X: calls.append(1) or real(self, X))
-    assert best(explainer.explain({"a": 25.0, "b": 20.0})).a < 25 and len(calls) == 2
+    assert best(explainer.explain({"a": 25.0, "b": 20.0})).a < 25 and len(calls) == 1
 
 
 @pytest.mark.parametrize("score", [lambda rows: rows.a - rows.a.mean(), lambda rows: rows.a.diff().fillna(0)])
