@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from iarc_plugin.causal import Laws
+from iarc_plugin.identifiers import idle_ids
 from iarc_plugin.query import Answers, Query
 from iarc_plugin.search import diversity, reasons, settings
 from iarc_plugin.search.bounds import Bounds
@@ -50,12 +51,14 @@ def search(
     attempts : each is made for those of them that have no answer yet.
     """
     held, read = np.broadcast_to(held, origin.shape), query.read_by_model
+    ids = idle_ids(query.aim.scorer, near.normal, laws, query.limits) & ~read  # No attempt gains by changing these.
     for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
         size = rows_at_once(query, attempt)
         for rows in np.split(waiting, range(size, len(waiting), size)):
             part = query if len(rows) == len(query) else query.take(rows)
             start = origin[rows] if attempt.repairs else part.rows.values
-            bounds = Bounds.of(part, start, near.normal, held[rows] & attempt.guesses, read[rows] & attempt.guesses)
+            staying = held[rows] & attempt.guesses | ids[rows]
+            bounds = Bounds.of(part, start, near.normal, staying, read[rows] & attempt.guesses)
             space = Space(part, start, bounds, laws if attempt.learned_laws else laws.stated(), near.normal)
             run = Evolution(space, near, attempt, [seed, 0])
             try:
