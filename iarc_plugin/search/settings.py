@@ -22,9 +22,10 @@ class Attempt:
     repairs: bool = True  # Whether it starts from the rows as stage 1 left them.
 
 
+SPARES = 4  # They differ clearly, so one of them nearly always passes.
 FIRST = Attempt()
 LIKELY = replace(FIRST, fee=0.25)  # People want few changes more than the last few per cent of distance.
-_SECOND = Attempt(generations=16, scouts=24, solves=True, spares=4, guesses=False, shortcut=False)
+_SECOND = Attempt(generations=16, scouts=24, solves=True, spares=SPARES, guesses=False, shortcut=False)
 ATTEMPTS = [
     FIRST,
     _SECOND,

@@ -52,6 +52,8 @@ def search(
     """
     held, read = np.broadcast_to(held, origin.shape), query.read_by_model
     ids = idle_ids(query.aim.scorer, near.normal, laws, query.limits) & ~read  # No attempt gains by changing these.
+    if query.aim.scorer.is_random:  # A search picks lucky draws, so verification often rejects its best answer.
+        attempts = [replace(attempt, spares=settings.SPARES) for attempt in attempts]
     for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
         size = rows_at_once(query, attempt)
         for rows in np.split(waiting, range(size, len(waiting), size)):
