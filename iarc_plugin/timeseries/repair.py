@@ -8,7 +8,6 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from tqdm import tqdm
 
@@ -24,7 +23,7 @@ from iarc_plugin.timeseries.incidents.result import Incidents
 from iarc_plugin.timeseries.incidents.summary import Summary
 from iarc_plugin.timeseries.incidents.sweep import Sweep
 from iarc_plugin.timeseries.incidents.windows import repair_windows
-from iarc_plugin.timeseries.panel import read
+from iarc_plugin.timeseries.panel import Panel, read
 from iarc_plugin.timeseries.result import RepairResult
 
 DEFAULT_WINDOW = 30  # Without a detector.
@@ -126,7 +125,7 @@ class WindowRepair(BaseEstimator):
         if pace and plant.pace and max(pace / plant.pace, plant.pace / pace) > PACE_SLACK:
             paces = f"The log has a row every {pace:g} s, but the training series one every {plant.pace:g} s"
             warnings.warn(f"{paces}. Laws and lags count rows, so resample one of them", stacklevel=2)
-        mender = self._mender(plant, int(window), series.panel.dtype, log)
+        mender = self._mender(plant, int(window), series.panel, log)
         sweep = Sweep(mender, series.readings, clock.ticks(series.times), self.progress)
         return Summary(series, sweep).of(sweep.repair())
 
@@ -144,7 +143,7 @@ class WindowRepair(BaseEstimator):
         @cache
         def mender_for(steps: int) -> Mender:
             try:
-                return self._mender(plant, steps, panel.dtype, x)
+                return self._mender(plant, steps, panel, x)
             except (ValueError, RuntimeError) as error:
                 advice = f"If these {steps:,} steps are a log and not one window, call incidents(log, window=...)"
                 raise ValueError(f"{str(error).rstrip('.')}. {advice}") from error
@@ -172,11 +171,11 @@ class WindowRepair(BaseEstimator):
             "Pass a function or torch model with its threshold; or a Detector, which has its own; or neither"
         )
 
-    def _mender(self, plant: Plant, window: int, dtype: np.dtype, given: Any) -> Mender:
+    def _mender(self, plant: Plant, window: int, panel: Panel, given: Any) -> Mender:
         if detector := self._checked_detector():
             _, examples = sample_windows(plant.train, window)
             scorer = scorer_for(detector.score, isinstance(self.detector, Detector), examples[:1], given)
             watch = Watch(scorer, detector.threshold, window, plant.train)
         else:
-            watch = Watch(surprise.Surprise(plant, window), surprise.THRESHOLD, window, plant.train)
-        return Mender(plant, watch, plant.normal.table.grid_for([dtype] * len(plant.features)), self.margin)
+            watch = Watch(surprise.Surprise(plant, window, panel.values), surprise.THRESHOLD, window, plant.train)
+        return Mender(plant, watch, plant.normal.table.grid_for([panel.dtype] * len(plant.features)), self.margin)

@@ -269,6 +269,13 @@ def test_a_long_window_changes_only_the_faulty_cells():
     assert np.argwhere(result.blamed[0]).tolist() == [[step, ROOT] for step in range(100, 140)]
 
 
+def test_a_flat_repair_is_not_taken_for_a_stuck_sensor():
+    log = pd.DataFrame({"pressure": np.random.default_rng(0).normal(1000, 2, 900).round()})
+    log.iloc[850:862, 0] += np.tile([40, -40], 6)
+    result = WindowRepair().fit(log[:800]).explain(log[830:880])
+    assert result.changes["time"].tolist() == list(range(850, 862))
+
+
 def test_an_empty_window_and_another_pace_are_named():
     assert FITTED.explain(CLEAN[:WINDOW] * np.nan).status["reason"].item() == "the window is empty"
     with pytest.warns(UserWarning, match="every 600 s.*every 60 s"):

@@ -79,8 +79,9 @@ class Summary:
             verdict, cause = FAULT, self.plant.features[findings[0].sensor]
             why = narrator.faults(findings) + narrator.nudges(nudged)
         else:
-            span, verdict, cause = incident.alarm, BORDERLINE if severity < WEAK else RARE, None
-            breaks = span.start + 1 + np.flatnonzero(np.diff(self.sweep.ticks[span]) > self.plant.dynamics.order + 1)
+            span = spans.hull(*incident.changed or [incident.alarm])
+            verdict, cause, alarm = BORDERLINE if severity < WEAK else RARE, None, incident.alarm
+            breaks = alarm.start + 1 + np.flatnonzero(np.diff(self.sweep.ticks[alarm]) > self.plant.dynamics.order + 1)
             why = narrator.no_fault(span, nudged, verdict == BORDERLINE, breaks[0] if len(breaks) else None)
         return {
             "start": span.start,

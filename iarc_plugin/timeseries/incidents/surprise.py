@@ -14,10 +14,16 @@ USUAL_SHARE, HEADROOM = 0.999, 1.5  # A sensor with heavy tails gets a limit of 
 
 
 class Surprise:
-    """Scores a window by its worst sensor: one wild residual, residuals that lean one way, or a stuck reading."""
+    """Scores a window by its worst sensor: one wild residual, residuals that lean one way, or a stuck reading.
 
-    def __init__(self, plant: Plant, window: int) -> None:
+    Only the values at which the given `series` stick count as stuck, since a repair may well be a flat line too.
+    """
+
+    def __init__(self, plant: Plant, window: int, series: list[np.ndarray]) -> None:
         self.plant = plant
+        readings = np.concatenate(series)
+        is_stuck = spans.run_lengths(readings) > plant.longest_still
+        self.stuck_at = {j: np.unique(readings[is_stuck[:, j], j]) for j in np.flatnonzero(is_stuck.any(axis=0))}
         self.whitener = plant.dynamics.whitener(np.minimum(np.arange(window), plant.dynamics.order)).tocsr()
         _, examples = sample_windows(plant.train, window)
         batches = np.array_split(examples, min(len(examples), 1 + examples.size // CELLS_AT_ONCE))
@@ -25,12 +31,13 @@ class Surprise:
         self.limits = np.maximum(HEADROOM * usual, LEAST_LIMIT)
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:
-        lively = self.plant.longest_still < windows.shape[1]  # No other sensor can be stuck within one window.
-        stillness = np.zeros(windows.shape[::2])
-        stillness[:, lively] = spans.run_lengths(windows[..., lively]).max(axis=1) / self.plant.longest_still[lively]
-        return np.maximum((self._deviations(windows) / self.limits).max(axis=1), stillness * (stillness > 1)).max(
-            axis=1
-        )
+        scores = (self._deviations(windows) / self.limits).max(axis=(1, 2))
+        for sensor, values in self.stuck_at.items():
+            readings = windows[..., [sensor]]
+            stillness = (spans.run_lengths(readings) * np.isin(readings, values)).max(axis=(1, 2))
+            stillness = stillness / self.plant.longest_still[sensor]
+            scores = np.maximum(scores, stillness * (stillness > 1))
+        return scores
 
     def _deviations(self, windows: np.ndarray) -> np.ndarray:
         """The largest residual and the mean one, each in its own standard deviations: (window, 2, sensor)."""
