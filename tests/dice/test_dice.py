@@ -128,7 +128,8 @@ def test_a_row_that_is_there_already_is_its_own_first_answer():
     assert [examples.status for examples in found.cf_examples_list] == ["already_normal", "found"]
     assert answers_of(found).iloc[0].equals(rows.iloc[0]) and model.predict(answers_of(found)).all()
     assert not answers_of(found).duplicated().any() and len(answers_of(found)) == 20
-    assert sum(dice.local_feature_importance(rows, found.cf_examples_list).local_importance[0].values()) >= 0.9
+    shares = dice.local_feature_importance(rows, found.cf_examples_list).local_importance[0]
+    assert round(10 * sum(shares.values())) >= 9  # Nine of the ten answers change something.
     ranged = dice.generate_counterfactuals(rows.head(1), 1, desired_class=1, permitted_range={"a": [9, 9.5]})
     assert 9 <= answers_of(ranged)["a"].item() <= 9.5
     regressor = dice_for(fitted(LinearRegression(), TOTAL), model_type="regressor")

@@ -214,6 +214,14 @@ def test_ids_that_the_model_does_not_read_are_left_out(prefer, path):
     assert_same(explainer, loaded, pd.concat([rows, rows.assign(family="new", number=FIRST_NUMBER - 1)]), n=4)
 
 
+def test_ids_are_left_out_without_a_detector_too(path):
+    train = with_ids().drop(columns=["family", "account"]).assign(number=FIRST_NUMBER + np.arange(ROWS))
+    explainer = IARC().fit(train)
+    loaded = reloaded(explainer, path)
+    assert loaded.table_.left_out == ["name", "file", "number"]
+    assert_same(explainer, loaded, flagged(train), n=4)
+
+
 def test_text_that_the_model_reads_in_a_single_row_is_kept(path):
     detector = Detector(lambda rows: HEAVY.score(rows) + 99 * (rows["name"] == "secret name 77"), HEAVY.threshold)
     explainer = IARC(detector).fit(with_ids())
