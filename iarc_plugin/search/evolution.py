@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.search import seeds, settings
+from iarc_plugin.search import seeds, settings, tree_steps
 from iarc_plugin.search.bounds import clipped
 from iarc_plugin.search.breaches import total_breach
 from iarc_plugin.search.cost import Cost
@@ -28,15 +28,21 @@ class Evolution:
 
     def __init__(self, space: Space, near: Neighbours, attempt: Attempt, seed: list[int]) -> None:
         self.space, self.near, self.attempt, self.cost = space, near, attempt, Cost(space, attempt.fee)
-        self.rng = np.random.default_rng(seed)
+        self.rng, self._seed = np.random.default_rng(seed), seed
         self._solves = needs_solving(space) or bool(attempt.solves and space.laws.mechanisms)
         nothing = np.full(space.origin.shape[:-1], np.inf)
         self.best = Population(np.zeros(space.origin.shape), nothing, nothing)
 
     def run(self) -> Evolution:
+        space, fee = self.space, self.attempt.fee
+        if self.attempt.shortcut and tree_steps.suffices(space):
+            (self.population,) = self.evaluate(always=tree_steps.from_scratch(space, self.near, fee, self._seed))
+            return self
         self.population = self.evolve(self.seed())
         later = np.random.default_rng(self.rng.integers(2**32))
         self.polish()
+        if space.query.aim.scorer.trees is not None:
+            self.evaluate(tree_steps.shortened(space, self.best, fee, self._seed))
         self.rng = later  # How many draws the polish used depends on the other rows.
         return self
 
