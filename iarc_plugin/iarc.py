@@ -98,14 +98,20 @@ class IARC(Explainer):
             submit.diagnoses = dict(enumerate(diagnosis.each()))
             unsettled = submit(answers) if len(answers.owner) else waiting
             waiting = unsettled if query.n == 1 else waiting
-        for aim in (query.aim.safer, query.aim):  # Where nothing safe is found, the threshold will do.
-            if len(waiting):
-                aimed = query.aimed(aim, examiner.model.few_values)
-                near = self._near(aimed)
-                start = impossible.repaired(aimed, origin, laws, held, near)
-                stage2.search(aimed, start, laws, held, near, self.seed_, submit, waiting, [LIKELY])
-                waiting = submit.waiting
-        return waiting
+        adrift = stage1.adrift(origin, laws)
+        for some, kept in (
+            (waiting[~adrift[waiting]], laws),
+            (waiting[adrift[waiting]], stage1.without_patterns(laws)),
+        ):
+            for aim in (query.aim.safer, query.aim):  # Where nothing safe is found, the threshold will do.
+                if len(some):
+                    aimed = query.aimed(aim, examiner.model.few_values)
+                    near = self._near(aimed)
+                    start = impossible.repaired(aimed, origin, kept, held, near)
+                    stage2.search(aimed, start, kept, held, near, self.seed_, submit, some, [LIKELY])
+                    some = np.intersect1d(some, submit.waiting)
+        answered = np.setdiff1d(waiting[adrift[waiting]], submit.waiting)
+        return submit(reasons=dict.fromkeys(answered, "learned laws gave way, as the row breaks too many of them"))
 
     def _propose_nearest(self, query: Query, waiting: np.ndarray, submit: Submit) -> None:
         """Stage 1 only replaces impossible values, and stage 2 stops at the model's threshold."""

@@ -12,10 +12,13 @@ from iarc_plugin.normality.model import SINGLE_PRECISION, NormalModel
 
 # The price of each fault, in nats: how much likelier it must make a row to be believed.
 WRONG_VALUE_COST = 4.0
+BURST_COST = 1.5  # for each wrong value past the second, where they come together and so have one cause
 SWAP_COST = 6.5  # There are more pairs of cells than cells.
 OFF_GRID_COST = 3.0  # on top, where undoing a slip or a swap leaves more decimals than the column has
 AROUND_ZERO_COST = 2.0  # on top, where a column has both signs: there a tenth of anything looks right
 SWAP_PARTNERS = 12  # A swap spoils both its cells, so only the most doubtful ones are tried as the other.
+LEAST_BURST = 4  # far values; fewer are found one by one
+FAR_OUT = (3.0, 6.0)  # standard deviations from the middle of a column; each is tried as the edge of a burst
 REACH = 0.25  # An undone slip or swap lies within this share of the column's range beyond either end of it.
 
 
@@ -107,22 +110,32 @@ def wrong_values(suspects: Suspects, rivals: np.ndarray, model: NormalModel) -> 
     )
 
 
-def sentinels(accounts: Accounts, open_cells: np.ndarray, model: NormalModel) -> Accounts:
-    """Several placeholders at once. Three dimensions of zero agree with each other, so none looks wrong alone."""
-    cells = model.is_sentinel(accounts.values) & model.is_number & open_cells
-    which = np.flatnonzero(cells.sum(axis=1) > 1)
-    found, cells = accounts.take(which), cells[which]
-    odds = np.where(cells, model.log_wrong(found.values) - WRONG_VALUE_COST, 0.0).sum(axis=1) if len(which) else 0.0
-    found.values[cells], found.faults[cells] = np.nan, Fault.WRONG_VALUE
-    return found._replace(prior=found.prior + odds)
+def bursts(accounts: Accounts, open_cells: np.ndarray, log_wrong: np.ndarray, model: NormalModel) -> list[Accounts]:
+    """All the placeholders of a row at once, or all its far values.
+
+    Three dimensions of zero agree with each other, and beside five wild metrics a sixth hardly matters. So to mend
+    any one of them gains nothing.
+    """
+    deviations, found = model.deviations(accounts.values), []
+    for cells, least in [
+        (model.is_sentinel(accounts.values), 2),
+        *((deviations > far, LEAST_BURST) for far in FAR_OUT),
+    ]:
+        cells = cells & model.is_number & open_cells
+        if len(which := np.flatnonzero(cells.sum(axis=1) >= least)):
+            burst, cells = accounts.take(which), cells[which]
+            burst.values[cells], burst.faults[cells] = np.nan, Fault.WRONG_VALUE
+            costs = WRONG_VALUE_COST * 2 + BURST_COST * (cells.sum(axis=1) - 2)
+            found.append(burst._replace(prior=burst.prior + np.where(cells, log_wrong[which], 0).sum(axis=1) - costs))
+    return found
 
 
 def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     """The decimal point slipped, or the number is in another unit."""
     cells = suspects.cells[:, None]
     meant = suspects.written[:, None] * FACTORS + OFFSETS
-    fits = model.is_number[cells] & _in_reach(meant, cells, model) & (np.abs(meant) > model.step[cells] / 2)
-    which, way = fits.nonzero()
+    fits = model.is_number[cells] & in_reach(meant, cells, model) & (np.abs(meant) > model.step[cells] / 2)
+    which, way = (fits & ~model.is_blur(meant, cells)).nonzero()
     cells, meant, is_unit = suspects.cells[which], meant[which, way], IS_UNIT[way]
     stretch = np.log(FACTORS[way])  # Densities thin out as values are multiplied.
     # But a number with few decimals is still one of few values once it is multiplied by ten.
@@ -141,7 +154,7 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
 def swaps(suspects: Suspects, doubts: np.ndarray, model: NormalModel) -> Accounts:
     """Two numbers were written into each other's column. `doubts` has a line for each suspect."""
     accounts, cells, written = suspects.accounts, suspects.cells[:, None], suspects.written[:, None]
-    fits = _in_reach(accounts.values, cells, model) & _in_reach(written, np.arange(len(model.step)), model)
+    fits = in_reach(accounts.values, cells, model) & in_reach(written, np.arange(len(model.step)), model)
     fits &= model.is_amount & model.is_amount[cells] & (accounts.faults == Fault.NONE) & (accounts.values != written)
     if fits.shape[1] > SWAP_PARTNERS:
         fits &= np.argsort(-np.where(fits, doubts, -np.inf), axis=1, kind="stable").argsort(axis=1) < SWAP_PARTNERS
@@ -153,7 +166,8 @@ def swaps(suspects: Suspects, doubts: np.ndarray, model: NormalModel) -> Account
     return undone
 
 
-def _in_reach(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
+def in_reach(values: np.ndarray, cells: np.ndarray | int, model: NormalModel) -> np.ndarray:
+    """Whether each value is one that its column could well hold."""
     least, most = model.least[cells], model.most[cells]
     beyond = REACH * (most - least)
     floor = np.where(least < 0, least - beyond, np.maximum(least - beyond, least / 2))

@@ -26,7 +26,7 @@ class Round(NamedTuple):
 FIRST_ROUND, SECOND_ROUND, LATER_ROUND = Round(1, 3, 2.5), Round(3, 2, 1.5), Round(1, 2, 3.0)
 MOST_FAULTS = 12
 SLACK = 4.0  # nats; an account further behind its row's best one is not extended
-# The wider a table, the likelier it is that some sound cell looks wrong. So beyond this width each fault after the
+# The wider a table, the likelier it is that some sound cell looks wrong. So beyond this width each wrong cell after the
 # first costs more, by so many nats for each factor of e.
 NARROW, COST_OF_WIDTH = 10, 1.3
 KEPT = 4  # accounts of each row
@@ -66,7 +66,7 @@ class Inquiry:
         return accounts.take(top), (score - innocent[accounts.owner])[top]
 
     def _log_odds(self, accounts: Accounts) -> np.ndarray:
-        count = (accounts.faults > Fault.NONE).sum(axis=1) - (accounts.faults == Fault.SWAP).sum(axis=1) // 2
+        count = (accounts.faults > Fault.NONE).sum(axis=1)
         further = COST_OF_WIDTH * np.log(max(accounts.values.shape[1] / NARROW, 1))
         prior = accounts.prior - further * (count - 1).clip(min=0)
         return prior + self.model.log_density(accounts.values) - self.testimony.objections(accounts.values).sum(axis=1)
@@ -82,7 +82,9 @@ class Inquiry:
         suspects = Suspects(accounts.take(which), cells[which, place], log_wrong[which, cells[which, place]])
         parts = spreading_faults(accounts, open_cells, log_wrong, self.model, self.testimony)
         if not accounts.faults.any():
-            parts += [faults.sentinels(accounts, open_cells, self.model)]
+            parts += faults.bursts(
+                accounts, open_cells & ~self.testimony.obeying(accounts.values), log_wrong, self.model
+            )
             parts += self.reversals.faults(accounts, open_cells, self.model)
         if len(which):
             parts += [

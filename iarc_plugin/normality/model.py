@@ -20,7 +20,8 @@ TRIAL_ROWS, TRIAL_COMPONENTS = 1_000, 4  # of the quick fits that choose the sca
 MOSTLY_COMPLETE = 0.8  # Where this share of the rows has no gap, the others are not needed.
 HINT_NOISE = 0.01  # the variance that a hint is given, as it takes only a few values
 FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
-BLUR = 0.02  # of a column's spread
+SHARED = 0.3  # A value that this share of the rows have, mostly zero, is a state of its own.
+MOAT = 0.05  # The space beside it counts as empty halfway to this quantile of the other values' distances.
 SINGLE_PRECISION = 2.0**-23
 INTERVAL = (0.05, 0.5, 0.95)
 
@@ -78,6 +79,7 @@ class NormalModel:
         sizes = [len(self._coded[j]) if j in self._coded else int(table.high[j]) + 1 for j in self.labels.tolist()]
         self.categories = Categories.fit(self._codes(normal), self._codes(every), sizes)
         self.grain, self.components = self.step.copy(), 1
+        self.shared, self._moat = np.full((2, len(self.step)), np.nan)
         if len(self.numbers):
             self._fit_numbers(every, normal, rng)
         self._calibrate(every[rng.permutation(len(every))[:TRIAL_ROWS]])
@@ -123,9 +125,12 @@ class NormalModel:
         columns = self.numbers.searchsorted(cells)
         points = self.mixture.quantiles(self._points(rows, self._levels(rows)), columns, INTERVAL)
         values = self.scales.backward(points.round(5), columns[:, None])  # Last bits depend on the batch.
-        commonest, spread = self._commonest[columns, None], self._spread[columns, None]
-        values = np.where(np.abs(values - commonest) < BLUR * spread, commonest, values)
+        values = np.where(self.is_blur(values, cells[:, None]), self.shared[cells, None], values)
         return values.clip(self.least[cells, None], self.most[cells, None])
+
+    def is_blur(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Which values lie in the empty space beside one that most rows share, such as zero. The mixture blurs that."""
+        return np.abs(values - self.shared[cells]) < self._moat[cells]
 
     def is_sentinel(self, rows: np.ndarray) -> np.ndarray:
         """Which cells hold a placeholder that no sound training row comes near."""
@@ -164,9 +169,12 @@ class NormalModel:
         values, step = normal[:, self.numbers], self.step[self.numbers]
         self._centre, self._spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
         self.grain[self.numbers] = np.maximum(step, 1e-3 * self._spread)
-        # The mixture blurs a value that most rows share, such as zero.
-        is_shared = (values == self._centre).sum(axis=0) > (values == values).sum(axis=0) / 2
-        self._commonest = np.where(is_shared, self._centre, np.nan)
+        for j, column in zip(self.numbers, values.T, strict=True):
+            distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+            if counts.max() > SHARED * counts.sum():
+                self.shared[j] = distinct[counts.argmax()]
+                distances = np.abs(column - self.shared[j])
+                self._moat[j] = np.quantile(distances[distances > 0], MOAT, method="lower") / 2
         self.margins = Margins.fit(every[:, self.numbers], self.grain[self.numbers])
         options, complete = Scales.options(values), ~np.isnan(values).any(axis=1)
         if complete.mean() >= MOSTLY_COMPLETE:
@@ -196,7 +204,9 @@ class NormalModel:
                 values, log_given_rest = rows[:, self.numbers], self._given_rest(rows)[0][:, self.numbers]
                 ratios = np.where(np.isnan(values), 1, self.margins.density(values) * np.exp(-log_given_rest.clip(-30)))
                 likeliest = np.log1p(ODD_SHARES[:, None, None] * (ratios - 1)).sum(axis=1).argmax(axis=0)
-                self._odd_shares = (ODD_SHARES[likeliest] - DIRT).clip(min=0)
+                # Few components cannot tell, for each of several such columns, which rows have the shared value.
+                has_state = ~np.isnan(self.shared[self.numbers])
+                self._odd_shares = np.where(has_state, ODD_SHARES[-1], (ODD_SHARES[likeliest] - DIRT).clip(min=0))
             rarity = self._rarity(rows)
         usual, unusual = np.nanquantile(np.where(np.isnan(rarity).all(axis=0), 0, rarity), (USUAL, UNUSUAL), axis=0)
         self._usual_rarity = usual

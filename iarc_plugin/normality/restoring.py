@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.causal.inverse import cause_that_fits
-from iarc_plugin.normality.faults import Accounts, Fault
+from iarc_plugin.normality.faults import Accounts, Fault, in_reach
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.testimony import Testimony
 from iarc_plugin.tables import Grid
 
 INTERVAL_DEVIATIONS = 1.645  # to each side of a 90% interval
 CLEARED = 0.7  # widths of its interval, from the middle of which a cell is no fault after all
+ABSURD_COST = 20.0  # nats for an effect that its law sends far out of range: then a cause is what is wrong
 SLIP_SLACK = 0.2  # of a power of ten
 CAUSE_COST = 1.0  # nats for bending a cause to fit a law; where the data cannot tell, the effect is at fault
 
@@ -83,7 +84,7 @@ def _keep_laws(
             if len(which):
                 solved = values[which]
                 solved[:, cause] = cause_that_fits(law, cause, solved, laws.normal)
-                which, solved = (part[np.isfinite(solved[:, cause])] for part in (which, solved))
+                which, solved = (part[in_reach(solved[:, cause], cause, model)] for part in (which, solved))
                 loss = model.log_density(values[which]) - model.log_density(solved)
                 cost[which] += loss.clip(min=0) + CAUSE_COST * (not law.exact)
                 values[which], free[which, cause] = solved, not law.exact
@@ -92,6 +93,7 @@ def _keep_laws(
             guess, expected = values[which, law.effect], law.expect(values[which])
             ruled = np.isfinite(expected) & (law.exact | (law.breach(guess, expected) > 0))
             reach = 0.0 if law.exact else INTERVAL_DEVIATIONS * np.abs(guess - expected) / law.surprise(guess, expected)
+            cost[which] += ABSURD_COST * (ruled & ~in_reach(expected, law.effect, model))
             at = which[ruled], law.effect
             values[at], low[at], high[at] = expected[ruled], (expected - reach)[ruled], (expected + reach)[ruled]
     return cost

@@ -39,10 +39,11 @@ class Reversals:
         """`numbers` marks the features that can take part."""
         graph, position = laws.model.graph, {column.name: j for j, column in enumerate(normal.table.features)}
         neighbours: dict[int, list[int]] = {}
+        firm = {law.effect for law in laws.mechanisms if not (law.loose or law.exact)}
         for cause, effect, edge in graph.edges(data=True):
             a, b = position[cause], position[effect]
             # Of the learned edges, the straight ones have a sign.
-            if edge["learned"] and edge["sign"] and effect not in laws.model.formulas and numbers[a] and numbers[b]:
+            if edge["learned"] and edge["sign"] and b in firm and numbers[a] and numbers[b]:
                 neighbours.setdefault(a, []).append(b)
                 neighbours.setdefault(b, []).append(a)
         points = normal.filled(normal.values) / normal.scale

@@ -47,6 +47,13 @@ class Testimony:
         excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0)
         return np.where(self._flat > 0, self._flat * (excess > 0), TAIL * np.log1p(excess**2 / UNUSUAL))
 
+    def obeying(self, rows: np.ndarray) -> np.ndarray:
+        """Which cells are effects that keep a stated law or a formula, however far out they are."""
+        obeying = np.zeros(rows.shape, dtype=bool)
+        for law in (law for law in self.leading if law.exact or not law.learned):
+            obeying[:, law.effect] = law.breach(rows[:, law.effect], law.expect(rows)) == 0
+        return obeying
+
     def followed_back(self, written: np.ndarray, mended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`mended`, with each effect moved along with its causes; and the log of how much that squeezed their noise.
 

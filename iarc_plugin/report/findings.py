@@ -68,6 +68,15 @@ class Findings:
         caveats = {position: self.verdicts.caveat(position) for position in self.examination.broken_laws}
         return caveats | self.answers.reasons
 
+    @cached_property
+    def severities(self) -> np.ndarray:
+        """The severity of each input row, without the work of its sentence."""
+        severities = self.alarms.rarity.copy()
+        for position, diagnosis in self.examination.diagnoses.items():
+            severities[position] = max(diagnosis.blame.max(), severities[position])
+        return severities
+
     def verdict(self, position: int) -> Verdict:
         """The verdict on one input row, with its severity and the reason for it."""
-        return self.verdicts.of(position, float(self.row_scores[position]), bool(self.already_normal[position]))
+        score = float(self.row_scores[position])
+        return self.verdicts.of(position, score, float(self.severities[position]), bool(self.already_normal[position]))

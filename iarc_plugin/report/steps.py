@@ -159,7 +159,7 @@ class Narrator:
         kind = int(self.answers.kinds[answer, feature])
         texts = gauge.change(position, after)
         causes = self._law_of[feature].causes if feature in self._law_of else []
-        late = kind == REPAIR and bool(self.answers.kinds[answer, causes].any())
+        late = kind == REPAIR and bool(self.answers.kinds[answer, causes].any()) and not self.fault(answer, feature)[0]
         return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size, late)
 
     def _swap(self, off: Step, on: Step) -> Step:

@@ -47,15 +47,14 @@ class Verdicts:
     laws: Laws
     question: Question
 
-    def of(self, position: int, score: float, met: bool) -> Verdict:
+    def of(self, position: int, score: float, severity: float, met: bool) -> Verdict:
         """`score` is the model's for the row, and `met` says whether the row meets the goal."""
-        rarity, diagnosis = float(self.alarms.rarity[position]), self.examination.diagnoses.get(position)
+        diagnosis = self.examination.diagnoses.get(position)
         if diagnosis is None and (met or math.isnan(score)):
-            return Verdict("", rarity, "")
+            return Verdict("", severity, "")
         if diagnosis is None:
             why = f"its {self.question.score} is {words.number(score)}, and the aim is to {self.question.aim}"
-            return Verdict("", rarity, why)
-        severity = max(float(diagnosis.blame.max()), rarity)
+            return Verdict("", severity, why)
         counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
         if diagnosis.faulty:
             return Verdict(FAULT, severity, "; ".join([self._faults(position, diagnosis), *counters]))

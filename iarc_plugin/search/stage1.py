@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from iarc_plugin.causal import Laws
@@ -16,6 +18,7 @@ from iarc_plugin.tables.rows import differs
 
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
 LEANINGS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
+MOST_BROKEN = 4  # learned laws; each rules out at most one normal row in a hundred
 PLAIN_FAULT = 6.0  # standard deviations of blame
 JUST_OUTSIDE = 0.15  # of the normal range
 
@@ -45,7 +48,7 @@ def restored(
     is_plain = diagnosis.blame.max(axis=1) >= PLAIN_FAULT
     slack = is_plain[:, None] * ~(at_fault | normal.table.categorical) * JUST_OUTSIDE * (normal.high - normal.low)
     sound = allowed & ~(np.abs(bounds.inside - candidates[:, :1]) > slack[:, None]).any(axis=-1)
-    sound &= _lawful(candidates, estimated.any(axis=1), laws)
+    sound &= _lawful(candidates, estimated.any(axis=1) & ~adrift(diagnosis.restored, laws)[:, None], laws)
     sound[:, 1:] &= differs(candidates[:, 1:], candidates[:, :1]).any(axis=-1)
     loss = model_loss(query, candidates, sound & (LEANINGS.T == 0))
     if (rejected := loss[:, :1] > 0).any():
@@ -55,7 +58,7 @@ def restored(
     kinds = np.where(at_fault, REPAIR, CONSEQUENCE) * differs(written, values)
     answers = Answers(rows[valid], values[valid], kinds[valid].astype(np.int8), pick(loss, first)[valid, 0])
     for name, breach in law_breaches(laws, normal.table, answers.values):
-        caveat = f"the restored row is unusual for {name}, which was learned and so gave way"
+        caveat = f"once mended, the row is still unusual by {name}, which is only a learned pattern"
         answers.reasons.update(dict.fromkeys(answers.owner[breach > 0].tolist(), caveat))
 
     # Stage 2 moves the effects itself. It cannot undo a repair, so it gets only those that the constraints allow.
@@ -65,6 +68,19 @@ def restored(
     origin[rows] = np.where(at_fault & reachable & (places < limits.max_changes), candidates[:, 0], written)
     origin[answers.owner] = before[answers.owner]  # Further answers for these rows are other ways to pass.
     return answers, origin
+
+
+def adrift(rows: np.ndarray, laws: Laws) -> np.ndarray:
+    """Which rows break so many learned laws that these do not describe them, as when a server's load has drifted."""
+    learned = [law for law in laws.mechanisms if law.learned and not law.exact]
+    if len(learned) <= MOST_BROKEN:
+        return np.zeros(len(rows), dtype=bool)
+    return np.sum([law.breach(rows[:, law.effect], law.expect(rows)) > 0 for law in learned], axis=0) > MOST_BROKEN
+
+
+def without_patterns(laws: Laws) -> Laws:
+    """The stated laws and the formulas, which hold also for rows that are `adrift`."""
+    return replace(laws, mechanisms=[law for law in laws.mechanisms if law.exact or not law.learned], orderings=[])
 
 
 def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.ndarray:
