@@ -1,1 +1,1 @@
-"""Measurements of quality and speed. Each takes the data folder, laid out as in docs/data.md, as an argument."""
+"""Measurements of quality and speed. Each takes the data folder, laid out as in data.md, as an argument."""

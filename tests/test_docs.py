@@ -24,15 +24,24 @@ def test_snippets_run(page, tmp_path, monkeypatch):
         exec(compile(snippet, f"{page}, snippet {number}", "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    folder = ROOT if page == "README.md" else ROOT / "docs"
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", PAGES[page])
-    assert [link for link in links if not (folder / link).exists()] == []
+def test_links_lead_to_a_file_and_a_heading():
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/**/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
 
 
-def test_the_first_example_answers_every_patient_lawfully():
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_first_example_mends_its_three_errors_and_answers_every_alert():
     ran = runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
-    answers, flagged = ran["answers"].droplevel("rank"), ran["flagged"]
-    assert answers[["age", "sex"]].equals(flagged[["age", "sex"]])
-    assert (ran["detector"].predict(answers) == 1).all() and ran["error"] < 1
+    mended = ran["mended"].counterfactuals.droplevel("rank")
+    assert len(mended) <= 5 and (mended - ran["patients"]).loc[[7, 21, 40]].abs().max(axis=None) <= 1
+    answers, flagged = ran["explained"].counterfactuals.droplevel("rank"), ran["flagged"]
+    assert answers[["age", "sex"]].equals(flagged[["age", "sex"]]) and (ran["detector"].predict(answers) == 1).all()

@@ -16,11 +16,12 @@ from iarc_plugin.tables import Normal, Rows, Table
 from iarc_plugin.tables.screening import is_counter, stragglers
 
 GROSS = 6.0  # nats; a training cell with such a fault is left out of the second fit
-LEAST_SCORE, LEAST_JUDGED = -1.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
+LEAST_SCORE, LEAST_JUDGED = 0.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
 JUDGED_ROWS = 1_000
 # Where the model fits a table badly, sound rows look faulty too. So the threshold rises with the score that nine in
 # ten training rows stay under, which a few per cent of true errors hardly move. On real tables this flags about 1%.
-SOUND_SHARE, WELL_FITTED, STEEPNESS, HIGHEST_THRESHOLD = 0.9, -2.9, 1.6, 8.0
+SOUND_SHARE, WELL_FITTED, STEEPNESS = 0.9, -2.9, 1.6
+LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 1.5, 8.0  # Even odds are not enough to overwrite a cell that nobody doubted.
 
 
 class FaultCheck(Model):
@@ -40,7 +41,7 @@ class FaultCheck(Model):
             rows = np.where(found.faults == Fault.NONE, rows, np.nan)
             self.examiner = fit_examiner(rows, everyone, normal, self.laws, seed)
         usual = np.quantile(self._evidence(rows[:: 1 + len(rows) // JUDGED_ROWS], LEAST_JUDGED), SOUND_SHARE)
-        self.threshold = float(np.clip(STEEPNESS * (usual - WELL_FITTED), 0, HIGHEST_THRESHOLD).round(2))
+        self.threshold = float(np.clip(STEEPNESS * (usual - WELL_FITTED), LOWEST_THRESHOLD, HIGHEST_THRESHOLD).round(2))
 
     def batch(self, rows: Rows) -> Any:
         return rows.values

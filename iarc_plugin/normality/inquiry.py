@@ -63,7 +63,14 @@ class Inquiry:
         guilty = accounts.guilty
         np.maximum.at(innocent, accounts.owner[~guilty], score[~guilty])
         top = np.flatnonzero(guilty)[leading(accounts.owner[guilty], score[guilty], KEPT)]
-        return accounts.take(top), (score - innocent[accounts.owner])[top]
+        accounts, score = accounts.take(top), score[top]
+        # A cell that is merely odd is as odd without the faults, so it is no evidence for them.
+        if len(some := np.flatnonzero((accounts.faults == Fault.ODD).any(axis=1))):
+            owner, odd = accounts.owner[some], accounts.faults[some] == Fault.ODD
+            prior = np.where(odd, self.model.log_odd(rows[owner]), 0.0).sum(axis=1)
+            excused = Accounts(owner, np.where(odd, np.nan, rows[owner]), Fault.ODD * odd, prior)
+            np.maximum.at(innocent, owner, (self._log_odds(excused) - start[owner]).round(6))
+        return accounts, score - innocent[accounts.owner]
 
     def _log_odds(self, accounts: Accounts) -> np.ndarray:
         count = (accounts.faults > Fault.NONE).sum(axis=1)

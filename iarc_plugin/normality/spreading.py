@@ -12,6 +12,7 @@ from iarc_plugin.normality.testimony import Testimony
 
 LEAST_SURPRISE = 3.0  # standard deviations, of a cause that is looked into
 COHERENT_COST = 3.0  # nats on top where the cell has no causes: with its effects in step, the row may well be real
+LEARNED_COST = 2.5  # and where only a learned pattern says that the others follow it
 BELL_WIDTH = 0.76  # sqrt(2 pi) deviations, the width of a bell curve, as a share of its 90% interval
 
 
@@ -43,7 +44,9 @@ def spreading_faults(
     mended = Accounts.joined(
         [suspects.charged(each, Fault.WRONG_VALUE, meant, wrong), faults.conversions(suspects, model)]
     )
-    mended = mended._replace(prior=mended.prior - COHERENT_COST * is_root[mended.owner])
+    mended = mended._replace(
+        prior=mended.prior - (COHERENT_COST * is_root + LEARNED_COST * laws.leads_by_pattern[cells])[mended.owner]
+    )
     # The same row may be sound, and only far out in a tail that the mixture has too few rows to know.
     rare = np.flatnonzero(is_root & ~suspects.accounts.faults.any(axis=1))
     deviations = suspects.at(surprises[which])[rare]

@@ -32,6 +32,8 @@ class Testimony:
         for law in reversed(self.leading):
             self.followers[law.causes, law.effect] = True
             self.followers[law.causes] |= self.followers[law.effect]
+        is_pattern = np.isin(np.arange(width), [law.effect for law in self.leading if law.learned and not law.exact])
+        self.leads_by_pattern = self.followers @ is_pattern
         self._curved = {law.effect for law in self.leading if not (law.exact or _is_straight(law, sample, normal))}
         self._flat = np.array([BROKEN_FORMULA if law.exact else BROKEN_LIMIT * law.categorical for law in self.laws])
 
