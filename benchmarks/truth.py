@@ -87,10 +87,12 @@ def entry_errors(split: Split, seed: int) -> Iterator[Line]:
     for fault, spoil in ENTRY_ERRORS.items():
         clean, rows = flagged_faults(split, detector, spoil, seed)
         result = ours.explain(rows)
+        truth = against_truth(normal, rows, result, clean)
         yield {
             "table": split.name,
             "fault": fault,
-            "restored": against_truth(normal, rows, result, clean)["restored"].mean(),
+            "restored": truth["restored"].mean(),
+            "a tenth of the error left": ((truth["exact"] == 1) & (truth["left"] <= 0.1)).mean(),
             "named": result.changes.query("fault == @fault")["position"].nunique() / len(rows),
             "caught alone": caught(rows),
             "caught alone, of all": caught(split.spoilt(split.test, spoil, seed)[1].head(2 * MOST_EXPLAINED_ROWS)),

@@ -1,4 +1,4 @@
-"""Explain an anomaly by the smallest believable, lawful change that makes it normal."""
+"""Say what is wrong with an anomaly, and give the believable, lawful change that makes it normal."""
 
 from contextlib import suppress
 from importlib import import_module

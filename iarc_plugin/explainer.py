@@ -236,7 +236,8 @@ class Explainer:
         else:
             outputs, misread, reasons = presumed, np.zeros(len(read), dtype=bool), {}
         (scores, excess, rarity), met = np.full((3, len(read)), np.nan), np.zeros(len(read), dtype=bool)
-        aims, tasks, goal_of_row = [], [], np.zeros(len(read), dtype=int)
+        aims: list[Aim] = []
+        tasks, goal_of_row = [], np.zeros(len(read), dtype=int)
         for goal, positions in goals_for(self.scorer_, target, outputs):
             goal_of_row[positions] = len(aims)
             aims.append(aim := self._aim(goal, margin))

@@ -34,6 +34,8 @@ class FaultCheck(Model):
         normal = Normal(table, _without_stragglers(rows, table), _serial_numbers(table))
         # A constant, such as the year of an export, says nothing about a row.
         self.table, self.blamable, self.laws = table, table.low < table.high, laws_of(normal)
+        for law in self.laws.mechanisms:  # What a formula or a stated law rests on is measured.
+            normal.serial[[law.effect, *law.causes]] &= law.learned and not law.exact
         self.examiner: Examiner = fit_examiner(rows, everyone, normal, self.laws, seed)
         # No detector has set the faulty training rows aside, so the first fit finds them for the second.
         found = self.examiner.diagnose(rows, table.grid, self.blamable, gain=-GROSS)

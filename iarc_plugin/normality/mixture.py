@@ -52,7 +52,8 @@ class Mixture:
         precision = np.tile(np.diagonal(self.precisions, axis1=1, axis2=2), (len(points), 1, 1))
         log_height = np.tile(self.log_heights, (len(points), 1))
 
-        places, steps = np.argsort(~gaps[order], axis=1, kind="stable"), []
+        places = np.argsort(~gaps[order], axis=1, kind="stable")
+        steps: list[np.ndarray] = []
         for turn in range(counts.max(initial=0)):
             count = np.count_nonzero(counts > turn)
             rows, cell = np.arange(count), places[:count, turn]

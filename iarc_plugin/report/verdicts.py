@@ -104,14 +104,10 @@ class Verdicts:
         gauge, peers = self.gauges[feature], self.question.peers
         value, cell = float(gauge.rows.values[position, feature]), f"{gauge.name} ({gauge.cell(position)})"
         if gauge.measures:
-            ranges = {
-                "any": (gauge.low, gauge.high),
-                "99%": gauge.normal.common[:, feature],
-                "95%": gauge.normal.usual[:, feature],
-            }
-            for share, (low, high) in ranges.items():
+            ranges = [(gauge.low, gauge.high), gauge.normal.common[:, feature], gauge.normal.usual[:, feature]]
+            names = [f"any {peers} row", f"99% of {peers} rows", f"95% of {peers} rows"]
+            for rows, (low, high) in zip(names, np.array(ranges), strict=True):
                 if value > high or value < low:
-                    rows = f"any {peers} row" if share == "any" else f"{share} of {peers} rows"
                     return f"{cell} is {'higher' if value > high else 'lower'} than in {rows}"
         elif (frequency := gauge.share(value)) < min(RARE_SHARE, 0.5 / len(gauge.normal.shares[feature])):
             return f"{cell} is in {'under 1%' if frequency < 0.01 else f'only {frequency:.0%}'} of {peers} rows"
