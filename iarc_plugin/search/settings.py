@@ -89,4 +89,5 @@ APART = 0.25  # Answers nearer than this to each other are much the same.
 # Memory.
 PROBES, CANDIDATES_AN_ANSWER = 4, 60  # About how many candidates there are for each feature, or each answer.
 WORKING_CELLS = 1_500_000  # In each of a generation's arrays: 12 MB.
+RUNS_A_VERIFICATION = 16  # With more, the progress bar would stand still for long.
 MOST_ROWS_AT_ONCE = 256  # Beyond this, numpy's overhead no longer shows.

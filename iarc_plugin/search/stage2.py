@@ -21,12 +21,17 @@ from iarc_plugin.search.space import Space
 from iarc_plugin.tables.rows import differs
 
 
-def rows_at_once(query: Query, attempt: Attempt = settings.FIRST) -> int:
+def rows_at_once(query: Query) -> int:
+    """How many rows to verify together. A model's own call takes long on the wide tables that evolve in few rows."""
+    return min(settings.RUNS_A_VERIFICATION * _rows_in_step(query, settings.FIRST), settings.MOST_ROWS_AT_ONCE)
+
+
+def _rows_in_step(query: Query, attempt: Attempt) -> int:
     """How many rows may evolve together before the largest population outgrows the working memory."""
     width = query.rows.values.shape[-1]
     seeds = (settings.PROBES + min(attempt.scouts, settings.PROBED_SCOUTS)) * width
     candidates = max(seeds, settings.CANDIDATES_AN_ANSWER * (query.n + attempt.spares))
-    return int(np.clip(settings.WORKING_CELLS // (width * candidates), 1, settings.MOST_ROWS_AT_ONCE))
+    return max(1, settings.WORKING_CELLS // (width * candidates))
 
 
 def search(
@@ -50,12 +55,12 @@ def search(
     waiting : the positions of the rows to search for.
     attempts : each is made for those of them that have no answer yet.
     """
-    held, read = np.broadcast_to(held, origin.shape), query.read_by_model
+    held, read, width = np.broadcast_to(held, origin.shape), query.read_by_model, origin.shape[1]
     ids = idle_ids(query.aim.scorer, near.normal, laws, query.limits) & ~read  # No attempt gains by changing these.
     if query.aim.scorer.is_random:  # A search picks lucky draws, so verification often rejects its best answer.
         attempts = [replace(attempt, spares=settings.SPARES) for attempt in attempts]
     for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
-        size = rows_at_once(query, attempt)
+        size, found = _rows_in_step(query, attempt), []
         for rows in np.split(waiting, range(size, len(waiting), size)):
             part = query if len(rows) == len(query) else query.take(rows)
             start = origin[rows] if attempt.repairs else part.rows.values
@@ -67,14 +72,13 @@ def search(
                 run.run()
                 answers = _answers(space, diversity.several(run, seed))
             except KeyboardInterrupt:
-                submit(_answers(space, run.best).placed_at(rows))
+                submit(Answers.join([*found, _answers(space, run.best).placed_at(rows)], width))
                 raise
             notes = reasons.obstacles(run, read[rows])
             if attempt.law_price < np.inf or not attempt.learned_laws:
                 notes |= reasons.laws_given_up(answers, laws, near.normal.table)
-            waiting = np.intersect1d(
-                waiting, submit(replace(answers, reasons=notes).placed_at(rows)), assume_unique=True
-            )
+            found.append(replace(answers, reasons=notes).placed_at(rows))
+        waiting = np.intersect1d(waiting, submit(Answers.join(found, width)), assume_unique=True)
         if not len(waiting):
             return
 

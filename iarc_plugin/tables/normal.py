@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
 from iarc_plugin.tables.columns import UNSEEN
 from iarc_plugin.tables.schema import Schema
@@ -16,14 +15,6 @@ from iarc_plugin.tables.table import Table
 
 IMPOSSIBLE_WIDTHS = 3  # A value so many widths beyond the normal range is an error, not an extreme.
 SINGLE_PRECISION_SPREADS = 1e5  # So many spreads from zero, the steps of float32 reach a hundredth of the spread.
-
-
-class Places(NamedTuple):
-    """Rows made ready for measuring distances."""
-
-    numbers: np.ndarray
-    codes: np.ndarray
-    weights: np.ndarray  # of the codes
 
 
 class Normal:
@@ -84,24 +75,6 @@ class Normal:
     def filled(self, values: np.ndarray) -> np.ndarray:
         """The values with each gap or infinity set to its feature's centre."""
         return np.where(np.isfinite(values), values, self.centre)
-
-    def distances(self, rows: np.ndarray, others: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Weighted L1 distance between each pair of rows without gaps, in standard deviations."""
-        return self.between(self.places(rows, weights), self.places(others, weights))
-
-    def places(self, rows: np.ndarray, weights: np.ndarray) -> Places:
-        """Scale rows once, so that `between` can measure them many times."""
-        categorical = self.table.categorical & (weights > 0)
-        numbers = (rows * (weights / self.scale))[:, ~self.table.categorical]
-        return Places(np.ascontiguousarray(numbers), np.ascontiguousarray(rows[:, categorical]), weights[categorical])
-
-    @staticmethod
-    def between(rows: Places, others: Places) -> np.ndarray:
-        """The `distances` between rows that `places` has scaled."""
-        distances = cdist(rows.numbers, others.numbers, "cityblock")
-        if len(rows.weights):
-            distances += rows.weights.sum() * cdist(rows.codes, others.codes, "hamming", w=rows.weights)
-        return distances
 
     def _summary(self, j: int) -> tuple[float, float, float, float]:
         low, high = self.table.low[j], self.table.high[j]
