@@ -63,7 +63,9 @@ class Evolution:
         """Select the fittest, breed, and score all their children in one call of the model; return the last ones."""
         space = self.space
         price = _price_between(self.start, self.best, otherwise=settings.USUAL_PRICE)
-        generations = self.attempt.generations + max(0, round(2 * np.log2(space.origin.shape[-1] / settings.NARROW)))
+        generations = self.attempt.generations
+        if space.query.aim.scorer.trees is None:  # On trees, the walk sorts out a wide table at less cost.
+            generations += max(0, round(2 * np.log2(space.origin.shape[-1] / settings.NARROW)))
         for step in settings.FIRST_STEP * settings.COOLING ** (np.arange(generations) / (generations - 1)):
             useful = (population.loss <= 0) | (population.loss < self.start.loss)
             parents = population.take(fittest(np.where(useful, fitness(population, price), np.inf), settings.PARENTS))

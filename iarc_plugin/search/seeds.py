@@ -43,6 +43,12 @@ class Donors(NamedTuple):
         return cls(neighbours, average, centre, stranger, scouted)
 
 
+def most_probes(width: int, scouts: int = 0) -> int:
+    """How many probes a row may have."""
+    least, most = settings.WAYS
+    return width * (min(max(settings.MOST_PROBES // width, least), most) + min(scouts, settings.PROBED_SCOUTS))
+
+
 class Probes(NamedTuple):
     """Moves of one feature alone."""
 
@@ -53,17 +59,16 @@ class Probes(NamedTuple):
     def of(cls, space: Space, donors: Donors) -> Probes:
         categorical, binary = space.normal.table.categorical, space.normal.table.binary
         step = np.maximum(settings.SMALL_STEP * space.normal.scale, space.query.rows.grid.step)
-        step = np.where(binary, 1 - 2 * space.start, np.copysign(step, donors.centre) * ~space.switches)
-        everything = np.ones_like(categorical)
+        step = np.where(binary, 1 - 2 * space.start, np.copysign(step, donors.centre) * ~space.switches) * space.free
+        everything, second, third = np.ones_like(categorical), donors.neighbours[:, 1:2], donors.neighbours[:, 2:3]
         ways = [
-            (donors.average, everything),
             (donors.centre, everything),
-            (step * space.free, ~categorical),
-            # Categories have no direction, so they get more tries.
-            (donors.neighbours[:, 1 : settings.SEEDED_NEIGHBOURS], categorical),
+            (np.where(categorical, second, step), everything),
+            (donors.average, everything),
+            (third, categorical),  # Categories have no direction, so they get more tries.
             (donors.stranger, categorical),
-            (donors.scouts[:, : settings.PROBED_SCOUTS], everything),
-        ]
+        ][: most_probes(len(categorical)) // len(categorical)]
+        ways += [(donors.scouts[:, : settings.PROBED_SCOUTS], everything)]
         tried = [features for moves, features in ways for _ in range(moves.shape[1])]
         return cls(np.concatenate([moves for moves, _ in ways], axis=1), np.array(tried))
 

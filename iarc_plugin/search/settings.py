@@ -45,6 +45,8 @@ STAND_INS = 12  # For an impossible value: enough near rows that one is lawful a
 CLOSEST_ROWS = 50  # These stand in for the accepted training rows where there are none.
 NEIGHBOURS = 6  # Their mean evens out the quirks of any one.
 SEEDED_NEIGHBOURS = 3  # One of these is nearly always valid, which caps the cost of all that is scored later.
+WAYS = 2, 5  # The fewest and the most ways in which a feature is probed.
+MOST_PROBES = 400  # Their cost grows with the square of a table's width, so wide tables get fewer ways.
 PROBED_SCOUTS = 6  # Each costs a candidate a feature.
 IMMUTABLE_WEIGHT = 5  # A neighbour that shares what cannot change is from the row's own segment.
 SMALL_STEP = 0.15  # Short enough to feel the local slope, and long enough to cross some splits of a forest.
@@ -87,7 +89,7 @@ SAME_SIZE = 0.05  # A change that is shorter by less than this has not been spar
 APART = 0.25  # Answers nearer than this to each other are much the same.
 
 # Memory.
-PROBES, CANDIDATES_AN_ANSWER = 4, 60  # About how many candidates there are for each feature, or each answer.
+CANDIDATES_AN_ANSWER = 60  # About so many are bred, or compared, for each answer.
 WORKING_CELLS = 1_500_000  # In each of a generation's arrays: 12 MB.
 RUNS_A_VERIFICATION = 16  # With more, the progress bar would stand still for long.
 MOST_ROWS_AT_ONCE = 256  # Beyond this, numpy's overhead no longer shows.

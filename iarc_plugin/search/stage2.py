@@ -16,6 +16,7 @@ from iarc_plugin.search.evolution import Evolution
 from iarc_plugin.search.genetic import Population
 from iarc_plugin.search.labels import kinds
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.seeds import most_probes
 from iarc_plugin.search.settings import Attempt
 from iarc_plugin.search.space import Space
 from iarc_plugin.tables.rows import differs
@@ -29,7 +30,7 @@ def rows_at_once(query: Query) -> int:
 def _rows_in_step(query: Query, attempt: Attempt) -> int:
     """How many rows may evolve together before the largest population outgrows the working memory."""
     width = query.rows.values.shape[-1]
-    seeds = (settings.PROBES + min(attempt.scouts, settings.PROBED_SCOUTS)) * width
+    seeds = most_probes(width, attempt.scouts)
     candidates = max(seeds, settings.CANDIDATES_AN_ANSWER * (query.n + attempt.spares))
     return max(1, settings.WORKING_CELLS // (width * candidates))
 

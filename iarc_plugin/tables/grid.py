@@ -35,7 +35,9 @@ class Grid:
 
     def _rounded(self, values: np.ndarray, feature: int | slice = slice(None)) -> np.ndarray:
         factor = self._factor[feature]
-        snapped = np.rint(values * factor) / factor + 0.0  # Adding zero turns -0.0 into 0.0.
+        snapped = np.rint(values * factor)
+        snapped /= factor
+        snapped += 0.0  # This turns -0.0 into 0.0.
         if self._any_unrounded:
             snapped = np.where(np.isnan(factor), values, snapped)
         if self._any_single:
