@@ -111,7 +111,7 @@ class FormulaLaw:
         return np.where(excess > 0, AT_TOLERANCE + excess, 0.0)
 
     def _excess(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        effect = np.clip(effect, -1e300, 1e300)  # Infinity minus infinity would read as a gap.
+        effect = np.minimum(np.maximum(effect, -1e300), 1e300)  # Infinity minus infinity would read as a gap.
         return np.fmax(np.abs(effect - expected) - (self.tolerance + self.noise * np.abs(effect)), 0.0)
 
     @staticmethod

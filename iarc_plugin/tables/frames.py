@@ -73,8 +73,10 @@ def frame_of(cells: Mapping[Hashable, Any], index: pd.Index) -> pd.DataFrame:
     if _are_alike([column.dtype for column in cells.values()]):
         return pd.DataFrame(np.array(list(cells.values())).T, index, _header(*cells).copy(), copy=False)
     # pandas 3 would turn a bare array of objects into strings.
-    columns = {name: pd.Series(c, index, dtype=object) if c.dtype == object else c for name, c in cells.items()}
-    return pd.DataFrame(columns, index=index)
+    columns = (pd.Series(c, index, dtype=object) if c.dtype == object else c for c in cells.values())
+    frame = pd.DataFrame(dict(enumerate(columns)), index=index)
+    frame.columns = _header(*cells).copy()  # To read the names anew would take as long as all the rest.
+    return frame
 
 
 def converter_to(data: Any) -> Callable[[pd.DataFrame], Any]:
