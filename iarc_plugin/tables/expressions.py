@@ -58,7 +58,7 @@ class Expression:
         self._quoted: dict[str, str] = {}
         self._source = _NOT_PYTHON.sub(self._as_python, text).strip()
         try:
-            tree = ast.parse(self._source, mode="eval").body
+            self.tree = tree = ast.parse(self._source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             advice = "Write == to compare." if re.search(r"[^=<>!]=[^=]", text) else "Odd column names go in backticks."
             raise ValueError(f"Cannot read {text[:200]!r}: {getattr(error, 'msg', error)}. {advice}") from error
@@ -97,6 +97,10 @@ class Expression:
         """The expression with its names resolved to a table's features."""
         return BoundExpression(self, table)
 
+    def name_of(self, alias: str) -> str:
+        """The column that a name in the `tree` stands for."""
+        return self._quoted.get(alias, alias)
+
     def _as_python(self, match: re.Match[str]) -> str:
         """As in pandas, backticks quote a name, and `&` and `|` bind like `and` and `or`."""
         if match[1] is None:
@@ -126,7 +130,7 @@ class Expression:
                 return apply(_as_number(lambda *truths: reduce(_OPERATORS[type(op)], truths)), *values)
             case ast.Compare(ast.Name(id=alias), [ast.Eq() | ast.NotEq() as op], [ast.Constant(value=str() as label)]):
                 column, equal = self._column(alias, as_number=False), isinstance(op, ast.Eq)
-                self.labels.append((self._quoted.get(alias, alias), label))
+                self.labels.append((self.name_of(alias), label))
                 return lambda cells: 1.0 * ((column(cells) == label) == equal)
             case ast.Compare(left=left, ops=ops, comparators=rights) if all(type(op) in _COMPARISONS for op in ops):
                 tests = [_COMPARISONS[type(op)] for op in ops]
@@ -141,7 +145,7 @@ class Expression:
         raise ValueError(f"{part[:60]!r} is not arithmetic on columns, in {self.text[:200]!r}")
 
     def _column(self, alias: str, as_number: bool) -> Evaluator:
-        name = self._quoted.get(alias, alias)
+        name = self.name_of(alias)
         if name not in self.names:
             self.names.append(name)
         return (lambda cells: np.asarray(cells[name], dtype=float)) if as_number else operator.itemgetter(name)
