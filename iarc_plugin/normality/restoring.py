@@ -57,7 +57,8 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
     objections = laws.objections(values).sum(axis=1)
     misfit += objections - laws.objections(accounts.values).sum(axis=1)
     # A cell may have been suspected only on the way to the true faults, and be fine once those are mended.
-    if (cleared := wrong & (np.abs(written - (low + high) / 2) <= CLEARED * (high - low))).any():
+    is_seen = (written >= model.least) & (written <= model.most)
+    if (cleared := wrong & is_seen & (np.abs(written - (low + high) / 2) <= CLEARED * (high - low))).any():
         cleared &= (laws.objections(np.where(cleared, written, values)).sum(axis=1) <= objections)[:, None]
         values[cleared], low[cleared], high[cleared] = written[cleared], np.nan, np.nan
 

@@ -61,6 +61,11 @@ def test_intervals_hold_the_truth_about_nine_times_in_ten(explainer_of):
     assert (changes["high"] - changes["low"]).median() < 30
 
 
+def test_a_sentinel_is_found_where_it_is_small_beside_the_column_s_spread(explainer_of):
+    rows = loans(20, seed=5).assign(income=-999.0)
+    assert (explainer_of(loans).root_causes(rows).idxmax(axis=1) == "income").all()
+
+
 def test_blame_the_sentence_and_the_fix_agree(explainer_of):
     rows, explainer = houses(40, seed=4), explainer_of(houses)
     wrong = np.resize(["area", "sales", "volume"], 40)
