@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -27,8 +25,6 @@ class Section:
     charts: Sequence[Chart] = ()
     ticks: Sequence[str] = ()  # the moments to write under the charts
     legend: Mapping[str, str] = field(default_factory=dict)  # what each style in the charts stands for
-    figure: Any = None
-    table: Any = None
 
 
 def write_page(path: str | PathLike[str], title: str, sections: Iterable[Section]) -> None:
@@ -54,13 +50,6 @@ def _environment() -> Environment:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["image"] = _image
     environment.globals["view_box"] = f"0 0 {WIDTH} {HEIGHT}"
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
-
-
-def _image(figure: Any) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=144, bbox_inches="tight")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -17,7 +17,7 @@ from iarc_plugin.report.gauges import OVERHANG
 from iarc_plugin.report.page import Section
 from iarc_plugin.report.sentences import main_changes, sentence
 from iarc_plugin.report.steps import Step
-from iarc_plugin.report.summary import headline, no_answer, worst_first
+from iarc_plugin.report.summary import headline, no_answer, severities, worst_first
 from iarc_plugin.report.verdicts import BORDERLINE, WORTH_NAMING
 from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
 
@@ -80,7 +80,6 @@ class _Queue:
         self.diagnoses, labels = findings.examination.diagnoses, findings.trained_labels
         self.column_of = [labels.index(rows.labels[column.name]) for column in rows.table.features]
         self.lines: dict[str, list[str | None]] = {key: [None] * len(rows) for key in HEADINGS}
-        self.severities = np.full(len(rows), np.nan)
         self.opened: dict[int, list[Any]] = {}  # by position: the row's answers, and its other unusual cells
         self.phrases: dict[str, int] = {}  # What recurs in those is stored once, and referred to by number.
         self.drawn: set[int] = set()  # the features that need a gauge
@@ -95,7 +94,7 @@ class _Queue:
         fields = {
             "name": Field.of(index_name or "Row", rows.index.to_flat_index()),
             "verdict": texts.pop("verdict"),
-            "severity": Field.of("Severity", self.severities, words.severity),
+            "severity": Field.of("Severity", severities(findings), words.severity),
             **texts,
             "score": Field.of(findings.question.score.capitalize(), findings.row_scores, words.score),
         }
@@ -103,7 +102,7 @@ class _Queue:
         captions = sorted(set(range(len(record))) - set(self.column_of))[:MOST_CAPTIONS]
         details = {"opened": self.opened, "phrases": list(self.phrases), "gauges": self._gauges(), "overhang": OVERHANG}
         groups = ["cause", "fault", "fix", "obstacle", "note"]
-        order, verdicts = worst_first(findings, self.severities), VERDICTS | OTHER_VERDICTS
+        order, verdicts = worst_first(findings), VERDICTS | OTHER_VERDICTS
         return Worklist("row", order, fields, verdicts, groups, record, captions, details)
 
     def _read(self, position: int) -> dict[str, str]:
@@ -112,7 +111,7 @@ class _Queue:
         is_met, reason = findings.already_normal[position], findings.reasons.get(position, "")
         if is_met and position not in self.diagnoses:
             return {"verdict": NORMAL if about_anomalies else ON_TARGET, "note": reason}
-        verdict, self.severities[position], why = findings.verdict(position)
+        verdict, _, why = findings.verdict(position)
         line = {"verdict": verdict or (UNCHECKED if math.isnan(findings.row_scores[position]) else OFF_TARGET)}
         found = {answer: self.narrator.steps(answer) for answer in self.narrator.answers_of(position)}
         best, suspects = next(iter(found.values()), []), self._suspects(position)

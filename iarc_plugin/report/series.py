@@ -100,7 +100,7 @@ def when(times: pd.Index, span: slice) -> str:
     if first == last:
         return f"at {start}"
     if isinstance(times, pd.DatetimeIndex) and first.date() == last.date():
-        end = end.partition(" ")[2]
+        start, end = start if " " in start else f"{start} 00:00", end.partition(" ")[2]
     return f"from {start} to {end}"
 
 

@@ -46,10 +46,18 @@ def as_html(findings: Findings) -> str:
     return render("notebook.html", noun="row", **content)
 
 
-def worst_first(findings: Findings, severities: np.ndarray) -> np.ndarray:
-    """The rows' positions by falling severity, which is NaN where they have none. Those that need nothing are last."""
-    needs_nothing = findings.already_normal & np.isnan(severities)
-    return np.lexsort((-np.where(needs_nothing, 0, findings.alarms.excess), -severities, needs_nothing))
+def severities(findings: Findings) -> np.ndarray:
+    """Each row's severity, or NaN if nothing is the matter with it."""
+    needs_nothing = findings.already_normal.copy()
+    needs_nothing[list(findings.examination.diagnoses)] = False
+    return np.where(needs_nothing, np.nan, findings.severities)
+
+
+def worst_first(findings: Findings) -> np.ndarray:
+    """The rows' positions by falling severity. Rows that the model cannot score follow, and then the sound ones."""
+    severity = severities(findings)
+    needs_nothing = findings.already_normal & np.isnan(severity)
+    return np.lexsort((-np.where(needs_nothing, 0, findings.alarms.excess), -severity, needs_nothing))
 
 
 def tally(findings: Findings) -> dict[str, int]:
@@ -74,10 +82,7 @@ def no_answer(findings: Findings, position: int) -> str:
 
 
 def _worst_rows(findings: Findings) -> list[Entry]:
-    severities = np.where(findings.already_normal, np.nan, findings.alarms.rarity)
-    for position in findings.examination.diagnoses:
-        severities[position] = findings.verdict(position).severity
-    return [_entry(findings, position) for position in worst_first(findings, severities)[:MOST_ROWS].tolist()]
+    return [_entry(findings, position) for position in worst_first(findings)[:MOST_ROWS].tolist()]
 
 
 def _entry(findings: Findings, position: int) -> Entry:

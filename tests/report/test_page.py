@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from iarc_plugin import IARC, CausalModel, Detector
 from iarc_plugin.report import queue as queue_page
+from iarc_plugin.timeseries import WindowRepair
 
 pytestmark = pytest.mark.xdist_group("browser")
 PHONE = {"width": 340, "height": 700}
@@ -340,3 +341,78 @@ def test_too_long_a_queue_is_refused(queue, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="holds 10 rows and answers together, not 11"):
         queue.to_html(tmp_path / "page.html")
     assert not (tmp_path / "page.html").exists()
+
+
+@pytest.fixture(scope="module")
+def plant():
+    """A fitted `WindowRepair`, and a log in which the pressure jumps up and straight down, and a sensor sticks."""
+    random, steps = np.random.default_rng(0), np.arange(1_600)
+    log = pd.DataFrame(index=pd.date_range("2024-05-01", periods=len(steps), freq="min"))
+    log["pressure"] = (101_325 + random.normal(0, 2, len(steps))).round()
+    log["<u>flow</u>"] = (10 + np.sin(steps / 9) + random.normal(0, 0.1, len(steps))).round(2)
+    log.iloc[1_000:1_005, 0], log.iloc[1_005:1_010, 0] = 101_365 + steps[:5], 101_285 - steps[:5]
+    log.iloc[1_300:1_360, 1] = 10.0
+    return WindowRepair(progress=False).fit(log[:800]), log
+
+
+def test_a_window_reads_as_a_sentence_and_one_line_a_fault(visit, plant, queue):
+    explainer, log = plant
+    windows = explainer.explain([log[980:1_030], log[850:900]])
+    for write in (windows.to_html, lambda path: queue.to_html(path, series=[windows])):
+        page = visit(write)
+        assert page.locator(".series > p:not(.legend)").last.inner_text().startswith("The alarm ends once pressure")
+        high, low = page.locator(".series li").all_inner_texts()
+        assert high.startswith(
+            "pressure was too high from 2024-05-01 16:40 to 16:44: at worst 101,369 instead of about 101,3"
+        )
+        assert low.startswith("pressure was too low from 2024-05-01 16:45 to 16:49: at worst 101,281")
+        assert not re.search(
+            r"\w_\w|\de[+-]\d|saliency|WindowRepair", " ".join(page.locator(".series").all_inner_texts())
+        )
+
+
+def test_a_mask_names_the_stretch_that_matters(visit, plant):
+    pytest.importorskip("torch")
+    from iarc_plugin.timeseries import ExtremalMask
+
+    mask = ExtremalMask(lambda series: series[:, 10:15, 1].mean(1), baseline=0).explain([plant[1][:30]])
+    page = visit(mask.to_html)
+    assert "The model's output rests most on <u>flow</u>." in page.inner_text("main")
+    assert page.inner_text("li").startswith("<u>flow</u> from 2024-05-01 00:10 to 00:14")
+    assert page.locator("u").count() == 0
+
+
+def test_a_log_has_a_timeline_that_leads_to_its_incidents(visit, plant):
+    explainer, log = plant
+    found = explainer.incidents(log[800:])
+    page = visit(found.to_html)
+    assert listed(page) == [str(number) for number in found.table["severity"].sort_values(ascending=False).index]
+    lane = page.locator(".cause:text-is('pressure') + .lane")
+    whole, mark = lane.bounding_box(), lane.locator("button").bounding_box()
+    assert (mark["x"] - whole["x"]) / whole["width"] == pytest.approx(200 / 800, abs=0.01)
+    lane.locator("button").click()
+    page.reload()
+    assert [line[:21] for line in page.locator(".opened li").all_inner_texts()] == [
+        "pressure was too high",
+        "pressure was too low ",
+    ]
+    assert page.locator(".opened path.expected").get_attribute("d").count(",") >= 10
+    page.fill("#search", "stuck")
+    assert pd.read_csv(io.StringIO(downloaded(page)))["Likely cause"].tolist() == ["<u>flow</u>"]
+    assert page.locator("u").count() == 0
+
+
+def test_charts_are_readable_on_a_phone_in_the_dark(visit, plant, queue):
+    explainer, log = plant
+    found, windows = explainer.incidents(log[800:]), explainer.explain(log[980:1_030])
+    for write in (found.to_html, lambda path: queue.to_html(path, series=[found, windows])):
+        page = visit(write, "#open=0.1", viewport=PHONE, color_scheme="dark")
+        labels = page.locator(".charts span:visible, figcaption").evaluate_all("""(labels) => labels.map((label) => {
+            const { left, right } = label.getBoundingClientRect();
+            return { left, right, size: parseFloat(getComputedStyle(label).fontSize) };
+        })""")
+        assert len(labels) > 10
+        assert all(label["size"] >= 12 and 0 <= label["left"] <= label["right"] <= PHONE["width"] for label in labels)
+        assert all(chart.bounding_box()["width"] > PHONE["width"] / 2 for chart in page.locator("svg").all())
+        assert weakest_contrast(page) >= 4.5
+        assert not has_sideways_scrolling(page)

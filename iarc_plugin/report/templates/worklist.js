@@ -163,7 +163,7 @@ function show() {
   const some = listed.length < data.order.length ? `${listed.length.toLocaleString("en")} of ` : "";
   const matching = view.search.trim() && ` with \u201c${view.search.trim()}\u201d`;
   byId("count").textContent = `${some}${counted(data.order.length)}${matching}`;
-  byId("search").value = view.search;
+  if (byId("search").value !== view.search) byId("search").value = view.search;
   byId("sort").value = view.sort;
   byId("copy").textContent = "Copy";
   for (const head of document.querySelectorAll("thead th")) {
@@ -186,10 +186,11 @@ function focusOn(item) {
   target.focus({ preventScroll: true });
 }
 
-function followAddress() {
+// `event` is missing when the page has just been loaded.
+function followAddress(event) {
   [view, isTyping] = [readAddress(), false];
   show();
-  if (location.hash.length > 1) focusOn(view.open.at(-1));
+  if (event || location.hash.length > 1) focusOn(view.open.at(-1));
 }
 
 // The controls.
