@@ -64,7 +64,9 @@ def browsing(path):
 
         def spent():
             page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-            return next(m["value"] for m in tools.send("Performance.getMetrics")["metrics"] if m["name"] == "ThreadTime")
+            return next(
+                m["value"] for m in tools.send("Performance.getMetrics")["metrics"] if m["name"] == "ThreadTime"
+            )
 
         page.goto(path.as_uri())
         seconds = {"load": spent()}

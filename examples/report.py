@@ -1,10 +1,9 @@
-"""Explain a queue of flagged pump readings, and write report.html for a colleague."""
+"""Explain the flagged ones among some pump readings, and write report.html for a colleague."""
 
 import argparse
+import io
 import shutil
-import tempfile
 from pathlib import Path
-from time import process_time
 
 import numpy as np
 import pandas as pd
@@ -50,53 +49,28 @@ def explainer_for(train):
 
 
 def photograph(page_path, picture_path):
+    from PIL import Image
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1120, "height": 900})
+        page = browser.new_page(viewport={"width": 1200, "height": 800})
         page.goto(page_path.resolve().as_uri())
-        page.locator(".row summary").first.click()
-        page.wait_for_selector(".detail")
+        page.locator(".item").nth(1).click()
         page.mouse.move(0, 0)
-        page.screenshot(path=picture_path)
-
-
-def time_views(explainer):
-    """Processor milliseconds for each view of a fresh result: the best of three."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "report.html")
-        views = {
-            "repr": repr,
-            "changes": lambda result: result.changes,
-            "sentences": lambda result: result.sentences,
-            "to_json": lambda result: result.to_json(),
-            "to_html": lambda result: result.to_html(path),
-        }
-
-        times = {}
-        for count in (1, 100, 1_000):
-            times[count] = {}
-            for name, view in views.items():
-                result = explainer.explain(readings(count, seed=1, fault_rate=1))  # A result remembers its views.
-                start = process_time()
-                view(result)
-                times[count][name] = 1000 * (process_time() - start)
-            times[count]["page, kB"] = path.stat().st_size / 1000
-    return pd.DataFrame(times).T.round(1)
+        picture = Image.open(io.BytesIO(page.screenshot()))
+    # With 256 colours the file is much smaller.
+    picture.convert("RGB").quantize(dither=Image.Dither.NONE).save(picture_path, optimize=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--picture", help="also save a PNG of the page here; needs Playwright and Chromium")
-    parser.add_argument("--time", action="store_true", help="also time each view of 1, 100 and 1,000 rows")
     options = parser.parse_args()
 
     explainer = explainer_for(readings(2000, seed=0))
-    result = explainer.explain(readings(240, seed=1, fault_rate=0.95))
+    result = explainer.explain(readings(600, seed=1, fault_rate=0.1))
     print(result)
-    result.to_html("report.html", title="Flagged pump readings")
+    result.to_html("report.html", title="Pump readings")
     if options.picture:
         photograph(Path("report.html"), options.picture)
-    if options.time:
-        print(time_views(explainer))
