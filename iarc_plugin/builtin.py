@@ -23,6 +23,7 @@ def iarc_explainers() -> list[Method]:
     return [
         Method("iarc", "iarc_plugin:IARC"),
         Method("iarc-paper", "iarc_plugin:PaperIARC"),
+        Method("exact", "iarc_plugin.exact:Exact", by_default=False),
         Method("face", "iarc_plugin.baselines:FACE"),
         Method("window-repair", "iarc_plugin.timeseries:WindowRepair", "repair"),
         *(

@@ -28,12 +28,14 @@ class Method:
     explainer : its class, or "module:Class" to put off the import until someone asks for it.
     kind : whether it explains rows of a "table", a model's output for a "series", or alarms on a log ("repair").
     extra : what to `pip install` when that import fails.
+    by_default : whether `compare` runs it when it is given no `methods`.
     """
 
     name: str
     explainer: str | Callable[..., Any]
     kind: MethodKind = "table"
     extra: str | None = None
+    by_default: bool = True
 
     def load(self) -> Callable[..., Any]:
         """The explainer's class."""

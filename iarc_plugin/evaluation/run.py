@@ -63,7 +63,8 @@ def compare(
     train : the training table.
     rows : the rows to explain. Those that the model accepts already are left out.
     methods : a list, or a dict from labels, of registered names; IARC, DiCE or Alibi explainers that are already
-        built; and functions from a one-row DataFrame to its answer. Left out: every registered one that loads.
+        built; and functions from a one-row DataFrame to its answer. Left out: every registered one that loads,
+        but for "exact", which suits only tree models and may take its whole time limit.
     causal_model : the laws that methods are built with and judged by. Left out, no answer is judged unlawful.
     constraints : what may change, and how. An answer that breaks them is not usable.
     categorical, ignore : numeric columns that are codes, and columns that never change, as in `IARC.fit`.
@@ -197,7 +198,8 @@ def _registered(name: str) -> Method:
 def _chosen(methods: Any) -> dict[str, Any]:
     """Each method by its label; a registered one as its `Method`."""
     if methods is None:
-        return {name: method for name, method in plugins.methods("table").items() if _loads(method)}
+        offered = plugins.methods("table")
+        return {name: method for name, method in offered.items() if method.by_default and _loads(method)}
     labelled = methods.items() if isinstance(methods, Mapping) else ((None, method) for method in methods)
     chosen: dict[str, Any] = {}
     for label, method in labelled:

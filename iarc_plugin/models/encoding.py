@@ -6,8 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn import preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
 
 from iarc_plugin.tables import Rows, Table
 from iarc_plugin.tables.columns import UNSEEN
@@ -19,6 +26,10 @@ _MOST_CELLS = 10_000_000  # in the probes' inputs, which are dense
 _CHECKED_ROWS = 200
 _FAR_WIDTHS = 10  # A line that holds this many ranges beyond the training range is not clipped.
 _ROUNDING = 1e-5  # Transformers may work in single precision.
+_PLAIN = (
+    *(preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.RobustScaler, preprocessing.MaxAbsScaler),
+    *(preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder),
+)
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,18 @@ class Encoding:
     def listed(self) -> np.ndarray:
         """The inputs that are read from `levels`."""
         return np.flatnonzero(np.isfinite(self.first[self.source]))
+
+
+def is_plain(step: Any) -> bool:
+    """Whether a transformer is known to hide nothing between the values that an `Encoding` has tried."""
+    if type(step) in (Pipeline, ColumnTransformer):
+        parts = step.steps if type(step) is Pipeline else step.transformers_
+        return all(is_plain(part[1]) for part in parts)
+    if type(step) is SimpleImputer:
+        return bool(pd.isna(step.missing_values))
+    if type(step) is preprocessing.FunctionTransformer:
+        return step.func is None
+    return step is None or isinstance(step, str | SelectorMixin) or type(step) in _PLAIN
 
 
 def rows_of(table: Table, values: np.ndarray) -> Rows:

@@ -78,10 +78,11 @@ class Estimator(Model):
         return getattr(self.final, "labels_", None) if self._pyod else None
 
     def batch(self, rows: Rows) -> Any:
-        frame = rows.as_trained(self.inputs(rows.table))
+        frame = rows.as_trained(inputs := self.inputs(rows.table))
         if hasattr(self._first, "feature_names_in_"):
-            names = zip(frame.columns, self._first.feature_names_in_, strict=True)
-            return frame.set_axis([own if _without_spaces(own) == fitted else fitted for own, fitted in names], axis=1)
+            pairs = zip(inputs, self._first.feature_names_in_, strict=True)
+            names = [own if _without_spaces(own) == fitted else fitted for own, fitted in pairs]
+            return frame if names == inputs else frame.set_axis(names, axis=1)
         return frame if self.steps and not hasattr(self._first, "n_features_in_") else frame.to_numpy()
 
     @property

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix, issparse
 
 from iarc_plugin.models.arithmetic import Predict, Tails, fast_scores, is_known
-from iarc_plugin.models.encoding import Encoding
+from iarc_plugin.models.encoding import Encoding, is_plain
 from iarc_plugin.models.estimators import Estimator, library_and_name
 from iarc_plugin.models.model import Shortcut
 from iarc_plugin.models.trees.ensemble import Ensemble
@@ -70,6 +70,7 @@ class QuickEstimator(Estimator):
             trees = replace(trees, trees=[replace(tree, blank=0.0) for tree in trees.trees])
         if encoding is not None:
             ensemble = translated(trees, encoding, transform, table)
+            ensemble = replace(ensemble, has_plain_steps=all(map(is_plain, self.steps)))
         else:  # The trees still score quickly, on what the transformers make.
             values = transform(rows)
             ensemble = translated(trees, Encoding.identity(values.shape[1]), transform, table)
@@ -78,9 +79,6 @@ class QuickEstimator(Estimator):
             link = min(trees.links, key=lambda link: np.abs(link(margins) - predicted).max())
             ensemble = replace(ensemble, base=np.median(margins - ensemble.sums(values), axis=0), link=link)
         return Shortcut(ensemble, transform if encoding is None else None)
-
-
-KnownDetector = QuickEstimator
 
 
 def ensemble_of(shortcut: Shortcut | None) -> Ensemble | None:

@@ -61,13 +61,13 @@ def accepted_sums(aim: Aim, trees: Ensemble) -> tuple[float, float]:
         points = low + _POINTS * (high - low)
         loss = aim.loss(aim.scorer.outputs_at(points))
         if loss[k := loss.argmin()] <= 0:
-            floor, ceiling = _last_accepted(aim, points[[k, k]], ends)[:, 0]
+            floor, ceiling = last_accepted(aim, points[[k, k]], ends)[:, 0]
             return floor, ceiling
         low, high = points[max(k - 1, 0)], points[min(k + 1, len(points) - 1)]
     return np.inf, -np.inf
 
 
-def _last_accepted(aim: Aim, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+def last_accepted(aim: Aim, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """The furthest sums that meet the aim, on the way from each of some that do to others."""
     lines = np.arange(len(inside))
     for _ in range(_ZOOMS):
@@ -88,7 +88,7 @@ def _bands(space: Space, trees: Ensemble, rows: np.ndarray, answers: np.ndarray)
     before, after, classes = trees.sums(rows), trees.sums(answers), np.eye(len(trees.base))
     reached = classes[after.argmax(axis=1)]
     weights = classes[np.where(reached, -np.inf, before).argmax(axis=1)] - reached
-    ceiling = (_last_accepted(aim, after, before) * weights).sum(axis=1)
+    ceiling = (last_accepted(aim, after, before) * weights).sum(axis=1)
     return weights, np.column_stack([np.full(count, -np.inf), ceiling])
 
 

@@ -170,3 +170,13 @@ def test_a_value_that_the_encoding_has_not_seen_is_left_to_the_model():
     scorer = scorer_of(make_pipeline(columns(coded=("site", "grade")), built(*FINALS[0])), train, risk)
     rows = scorer.table.read(train.head(5).assign(grade=9))
     assert np.allclose(scorer.quick_outputs(rows, rows.values, np.arange(5)), scorer.outputs(rows))
+
+
+@pytest.mark.parametrize("final", FINALS)
+def test_every_value_of_the_grid_lies_between_the_ends_of_its_bin(final):
+    train, risk = plant()
+    scorer = scorer_of(built(*final), train[NUMBERS], risk)
+    values, bins = scorer.table.sample.values, scorer.trees.bins
+    least, most = (end[bins.holding(values)] for end in bins.ends(scorer.table.grid))
+    assert ((least <= values) & (values <= most)).all()
+    assert (bins.holding(least.clip(min=-1e9)) == bins.holding(most.clip(max=1e9))).all()

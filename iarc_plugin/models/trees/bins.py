@@ -11,6 +11,7 @@ from iarc_plugin.tables import Grid, Normal
 
 _HAIR = 1e-6  # in standard deviations: clear of the last bits of a scaler's arithmetic
 _SINGLE_ERROR = 2.5e-7  # of a value: more than a trip through single precision costs
+_ENDLESS = 1e37  # LightGBM writes 1e300 for infinity, which rounding to a grid would overflow.
 
 
 class Ends(NamedTuple):
@@ -44,17 +45,18 @@ class Bins:
 
     def ends(self, grid: Grid) -> Ends:
         """The outermost values of the grid in each bin."""
-        below, above, grid_of_bins = self._edges(grid)
-        return self._occurring(grid, *grid_of_bins.inside(np.nextafter(below, np.inf), above))
+        with np.errstate(all="ignore"):
+            below, above, grid_of_bins = self._edges(grid)
+            return self._occurring(grid, *grid_of_bins.inside(just_above(below), above))
 
     def safe_ends(self, grid: Grid, normal: Normal) -> Ends:
         """The outermost values that stay in their bin when verification takes them through single precision."""
-        below, above, grid_of_bins = self._edges(grid)
         counts = np.diff(self.starts)
-        rounded, hair = grid_of_bins.step > 0, _HAIR * normal.scale.repeat(counts)
+        rounded, hair = (grid.step > 0).repeat(counts), _HAIR * normal.scale.repeat(counts)
         copied = ~((grid.step == 1) | normal.needs_double).repeat(counts)
         with np.errstate(all="ignore"):
-            ends = grid_of_bins.inside(np.nextafter(below, np.inf), above)
+            below, above, grid_of_bins = self._edges(grid)
+            ends = grid_of_bins.inside(just_above(below), above)
             room = [np.nan_to_num(hair + _SINGLE_ERROR * np.abs(edge) * copied, posinf=0) for edge in (below, above)]
             inset = grid_of_bins.inside(below + room[0], above - room[1])
             least, most = (np.where(copied, end.astype(np.float32), end) for end in ends)
@@ -64,6 +66,7 @@ class Bins:
     def _edges(self, grid: Grid) -> tuple[np.ndarray, np.ndarray, Grid]:
         below = np.concatenate([np.r_[-np.inf, cuts] for cuts in self.thresholds])
         above = np.concatenate([np.r_[cuts, np.inf] for cuts in self.thresholds])
+        below, above = (np.where(np.abs(edge) < _ENDLESS, edge, edge * np.inf) for edge in (below, above))
         decimals, single = (part.repeat(np.diff(self.starts)) for part in (grid.decimals, grid.single))
         return below, above, Grid(decimals, single, np.full(len(below), -np.inf), np.full(len(below), np.inf))
 
@@ -74,3 +77,8 @@ class Bins:
                 among = (end > values[0]) & (end < values[-1])
                 end[among] = values[values.searchsorted(end[among], side) - back]  # type: ignore[call-overload]
         return Ends(least, most)
+
+
+def just_above(values: np.ndarray) -> np.ndarray:
+    """The next doubles up. Minus infinity stays, as the lowest finite double cannot be rounded."""
+    return np.where(np.isfinite(values), np.nextafter(values, np.inf), values)

@@ -31,6 +31,7 @@ class Ensemble:
     base: np.ndarray
     link: Callable[[np.ndarray], np.ndarray]
     encoding: Encoding  # It tells for which rows the splits are known to hold.
+    has_plain_steps: bool = False  # whether the transformers are of kinds that can do no more than the encoding says
     _safe_ends: dict[object, Ends] = field(default_factory=dict, repr=False)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:

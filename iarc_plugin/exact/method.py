@@ -1,0 +1,218 @@
+"""The method `exact`: it solves a row's integer program, verifies the answer, and claims only what it has proven."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from iarc_plugin.causal import CausalModel
+from iarc_plugin.exact.choices import choices_of, distance
+from iarc_plugin.exact.formulation import Formulation, leaders_of
+from iarc_plugin.exact.linear import Condition, conditions
+from iarc_plugin.exact.program import Program, Solution, TooLarge
+from iarc_plugin.explainer import Explainer
+from iarc_plugin.models.goals import Classes
+from iarc_plugin.models.readings import PROBABILITY, has_output
+from iarc_plugin.models.trees.ensemble import Ensemble
+from iarc_plugin.models.trees.libraries import from_shares
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, Aim, Answers, Query
+from iarc_plugin.search import settings, stage2
+from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.breaches import law_breaches
+from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.tree_steps import accepted_sums, last_accepted
+from iarc_plugin.tables import Constraints
+from iarc_plugin.tables.rows import differs
+from iarc_plugin.verification import Submit
+
+TOLERANCE = 1e-4  # An answer is proven nearest if none is nearer by this many times one plus its distance.
+_SEARCH = replace(settings.FIRST, fee=0.0, guesses=False)
+_LOCATED = 1e-7  # The ends of the accepted sums are known to within this share of the trees' reach.
+_SINGLE_SUMS = 1e-4  # How far a model that adds in single precision may be from our sums, as a share of its scores.
+_REJECTED = "the program's nearest point failed verification"
+_HOPELESS = -50.0  # the logit of a class that plays no part
+
+
+class Exact(Explainer):
+    """The nearest answer on a tree model, with proof, by an integer program.
+
+    Each row's `reason` begins with "proven nearest", "proven to have no answer", "out of time" or "not proven". The
+    last two give the least distance that is still possible. It learns no laws, and keeps stated ones only if they are
+    linear formulas. `fit` refuses other laws, and other models.
+
+    Parameters
+    ----------
+    time_limit : the seconds on the clock for each row. A row that runs out gets the nearest answer found so far.
+
+    The other arguments are those of `Explainer`.
+
+    >>> import pandas as pd
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> train = pd.DataFrame({"debt": [*range(20)] * 2})
+    >>> tree = DecisionTreeClassifier().fit(train, train["debt"] > 12)
+    >>> result = Exact(tree).fit(train).explain({"debt": 18})
+    >>> result.counterfactuals["debt"].item(), result.status["reason"].item()
+    (12, 'proven nearest, at a distance of 1.041')
+    """
+
+    def __init__(
+        self,
+        detector: Any,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = 1,
+        margin: float | None = None,
+        progress: bool = True,
+        *,
+        time_limit: float = 10.0,
+    ) -> None:
+        super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
+        self.time_limit = time_limit
+
+    def learn(self) -> None:
+        """Refuse what the program cannot express, and check the trees against the model on all the training sample."""
+        if not (isinstance(self.time_limit, Real) and self.time_limit > 0):
+            raise ValueError(f"time_limit is a positive number of seconds, not {self.time_limit!r}")
+        scorer, values, trees = self.scorer_, self.table_.sample.values, self.scorer_.trees
+        if trees is None or not trees.has_plain_steps:
+            raise ValueError(
+                "The exact method needs a tree, forest or booster of scikit-learn, XGBoost or LightGBM, or an "
+                "isolation forest, behind at most scalers, imputers and encoders. Use the method 'iarc' for this model."
+            )
+        known = trees.encoding.knows(values) & has_output(scorer.sample_outputs)
+        ours, theirs = scorer.outputs_at(trees.sums(values[known])), scorer.sample_outputs[known]
+        ours, theirs = (ours[:, PROBABILITY], theirs[:, PROBABILITY]) if ours.ndim > 1 else (ours, theirs)
+        if not np.allclose(ours, theirs, _SINGLE_SUMS, _SINGLE_SUMS * theirs.std()):
+            raise ValueError("The model's trees, as they were read, differ from its scores, so no proof would hold")
+        self.laws_ = self.laws_.stated()
+        conditions(self.laws_, self.limits_)
+
+    def propose_batch(self, query: Query, submit: Submit) -> None:
+        """The search's answer caps the cost, and the program finds a nearer one or proves that there is none."""
+        deadline, normal, trees = time.monotonic() + self.time_limit, self.normal_, query.aim.scorer.trees
+        try:
+            conditions(self.laws_, query.limits)
+        except ValueError as refusal:  # These constraints came with the call.
+            submit(reasons={0: str(refusal)})
+            return
+        with np.errstate(all="ignore"):
+            searched = self._searched(query)
+            best, bound = searched.take(searched.rank == 0), 0.0
+            bounds = Bounds.of(query, query.rows.values, normal, *np.zeros((2, *query.rows.values.shape), bool))
+            places = np.vstack([query.rows.values, bounds.low[0], bounds.high[0]])
+            if trees is None or np.isinf(places).any() or not trees.encoding.knows(places).all():
+                obstacle = "the trees are not known to hold for this row and its ranges"
+            else:
+                best, bound, obstacle = self._solved(query, trees, bounds, best, deadline)
+        submit(Answers.join([best, searched], len(normal.scale)))
+        length = self._length(query, best) if len(submit.answers.owner) else np.inf
+        caveat = "; the gaps were left as they are" * bool(np.isnan(query.rows.values).any())
+        submit(reasons={0: _verdict(length, bound, obstacle) + caveat})
+
+    def _searched(self, query: Query) -> Answers:
+        """The verified answers of the usual search that fill no gap, the nearest first."""
+        found, row = Submit(query, self.normal_), query.rows.values
+        near, held = Neighbours(query.aim, query.limits, self.normal_), np.zeros(row.shape, dtype=bool)
+        stage2.search(query, row, self.laws_, held, near, self.seed_, found, np.arange(1), [_SEARCH])
+        answers = replace(found.answers, reasons={})
+        return answers.take((np.isnan(answers.values) == np.isnan(row)).all(axis=1))
+
+    def _solved(
+        self, query: Query, trees: Ensemble, bounds: Bounds, best: Answers, deadline: float
+    ) -> tuple[Answers, float, str]:
+        """The nearest verified answer; a distance below which there is none; and what kept the two apart, if any."""
+        normal, grid, least, obstacle = self.normal_, query.rows.grid, [], _REJECTED
+        ends = {False: trees.bins.ends(grid), True: trees.safe_ends(grid, normal)}
+        for accepted in _ways_to_meet(query.aim, trees):
+            bound = 0.0
+            for cautious in (False, True):
+                budget = _loosened(self._length(query, best))
+                choices = [
+                    own.take(own.cost <= budget)
+                    for own in choices_of(query, normal, bounds, trees.bins, ends[cautious])
+                ]
+                solution = Solution(None, np.inf)
+                try:
+                    if all(len(own.cost) for own in choices):
+                        problem = query, normal, self.laws_, trees, choices, accepted, budget, cautious
+                        formulation = Formulation(*problem, Program(deadline))
+                        solution = formulation.program.solve()
+                except TooLarge:
+                    obstacle = "the program for this row is too large"
+                    break
+                bound = bound if cautious else solution.bound
+                if solution.point is None:
+                    break
+                found = self._verified(query, trees, formulation.values_at(solution.point))
+                best = min(best, found, key=lambda answers: self._length(query, answers))
+                if _loosened(bound) >= self._length(query, best):
+                    break
+            least.append(bound)
+        return best, min(least, default=np.inf), "" if time.monotonic() >= deadline else obstacle
+
+    def _verified(self, query: Query, trees: Ensemble, values: np.ndarray) -> Answers:
+        """The values as an answer, if they are lawful and the model accepts them once the last bits are tidied."""
+        (row,), grid, found = query.rows.values, query.rows.grid, Submit(query, self.normal_)
+        least, most = (end[trees.bins.holding(values)] for end in trees.safe_ends(grid, self.normal_))
+        values = np.where(differs(row, values) & (grid.step == 0) & (least <= most), values.clip(least, most), values)
+        for law in self.laws_.mechanisms:
+            mended = law.mend(values[None, law.effect], law.expect(values[None]))
+            if differs(mended, values[law.effect]).item():
+                values[law.effect] = grid.snap(mended, law.effect).item()
+        if not any(breach.any() for _, breach in law_breaches(self.laws_, self.table_, values[None])):
+            found(replace(Answers.proposed(query, np.zeros(1, int), values[None]), kinds=self._kinds(query, values)))
+        return replace(found.answers, reasons={})
+
+    def _kinds(self, query: Query, values: np.ndarray) -> np.ndarray:
+        row = query.rows.values
+        changed, faulty = differs(row[0], values), self.normal_.impossible(row[0])
+        for law in self.laws_.mechanisms:
+            faulty[law.effect] |= law.breach(row[:, law.effect], law.expect(row)).any()
+        follows = [changed[j] and changed[leaders_of(j, query, self.laws_)].any() for j in range(len(values))]
+        return (np.select([follows, faulty], [CONSEQUENCE, REPAIR], ACTION) * changed).astype(np.int8)[None]
+
+    def _length(self, query: Query, answers: Answers) -> float:
+        return distance(query, self.normal_, answers.values[0]) if len(answers.owner) else np.inf
+
+
+def _ways_to_meet(aim: Aim, trees: Ensemble) -> Iterator[list[Condition]]:
+    """Lists of conditions on the trees' sums. Every row that meets the aim meets all those of one list."""
+    slack, classes = _LOCATED * trees.reach, np.eye(len(trees.base))
+    if len(classes) == 1:
+        floor, ceiling = accepted_sums(aim, trees)
+        yield from [[Condition(classes[0], floor - slack, ceiling + slack)]] * bool(floor <= ceiling)
+        return
+    # A wanted class must lead each unwanted one by as much as it would have to if there were only those two.
+    assert isinstance(aim.goal, Classes)
+    wanted, are_shares = np.array(aim.goal.wanted), trees.link is from_shares
+    winner, loser = wanted.argmax(), wanted.argmin()
+    alone = classes[[winner, loser]]  # the sums at which each of the two is certain
+    alone = alone if are_shares else _HOPELESS * (2 - alone - alone.sum(axis=0))
+    won, lost = last_accepted(aim, alone[:1], alone[1:])[0, [winner, loser]]
+    own, other, lead = (lost, won, 0.0) if are_shares else (1.0, 1.0, won - lost)
+    for winner in classes[wanted]:
+        yield [Condition(own * winner - other * loser, lead - slack, np.inf) for loser in classes[~wanted]]
+
+
+def _loosened(length: float) -> float:
+    return length + TOLERANCE * (1 + length)
+
+
+def _verdict(length: float, bound: float, obstacle: str) -> str:
+    """In words, what is known of a row whose best answer has this length. With no obstacle, time ran out."""
+    if bound == length == np.inf:
+        return "proven to have no answer within the constraints and the training range"
+    if bound > _loosened(length):  # The solver has ruled out an answer that exists, so it is not to be believed.
+        return f"not proven, as the solver lost its precision: the answer is at a distance of {length:.4g}"
+    if _loosened(bound) >= length:
+        return f"proven nearest, at a distance of {length:.4g}"
+    found = f"the answer is at a distance of {length:.4g}" if length < np.inf else "no answer was found"
+    start = f"not proven, as {obstacle}" if obstacle else "out of time"
+    return f"{start}: {found}, and none is nearer than {math.floor(bound * 1e4) / 1e4:g}"
