@@ -152,7 +152,7 @@ class Formulation:
             self.program.require((shares, values / unit), low=low, high=high)
 
     def _require(self, tie: Condition) -> None:
-        features = np.flatnonzero(tie.factors)
+        features = np.flatnonzero(tie.factors).tolist()
         factors, own = tie.factors[features], self.row[features]
         low, high = tie.low - factors @ own, tie.high - factors @ own
         # On a grid, a sum with whole factors that stays short of a value of the grid misses it by a whole step.

@@ -56,9 +56,9 @@ class Encoding:
             return None
         encoding = _with_unseen(_with_gaps(_with_lines(encoding, transform, table), transform, table), transform, table)
         sample = table.sample
-        rows = np.flatnonzero(encoding.knows(sample.values))
-        ends = [pick(sample.values[rows], axis=0) for pick in (np.argmin, np.argmax)]
-        rows = sample.take(rows[np.union1d(np.linspace(0, len(rows) - 1, _CHECKED_ROWS).astype(int), ends)])
+        known = np.flatnonzero(encoding.knows(sample.values))
+        ends = [pick(np.nan_to_num(sample.values[known]), axis=0) for pick in (np.argmin, np.argmax)]
+        rows = sample.take(known[np.union1d(np.linspace(0, len(known) - 1, _CHECKED_ROWS).astype(int), ends)])
         is_complete = (np.isfinite(encoding.first) <= _has_levels(table)).all()
         return encoding if is_complete and encoding.matches(rows.values, transform(rows)).all() else None
 

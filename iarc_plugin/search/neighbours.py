@@ -44,7 +44,9 @@ class Neighbours:
     def _distances(self, rows: np.ndarray, counted: np.ndarray | None = None) -> np.ndarray:
         """From each row to each of the pool, in L1. Another category counts as one standard deviation."""
         numbers, codes = self._parted(self.normal.filled(rows))
-        distances = cdist(numbers, self._numbers, "cityblock", w=None if counted is None else counted[~self._categorical])
+        distances = cdist(
+            numbers, self._numbers, "cityblock", w=None if counted is None else counted[~self._categorical]
+        )
         weights = (self.weights if counted is None else self.weights * counted)[self._categorical]
         for weight in sorted(set(weights.tolist())):  # To count differences is far quicker than to weigh each.
             others = self._codes[weights == weight]

@@ -121,7 +121,7 @@ def _histogram_boosting(model: Any) -> Dump:
             nodes = predictor.nodes
             bits = np.unpackbits(predictor.raw_left_cat_bitsets.view(np.uint8), axis=1, bitorder="little")
             on_sets = np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"]).tolist()
-            sets = {node: tuple(np.flatnonzero(bits[nodes["bitset_idx"][node]])) for node in on_sets}
+            sets = {node: tuple(np.flatnonzero(bits[nodes["bitset_idx"][node]]).tolist()) for node in on_sets}
             left, right = (np.where(nodes["is_leaf"], -1, nodes[side].astype(int)) for side in ("left", "right"))
             split = nodes["feature_idx"], nodes["num_threshold"], left, right, nodes["missing_go_to_left"] != 0
             trees.append(Tree(*split, np.outer(nodes["value"], output), sets))

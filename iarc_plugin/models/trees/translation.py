@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -109,7 +110,8 @@ def _joined(trees: list[Tree]) -> tuple[np.ndarray, Tree]:
     sizes = [len(tree.cut) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     names = ("input", "cut", "left", "right", "gap_goes_left", "leaves")
-    nodes = Tree(**{name: np.concatenate([getattr(tree, name) for tree in trees]) for name in names})
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(tree, name) for tree in trees]) for name in names}
+    nodes = Tree(**arrays)
     return roots, replace(
         nodes,
         input=np.where(nodes.left < 0, 0, nodes.input),
