@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -61,38 +62,48 @@ def grouped(parts: list[Incident], departures: Departures) -> list[Incident]:
 
 
 def _cuts(incident: Incident, departures: Departures) -> list[int]:
-    """Where to part a long alarm, so that an old trouble does not hide a new one. Each part keeps an alarm.
-
-    A new trouble lifts the score to a new height. It shows as a clear departure of a sensor that has had none for a
-    while, and that no fault has just begun or ceased to move.
-    """
-    reach, window, severities = incident.reach, departures.window, departures.severities
-    if spans.length(reach) < RECENT:
-        return []
-    is_clear, candidates = departures.repaired(reach) >= CLEAR, []
-    for run in spans.runs(is_clear.any(axis=1), bridge=window):
-        event = spans.shifted(run, reach.start)
-        lead_in = slice(event.start - window, event.start + window)
-        older = [f for f in incident.findings if f.span.start < lead_in.start < f.span.stop + window]
-        changing = [f for f in older if f.span.start > event.start - RECENT or f.span.stop < lead_in.stop]
-        explained = [sensor for finding in changing for sensor in (finding.sensor, *finding.followers)]
-        is_fresh = ~is_clear[max(run.start - 2 * RECENT, 0) : run.start].any(axis=0)
-        is_worse = (
-            severities[event.start : event.stop + window].max()
-            > severities[max(event.start - RECENT, 0) : max(event.start - window // 2, 1)].max()
-        )
-        if is_worse and np.delete(is_clear[run] & is_fresh, explained, axis=1).any():
-            onsets = [f.span.start for f in incident.findings if lead_in.start <= f.span.start <= event.start]
-            candidates.append(min(onsets, default=event.start))
-            if older and event.stop + window + RECENT < incident.alarm.stop:  # The old trouble goes on afterwards.
-                candidates.append(event.stop + window)
-    cuts = [reach.start]
+    """Where to part a long alarm, so that an old trouble does not hide a new one. Each part keeps an alarm."""
+    window, is_flagged = departures.window, departures.severities > 1
+    candidates = []
+    for event in _new_troubles(incident, departures):
+        onsets = [f.span.start for f in incident.findings if event.start - window <= f.span.start <= event.start]
+        candidates.append(min(onsets, default=event.start))
+        if _older(incident, event, window) and event.stop + window + RECENT < incident.alarm.stop:
+            candidates.append(event.stop + window)  # The old trouble goes on afterwards.
+    cuts = [incident.reach.start]
     for cut in sorted(candidates):
-        if cut - cuts[-1] >= window and all(
-            (part > 1).any() for part in (severities[cuts[-1] : cut], severities[cut : incident.alarm.stop])
+        if (
+            cut - cuts[-1] >= window
+            and is_flagged[cuts[-1] : cut].any()
+            and is_flagged[cut : incident.alarm.stop].any()
         ):
             cuts.append(cut)
     return cuts[1:]
+
+
+def _new_troubles(incident: Incident, departures: Departures) -> Iterator[slice]:
+    """The clear departures that lift the score to a new height.
+
+    They count in a sensor that has had none for a while, and that no older fault has just begun or ceased to move.
+    """
+    reach, window, severities = incident.reach, departures.window, departures.severities
+    if spans.length(reach) < RECENT:
+        return
+    is_clear = departures.repaired(reach) >= CLEAR
+    for run in spans.runs(is_clear.any(axis=1), bridge=window):
+        event = spans.shifted(run, reach.start)
+        is_new = is_clear[run].any(axis=0) & ~is_clear[max(run.start - 2 * RECENT, 0) : run.start].any(axis=0)
+        for finding in _older(incident, event, window):
+            if finding.span.start > event.start - RECENT or finding.span.stop < event.start + window:
+                is_new[[finding.sensor, *finding.followers]] = False
+        before = severities[max(event.start - RECENT, 0) : max(event.start - window // 2, 1)]
+        if is_new.any() and severities[event.start : event.stop + window].max() > before.max():
+            yield event
+
+
+def _older(incident: Incident, event: slice, window: int) -> list[Finding]:
+    """The faults that began over a window before the event, and had not long ended."""
+    return [f for f in incident.findings if f.span.start < event.start - window < f.span.stop + window]
 
 
 def _joined(findings: list[Finding], departures: Departures) -> list[Finding]:

@@ -26,23 +26,17 @@ class Narrator:
 
     def faults(self, findings: list[Finding]) -> str:
         """The first faults in full, and the other sensors by name. The most blamed comes first."""
-        if all(finding.kind == GAP for finding in findings):
-            first = findings[0]
-            together = [finding.sensor for finding in findings if finding.span == first.span]
-            subject = (
-                "No sensor has a"
-                if len(together) == len(self.features) > 1
-                else f"{self._names(together)} {'has' if len(together) == 1 else 'have'} no"
-            )
-            told, text = set(together), [f"{subject} reading {self._when(first.span)}."]
+        firsts: dict[int, Finding] = {}
+        for finding in findings:
+            firsts.setdefault(finding.sensor, finding)
+        cause, *rest = firsts.values()
+        if cause.kind == GAP:  # Sensors that fell silent together share one sentence.
+            told = [finding for finding in firsts.values() if finding.span == cause.span]
+            text = [self._silence([finding.sensor for finding in told], cause.span)]
         else:
-            firsts: dict[int, Finding] = {}
-            for finding in findings:
-                firsts.setdefault(finding.sensor, finding)
-            full = list(firsts.values())[:MOST_TOLD]
-            text = [self._fault(full[0]), self._effects(full[0], len(firsts) == 1), *map(self._fault, full[1:])]
-            told = {finding.sensor for finding in full}
-        if others := list(dict.fromkeys(finding.sensor for finding in findings if finding.sensor not in told)):
+            told = [cause, *rest][:MOST_TOLD]
+            text = [self._fault(cause), self._effects(cause, is_alone=not rest), *map(self._fault, told[1:])]
+        if others := [finding.sensor for finding in rest if finding not in told]:
             text.append(f"Also at fault: {self._names(others)}.")
         return " ".join(filter(None, text))
 
@@ -60,14 +54,20 @@ class Narrator:
         return text + f" A change to {self._names(nudged)} ends the alarm." * bool(nudged)
 
     def nudges(self, nudged: list[int]) -> str:
+        """What to add when sound sensors were moved as well."""
         return f" To end the alarm, {self._names(nudged)} had to change too." * bool(nudged)
+
+    def _silence(self, sensors: list[int], span: slice) -> str:
+        if len(sensors) == len(self.features) > 1:
+            return f"No sensor has a reading {self._when(span)}."
+        return f"{self._names(sensors)} {'has' if len(sensors) == 1 else 'have'} no reading {self._when(span)}."
 
     def _fault(self, finding: Finding) -> str:
         name, when, span = self._names([finding.sensor]), self._when(finding.span), finding.span
         read, due = self.readings[span, finding.sensor], self.expected[span, finding.sensor]
         known = ~np.isnan(read)
         if finding.kind == GAP or not known.any():
-            return f"{name} has no reading {when}."
+            return self._silence([finding.sensor], span)
         read, due = read[known], due[known]
         errors, is_mended = read - due, (read != due).any()
         if finding.kind == STUCK:
