@@ -86,6 +86,15 @@ def test_a_spreading_fault_has_one_root_and_its_followers_follow_it_back(kind):
     assert error_left(found, log) < 0.15 and "followed" in found.table.at[0, "why"]
 
 
+def test_a_follower_whose_link_saturates_is_not_at_fault():
+    random = np.random.default_rng(0)
+    log = pd.DataFrame({"valve": random.normal(0, 1, 2400)})
+    log.loc[2200:2259, "valve"] += 5
+    log["flow"] = 6 * np.tanh(log["valve"].shift(3, fill_value=0) / 6) + random.normal(0, 0.3, 2400)
+    found = WindowRepair(causal_model=CausalModel([])).fit(log[:2000]).incidents(log[2000:])
+    assert found.faults["sensor"].tolist() == ["valve"] and abs(found.expected["flow"].loc[2203:2262].mean()) < 1
+
+
 def test_lags_are_learned_or_stated():
     name = {sensor: CLEAN.columns[column] for column, sensor in enumerate(PLANT.columns)}
     true = {(name[cause], name[effect], lag) for cause, effect, lag, _ in PLANT.links}

@@ -28,6 +28,7 @@ class Finding:
     followers: dict[int, int] = field(default_factory=dict)  # each with the steps by which it lagged
     bound: tuple[int, ...] = ()  # the followers that a formula or a stated law ties to it
     unmoved: tuple[int, ...] = ()  # the sensor's effects that clearly did not follow it
+    is_correction: bool = False  # whether it only corrects how far the sensor followed another fault
     goes_on: bool = False  # whether it began in an earlier incident
 
     def shifted(self, steps: int) -> Finding:
@@ -46,6 +47,18 @@ class Remedy:
     @property
     def reach(self) -> slice:
         return spans.hull(self.finding.span, *spans.runs(self.errors.any(axis=1)))
+
+
+def with_corrections_marked(remedies: list[Remedy]) -> list[Remedy]:
+    """A straight law misjudges a follower whose link saturates. What is left over is no fault of the follower's."""
+    marked = []
+    for remedy in remedies:
+        j, span = remedy.finding.sensor, remedy.finding.span
+        errors = remedy.errors[span, j]
+        followed = sum(other.errors[span, j] for other in remedies if j in other.finding.followers) + 0 * errors
+        is_correction = errors @ followed < 0 and errors @ errors < followed @ followed
+        marked.append(replace(remedy, finding=replace(remedy.finding, is_correction=bool(is_correction))))
+    return marked
 
 
 def remedy_for(fault: Fault, evidence: Evidence) -> Remedy:

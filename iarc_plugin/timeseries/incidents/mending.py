@@ -12,7 +12,7 @@ from iarc_plugin.timeseries.incidents import spans
 from iarc_plugin.timeseries.incidents.detector import Watch
 from iarc_plugin.timeseries.incidents.diagnosis import diagnose
 from iarc_plugin.timeseries.incidents.evidence import Evidence
-from iarc_plugin.timeseries.incidents.findings import Finding, Remedy, remedy_for
+from iarc_plugin.timeseries.incidents.findings import Finding, Remedy, remedy_for, with_corrections_marked
 from iarc_plugin.timeseries.incidents.gaps import filled
 from iarc_plugin.timeseries.incidents.nudging import Nudger
 from iarc_plugin.timeseries.incidents.plant import Plant
@@ -79,7 +79,7 @@ class Mender:
         stuck = [(j, evidence.on_grid(span)) for j, span in self._stuck(readings) if spans.overlap(span, alarm)]
         near_alarm = spans.widened(alarm, dynamics.order, 0, len(readings))
         remedies = [remedy_for(fault, evidence) for fault in diagnose(evidence, evidence.on_grid(near_alarm), stuck)]
-        remedies = [remedy for remedy in remedies if spans.length(remedy.finding.span)]
+        remedies = with_corrections_marked([remedy for remedy in remedies if spans.length(remedy.finding.span)])
         refilled, likeliest = stretch.values.copy(), evidence.readings[evidence.places]
         for remedy in remedies:
             if remedy.is_misreading:  # A reading that is missing has no error to undo.

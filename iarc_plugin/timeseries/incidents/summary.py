@@ -39,7 +39,9 @@ class Summary:
         index, blames = pd.RangeIndex(len(incidents), name="incident"), np.zeros((len(incidents), len(features)))
         for number, incident in enumerate(incidents):
             blames[number], findings = blame(incident.reach, incident.findings, self.departures)
-            incidents[number] = replace(incident, findings=findings)
+            incidents[number] = replace(
+                incident, findings=findings[:1] + [f for f in findings[1:] if not f.is_correction]
+            )
         lines = [self._line(incident, shares) for incident, shares in zip(incidents, blames, strict=True)]
         table = pd.DataFrame(lines, index, COLUMNS).astype({"start": int, "end": int, "severity": float})
         table["cause"] = pd.Series([line["cause"] for line in lines], index, dtype=object)
