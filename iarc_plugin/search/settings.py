@@ -24,7 +24,8 @@ class Attempt:
 
 SPARES = 4  # They differ clearly, so one of them nearly always passes.
 FIRST = Attempt()
-LIKELY = replace(FIRST, fee=0.25)  # People want few changes more than the last few per cent of distance.
+# People want few changes, and want them soon, more than the last few per cent of distance.
+LIKELY = replace(FIRST, fee=0.25, generations=3)
 _SECOND = Attempt(generations=16, scouts=24, solves=True, spares=SPARES, guesses=False, shortcut=False)
 ATTEMPTS = [
     FIRST,
