@@ -47,7 +47,8 @@ class Schema:
             (False, -np.inf, np.inf) if coded else capacity(dtype)
             for dtype, coded in zip(dtypes, self.categorical, strict=True)
         ]
-        return Grid(self._decimals, *map(np.array, zip(*capacities, strict=True)))
+        single, least, most = map(np.array, zip(*capacities, strict=True))
+        return Grid(self._decimals, single, least, most)
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
