@@ -29,7 +29,7 @@ def kinds(space: Space, decoded: Decoded) -> np.ndarray:
     before, values, inside = space.before, decoded.values, space.bounds.inside
     changed, broken = differs(before, values), broken_effects(space)
     repaired = differs(before, space.origin) | space.normal.impossible(before)
-    labels = np.where(broken | repaired, REPAIR, ACTION) * changed
+    labels = np.where(broken | repaired, REPAIR, ACTION).astype(np.int8) * changed
     for law in space.laws.mechanisms:
         j = law.effect
         followed = changed[..., j] & ~broken[..., j] & ~decoded.touched[..., j] & changed[..., law.causes].any(axis=-1)
@@ -41,4 +41,4 @@ def kinds(space: Space, decoded: Decoded) -> np.ndarray:
     for group, _ in ties.dummies(space.query.limits):
         switched = (changed & (values == 1))[..., group].any(axis=-1, keepdims=True)
         labels[..., group] = np.where(switched & (changed & (values == 0))[..., group], CONSEQUENCE, labels[..., group])
-    return labels.astype(np.int8)
+    return labels

@@ -30,7 +30,7 @@ _SECOND = Attempt(generations=16, scouts=24, solves=True, spares=SPARES, guesses
 ATTEMPTS = [
     FIRST,
     _SECOND,
-    replace(_SECOND, law_price=10.0),  # This is dearer than nearly any answer that keeps them.
+    replace(_SECOND, law_price=10.0, shortcut=True),  # This is dearer than nearly any answer that keeps them.
     replace(_SECOND, learned_laws=False, repairs=False),  # Only what the user stated still holds.
 ]
 

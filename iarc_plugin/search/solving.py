@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.causal.inverse import secant
-from iarc_plugin.search.breaches import total_breach
 from iarc_plugin.search.genetic import one_of
-from iarc_plugin.search.space import Space
+from iarc_plugin.search.space import Decoded, Space
 
 STRIDE = 0.02  # The secant's first step, in standard deviations; rounding would swallow a finer one.
 SECOND_CHOICE = 0.4  # The odds of a gene that is changed already, as solving for it tends to undo the change.
@@ -26,16 +25,16 @@ def compensated(space: Space, genes: np.ndarray, law_price: float, rng: np.rando
     This is what lets `a` fall while `b` rises, when `a + b` is fixed.
     """
     decoded, active, grid = space.decode(genes), genes != 0, space.query.rows.grid
-    breach, _ = total_breach(space, decoded, law_price)
+    breaches = _solvable(space, decoded, law_price)
+    breach = sum((amount for _, amount in breaches), np.zeros(genes.shape[:-1]))
     amiss = (breach > 0)[..., None] & active.any(axis=-1, keepdims=True)
     if not amiss.any():
         return genes
     behind, ancestry = np.zeros(genes.shape, dtype=bool), np.eye(genes.shape[-1], dtype=bool)
-    for law, amount in zip(space.laws.mechanisms, decoded.breaches, strict=True):
+    for law in space.laws.mechanisms:
         ancestry[law.effect] |= ancestry[law.causes].any(axis=0)
-        behind |= (amount > 0)[..., None] & ancestry[law.effect]
-    for rule in space.query.limits.rules:
-        behind |= (rule.breach(decoded.values) > 0)[..., None] & ancestry[rule.features].any(axis=0)
+    for features, amount in breaches:
+        behind[amount > 0] |= ancestry[features].any(axis=0)
     sliding = amiss & space.free & ~space.switches
     crowded = active.sum(axis=-1, keepdims=True) >= space.query.limits.max_changes  # No further gene would count.
     chosen = one_of((sliding & behind) * np.where(active == crowded, 1.0, SECOND_CHOICE), rng)
@@ -47,6 +46,14 @@ def compensated(space: Space, genes: np.ndarray, law_price: float, rng: np.rando
     way = chosen * np.where(decoded.values >= space.bounds.high, -stride, stride)
 
     def breach_at(strides: np.ndarray) -> np.ndarray:
-        return total_breach(space, space.decode(genes + strides[..., None] * way), law_price)[0]
+        moved = space.decode(genes + strides[..., None] * way)
+        return np.sum([amount for _, amount in _solvable(space, moved, law_price)], axis=0)
 
     return genes + secant(breach_at, np.zeros(breach.shape), breach, 1.0)[..., None] * way
+
+
+def _solvable(space: Space, decoded: Decoded, law_price: float) -> list[tuple[list[int], np.ndarray]]:
+    """The features of each law and rule that must be kept, and by how much each candidate breaks it."""
+    laws = zip(space.laws.mechanisms, decoded.breaches, strict=True)
+    breaches = [([law.effect], amount) for law, amount in laws if law_price == np.inf or not law.learned]
+    return breaches + [(rule.features, rule.breach(decoded.values)) for rule in space.query.limits.rules]
