@@ -39,6 +39,7 @@ class Space:
         self.gaps = np.isnan(self.origin)
         self.start = np.where(self.gaps, normal.centre + OFF_CENTRE * normal.scale, bounds.inside)  # of each gene
         self.switches = self.gaps | normal.table.categorical | normal.table.binary  # genes that are only on or off
+        self._has_switches = self.switches.any()
         self._units = np.where(normal.table.categorical, 0, query.limits.costs / normal.scale)
         self.links = [Link.of(law, self.origin, self.before) for law in laws.mechanisms]
         self.free = bounds.free
@@ -79,7 +80,7 @@ class Space:
 
     def scaled(self, genes: np.ndarray, share: np.ndarray | float) -> np.ndarray:
         """`share` of each gene that has a size."""
-        return np.where(self.switches, genes, genes * share) if self.switches.any() else genes * share
+        return np.where(self.switches, genes, genes * share) if self._has_switches else genes * share
 
     def without(self, features: np.ndarray) -> Space:
         """The same space with no genes for some features of each row."""
