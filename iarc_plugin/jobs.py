@@ -59,8 +59,7 @@ class Job:
         for query, positions in tasks:
             size = max(1, min(self.rows_at_once(query), share))
             for start in range(0, len(positions), size):
-                part = positions[start : start + size]
-                yield query if len(part) == len(query) else query.take(part), part
+                yield query.take(positions[start : start + size]), positions[start : start + size]
 
     def _answer(self, chunk: Query, positions: np.ndarray) -> tuple[int, list[Answers], dict[int, Diagnosis], str]:
         """The number of rows in a chunk, their answers and diagnoses, and why the whole job must stop, if it must."""
