@@ -1,4 +1,5 @@
 """How near the answers on tree models are to the proven optimum, and how quickly they come, beside treecf.
+Then the time of one alert behind a pipeline.
 
 python -m benchmarks.trees DATA [--rows 10] [--time-limit 15] [--optima FILE]       # needs xgboost and treecf
 """
@@ -13,14 +14,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import IsolationForest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import LocalOutlierFactor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
-from benchmarks.cells import FILES, MOST_TRAINING_ROWS, Cell
+from benchmarks.cells import CONTAMINATION, FILES, MOST_TRAINING_ROWS, Cell
 from benchmarks.tables import markdown
-from iarc_plugin import IARC, CausalModel, methods
+from iarc_plugin import IARC, CausalModel, Constraints
 from iarc_plugin.evaluation.run import timed
+from iarc_plugin.exact import Exact
 
+ADULT_ROWS = 3_000
 NO_LAWS = CausalModel([])
 Answer = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -79,7 +90,9 @@ def distances(cell: Cell, answers: pd.DataFrame, scale: np.ndarray) -> np.ndarra
 
 def optima(cell: Cell, time_limit: float) -> list[float]:
     """By row, the least distance; NaN where it is not proven in time."""
-    exact = methods()["exact"].load()(cell.detector, NO_LAWS, time_limit=time_limit, progress=False).fit(cell.train)
+    # Both contenders bring a cell that lies outside the training range into it, so the optimum must too.
+    inside = Constraints(ranges={name: (cells.min(), cells.max()) for name, cells in cell.train.items()})
+    exact = Exact(cell.detector, NO_LAWS, inside, time_limit=time_limit, progress=False).fit(cell.train)
     result = exact.explain(cell.rows)
     answers = result.counterfactuals.set_axis(cell.rows.index[result.positions])
     proven = result.status["reason"].str.startswith("proven nearest")
@@ -100,6 +113,33 @@ def measure(cell: Cell, least: np.ndarray) -> Iterator[tuple[str, dict[str, floa
         yield name, figures | {"excess": excess, "ms": ms / len(least), "one row, ms": alone}
 
 
+def alerts(data: Path, count: int) -> pd.DataFrame:
+    """The time of one alert on Adult, behind a `ColumnTransformer`, in calls of the whole pipeline on that row."""
+    table = pd.read_csv(data / "adult.csv.gz").sample(ADULT_ROWS, random_state=0)
+    frame, labels = table.iloc[:, :-1], 1 * (table.iloc[:, -1] == table.iloc[:, -1].mode()[0])
+    numbers = frame.select_dtypes("number").columns
+    finals = [
+        IsolationForest(contamination=CONTAMINATION, random_state=0),
+        LocalOutlierFactor(novelty=True, contamination=CONTAMINATION),
+        LogisticRegression(),
+        XGBClassifier(n_jobs=1),
+    ]
+    lines: dict[str, dict[str, float]] = {}
+    for final in finals:
+        front = make_column_transformer(
+            (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+            (OneHotEncoder(handle_unknown="ignore"), frame.columns.drop(numbers)),
+        )
+        model = make_pipeline(front, final).fit(frame, labels)
+        flagged = frame[model.predict(frame) == (1 if is_classifier(final) else -1)]
+        rows = [flagged.iloc[[k]] for k in range(count)]
+        for prefer in ("nearest", "likely"):
+            explain = IARC(model, prefer=prefer, progress=False).fit(frame).explain
+            calls = [timed(explain, row)[1] / timed(model.predict, row)[1] for row in rows]
+            lines.setdefault(type(final).__name__, {})[prefer] = float(np.median(calls))
+    return pd.DataFrame.from_dict(lines, orient="index").rename_axis("final step")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -116,7 +156,8 @@ def main() -> None:
                 if options.optima:
                     options.optima.write_text(json.dumps(kept))
             lines |= {(cell.name, name): figures for name, figures in measure(cell, np.array(kept[cell.name]))}
-    print(markdown(pd.DataFrame.from_dict(lines, orient="index").rename_axis(["case", "method"])))
+        print(markdown(pd.DataFrame.from_dict(lines, orient="index").rename_axis(["case", "method"])), end="\n\n")
+        print(markdown(alerts(options.data, options.rows)))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from iarc_plugin.models.estimators import library_and_name
 
@@ -59,9 +60,10 @@ class Kernel(Blocked):
     """A one-class SVM with a Gaussian kernel, as one matrix product."""
 
     def __init__(self, svm: Any) -> None:
-        self.centre = svm.support_vectors_.mean(axis=0)
-        self.vectors = -svm._gamma * _for_distances(svm.support_vectors_ - self.centre)
-        self.weights, self.intercept = svm.dual_coef_[0], svm.intercept_[0]
+        vectors = _dense(svm.support_vectors_)
+        self.centre = vectors.mean(axis=0)
+        self.vectors = -svm._gamma * _for_distances(vectors - self.centre)
+        self.weights, self.intercept = _dense(svm.dual_coef_)[0], svm.intercept_[0]
         self.width = 2 * len(self.weights)
 
     def score(self, rows: np.ndarray) -> np.ndarray:
@@ -79,8 +81,9 @@ class OutlierFactor(Blocked):
 
     def __init__(self, lof: Any, offset: float) -> None:
         self.k, self.offset = lof.n_neighbors_, offset
-        self.centre = np.median(lof._fit_X, axis=0)
-        self.points = np.ascontiguousarray(lof._fit_X - self.centre, dtype=float)
+        points = _dense(lof._fit_X)
+        self.centre = np.median(points, axis=0)
+        self.points = np.ascontiguousarray(points - self.centre, dtype=float)
         self.reach, self.density = lof._distances_fit_X_[:, self.k - 1], lof._lrd
         # Groups of this size take as long to compare as the nearest k of them take to go through.
         members = max(1, int((len(self.points) / self.k) ** 0.5))
@@ -124,6 +127,10 @@ class Tails(Blocked):
         skew = np.sign(self.cubes + step**3 * (count + 1) * count * (count - 1) - 3 * step * self.squares)
         skewed = left * (skew <= 0) + right * (skew >= 0)
         return np.maximum(skewed, (left + right) / 2 if self.both_tails else np.maximum(left, right)).sum(axis=1)
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if issparse(matrix) else matrix
 
 
 def _with_norms(rows: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from iarc_plugin.compiling import compiled, inner
 from iarc_plugin.models.trees.ensemble import GAP, LEFT, RIGHT
 
 STRIDE = 0.1  # Each move is charged this share of the best cost as well, so that the walk does not creep.
+BOLD_STRIDE = 1e3  # Beside this, what a move costs hardly counts.
+OVERSHOOT = 1.2  # A try that costs more than this times the best answer will not retreat below it.
 THRIFT = 0.2  # Likewise, each retreat is charged this share of the room that the sum has to spare.
 LEEWAY = 1.05  # The walk goes on from a result that costs up to this many times the best.
 MOST_MOVES = 3  # times the number of features; it bounds one settling
@@ -111,13 +113,14 @@ def profile(trees: Trees, task: Task, at: np.ndarray, memory: Memory) -> float:
 
 
 @inner
-def settle(trees: Trees, task: Task, at: np.ndarray, banned: int, best: float, memory: Memory) -> float:
-    """Move `at` until it is accepted, then back for as long as it stays so. Return its cost, or infinity.
+def settle(
+    trees: Trees, task: Task, at: np.ndarray, banned: int, stride: float, limit: float, memory: Memory
+) -> tuple[float, float]:
+    """Move `at` until it is accepted, then back for as long as it stays so. Return its cost, and how far it misses.
 
-    The first move spares the feature `banned`. It gives up once the cost is clearly past the `best`.
+    The first move spares the feature `banned`. Each move is charged the `stride` too, and none passes the `limit`.
     """
     cost, change = task.cost, memory.change
-    stride, limit = (STRIDE * best, best * (1 + 2 * STRIDE)) if best < np.inf else (STRIDE, np.inf)
     for _ in range(MOST_MOVES * len(at) + MOST_MOVES):
         total, spent, changes = profile(trees, task, at, memory), 0.0, 0
         for j in range(len(at)):
@@ -140,11 +143,11 @@ def settle(trees: Trees, task: Task, at: np.ndarray, banned: int, best: float, m
                 if allowed and gain > merit * price and gain > NOTHING:
                     merit, moved, target = gain / price, j, b
         if moved < 0 and (banned < 0 or miss > 0):
-            return spent if miss <= 0 and changes <= task.max_changes else np.inf
+            return spent, (miss if changes <= task.max_changes else np.inf)
         if moved >= 0:
             at[moved] = target
         banned = -1
-    return np.inf
+    return np.inf, np.inf
 
 
 @compiled
@@ -154,20 +157,22 @@ def walk(trees: Trees, task: Task, starts: np.ndarray, draws: np.ndarray, found:
     It settles each of the `starts`, and then makes one further try for each line of `draws`, which are uniform.
     """
     at, kept, home, width = memory.places[0], memory.places[1], task.home, len(found)
-    best = np.inf
+    best = least_miss = np.inf
     for turn in range(len(starts) + len(draws)):
         banned = -1
         if turn < len(starts):
             for j in range(width):
                 at[j] = starts[turn, j]
-        elif best == np.inf:
-            break
         else:
             banned = shake(task, kept, draws[turn - len(starts)], at)
         for j in range(width):
             at[j] = home[j] if min(at[j], home[j]) < 0 else nearest_open(task, j, at[j])
-        cost = settle(trees, task, at, banned, best, memory)
-        if cost < LEEWAY * best:
+        # Where the cheap moves lead nowhere, as under `max_changes`, it takes those that gain most, at any cost.
+        stride = STRIDE * best if best < np.inf else BOLD_STRIDE if turn else STRIDE
+        cost, miss = settle(trees, task, at, banned, stride, OVERSHOOT * best, memory)
+        cost = cost if miss <= 0 else np.inf
+        if cost < LEEWAY * best or miss < least_miss or turn == 0:
+            least_miss = miss if miss > 0 else -np.inf
             for j in range(width):
                 kept[j] = at[j]
         if cost < best:

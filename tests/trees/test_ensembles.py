@@ -19,6 +19,7 @@ from sklearn.preprocessing import (
     RobustScaler,
     StandardScaler,
 )
+from sklearn.svm import OneClassSVM
 from sklearn.utils import all_estimators
 
 from iarc_plugin import IARC, CausalModel
@@ -152,17 +153,23 @@ def test_transformers_that_mix_or_bend_columns_do_their_own_work(step):
 
 
 @pytest.mark.parametrize(
-    "final", [LogisticRegression(), LocalOutlierFactor(novelty=True), HistGradientBoostingClassifier(max_iter=20)]
+    ("final", "sparse"),
+    [
+        (LogisticRegression(), 1),
+        (LocalOutlierFactor(novelty=True), 1),
+        (OneClassSVM(nu=0.1), 1),
+        (HistGradientBoostingClassifier(max_iter=20), 0),
+    ],
 )
-def test_an_alert_calls_the_transformers_twice_whatever_the_final_step(final):
+def test_an_alert_calls_the_transformers_at_most_twice_whatever_the_final_step(final, sparse):
     (train, risk), calls = plant(gaps=True), []
     counter = FunctionTransformer(lambda inputs: calls.append(1) or inputs)
-    model = make_pipeline(columns(sparse_threshold=0), counter, final).fit(train, risk > 2)
+    model = make_pipeline(columns(sparse_threshold=sparse), counter, final).fit(train, risk > 2)
     explainer = IARC(model, CausalModel([]), prefer="nearest").fit(train)
     row = train[model.predict(train) == (1 if is_classifier(final) else -1)].head(1)
     calls.clear()
     assert explainer.explain(row).status["status"].item() == "found"
-    assert len(calls) == 2  # One judges the row, and one its answer.
+    assert 1 <= len(calls) <= 2  # One judges the answer, and one the row if it is near the threshold.
 
 
 def test_a_value_that_the_encoding_has_not_seen_is_left_to_the_model():
