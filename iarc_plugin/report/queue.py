@@ -123,7 +123,7 @@ class _Queue:
             line |= {"change": no_answer(findings, position), "fix": NO_CHANGE, "obstacle": reason}
         if suspects:
             fault = self.diagnoses[position].faults[suspects[0]]
-            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(fault, "")}
+            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(Fault(fault), "")}
         elif verdict:
             line |= {"cause": WEAK_ALARM if verdict == BORDERLINE else RARE_MIX}
         changed = {step.feature for step in best}
@@ -135,8 +135,8 @@ class _Queue:
         """The cells that the row's `why` names, the most to blame first."""
         if (diagnosis := self.diagnoses.get(position)) is None:
             return []
-        if diagnosis.faulty:
-            return faults_of(diagnosis)
+        if faults := faults_of(diagnosis):
+            return faults
         ranked = np.argsort(-diagnosis.blame, kind="stable")[:MOST_SUSPECTS].tolist()
         return self.findings.examination.run_on.get(position) or [
             j for j in ranked if diagnosis.blame[j] >= WORTH_NAMING
@@ -151,7 +151,7 @@ class _Queue:
         """One cell, in the order in which changes.js unpacks it."""
         gauge, diagnosis = self.narrator.gauges[step.feature], self.diagnoses.get(position)
         kind = KINDS.get(step.kind, "")
-        tag = kind if diagnosis is None else FAULTS.get(diagnosis.faults[step.feature], kind)
+        tag = kind if diagnosis is None else FAULTS.get(Fault(diagnosis.faults[step.feature]), kind)
         phrases = [self.phrases.setdefault(text, len(self.phrases)) for text in (step.name, tag, step.because)]
         cell = [self.column_of[step.feature], step.before, step.after, *phrases]
         if not gauge.measures:

@@ -33,17 +33,18 @@ def as_text(findings: Findings) -> str:
             text, WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False
         )
 
-    parts = [wrapped(headline(findings))]
-    for name, verdict, severity, why, lines in _worst_rows(findings):
+    parts, entries = [wrapped(headline(findings))], _worst_rows(findings)
+    for name, verdict, severity, why, lines in entries:
         parts.append(f"row {name}" + f": {verdict}, severity {severity}" * bool(verdict))
         parts += [wrapped(line, "  ") for line in (why, *lines) if line]
-    return "\n".join([*parts, *map(wrapped, _footer(findings))])
+    return "\n".join([*parts, *map(wrapped, _footer(findings, len(entries)))])
 
 
 def as_html(findings: Findings) -> str:
     """The summary for a notebook."""
-    content = {"headline": headline(findings), "entries": _worst_rows(findings), "footer": _footer(findings)}
-    return render("notebook.html", noun="row", **content)
+    entries = _worst_rows(findings)
+    footer = _footer(findings, len(entries))
+    return render("notebook.html", noun="row", headline=headline(findings), entries=entries, footer=footer)
 
 
 def severities(findings: Findings) -> np.ndarray:
@@ -82,7 +83,11 @@ def no_answer(findings: Findings, position: int) -> str:
 
 
 def _worst_rows(findings: Findings) -> list[Entry]:
-    return [_entry(findings, position) for position in worst_first(findings)[:MOST_ROWS].tolist()]
+    """Rows of which there is nothing to say are listed only if all are such."""
+    order, has_news = worst_first(findings), ~findings.already_normal
+    has_news[list(findings.reasons)] = True
+    shown = order[has_news[order]] if has_news.any() else order
+    return [_entry(findings, position) for position in shown[:MOST_ROWS].tolist()]
 
 
 def _entry(findings: Findings, position: int) -> Entry:
@@ -102,8 +107,8 @@ def _entry(findings: Findings, position: int) -> Entry:
     return Entry(name, verdict, words.severity(severity) * bool(verdict), why, lines)
 
 
-def _footer(findings: Findings) -> list[str]:
-    notes, rest = findings.laws.notes, len(findings.rows) - MOST_ROWS
+def _footer(findings: Findings, shown: int) -> list[str]:
+    notes, rest = findings.laws.notes, len(findings.rows) - shown
     lines = [f"... and {words.counted(rest, 'more row')}: see .status, .sentences or .to_html(path)"] * (rest > 0)
     lines += [f"Note: {words.clipped(note, MOST_LETTERS)}" for note in notes[:MOST_NOTES]]
     if len(notes) > MOST_NOTES:

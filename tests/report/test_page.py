@@ -139,6 +139,17 @@ def test_the_worst_rows_come_first_and_any_column_sorts(visit, orders):
     assert page.locator("mark").first.inner_text() == "Anomaly score: 0.0000844"
 
 
+def test_a_csv_file_becomes_a_page_whose_worst_rows_are_its_faults(visit, wines, tmp_path):
+    spoilt = wines.copy()
+    spoilt.loc[[30, 200, 390], "acid"] *= 100
+    spoilt.to_csv(tmp_path / "wines.csv", index=False)
+    table = pd.read_csv(tmp_path / "wines.csv")
+    page = visit(IARC().fit(table).explain(table).to_html)
+    assert set(listed(page)[:3]) == {"30", "200", "390"}
+    detail = opened(page, "200")
+    assert "slipped decimal point" in detail.inner_text() and "B200" in detail.inner_text()
+
+
 def test_a_search_covers_every_value_and_several_words(visit, orders):
     rows, result = orders
     page = visit(result.to_html)
@@ -286,6 +297,8 @@ def test_both_schemes_are_readable_on_a_phone(visit, queue, scheme):
     assert (red < 128) == (scheme == "dark")
     assert weakest_contrast(page) >= 4.5
     assert not has_sideways_scrolling(page)
+    page.emulate_media(media="print")
+    assert page.evaluate("getComputedStyle(document.body).colorScheme") == "normal"
 
 
 def test_text_stays_text(visit, awkward):
@@ -416,3 +429,29 @@ def test_charts_are_readable_on_a_phone_in_the_dark(visit, plant, queue):
         assert all(chart.bounding_box()["width"] > PHONE["width"] / 2 for chart in page.locator("svg").all())
         assert weakest_contrast(page) >= 4.5
         assert not has_sideways_scrolling(page)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda log: log.to_numpy(),
+        lambda log: log.reset_index(names="time").set_axis(np.arange(len(log)) // 3),
+        lambda log: log.tz_localize("Europe/Zurich"),
+    ],
+    ids=["an array", "a column of times under repeating labels", "a time zone"],
+)
+def test_a_log_in_any_form_has_the_same_lines(plant, form, tmp_path):
+    explainer, log = plant
+    found = explainer.incidents(form(log[800:1_100]))
+    found.to_html(tmp_path / "page.html")
+    assert re.findall(r"<li>pressure was too (\w+) from", (tmp_path / "page.html").read_text("utf-8")) == [
+        "high",
+        "low",
+    ]
+
+
+def test_a_log_without_incidents(visit, plant):
+    explainer, log = plant
+    page = visit(explainer.incidents(log[800:900]).to_html)
+    assert "has 0 incidents" in page.inner_text("#timeline")
+    assert page.locator("#timeline path.read").is_visible()

@@ -31,6 +31,13 @@ def test_the_worst_rows_come_first_and_lead_with_their_verdict(wines, answered):
     )
 
 
+def test_normal_rows_are_listed_only_if_all_are_normal(wines, answered):
+    some = repr(answered(wines, wines.head(3), [(1, {"age": 30})], met=[0, 2]))
+    assert re.findall(r"^row (\d+)", some, re.MULTILINE) == ["1"]
+    assert "and 2 more rows" in some
+    assert "row 0\n  already normal" in repr(answered(wines, wines.head(1), [], met=[0]))
+
+
 def test_notes_on_the_laws_are_shown(wines, answered, tmp_path):
     result = answered(wines, wines.head(1), [], CausalModel([("sugar", "density", -1)]))
     result.to_html(tmp_path / "page.html")

@@ -24,7 +24,7 @@ function gauge(column, before, after, likelyLow, likelyHigh) {
 function cell([column, before, after, nameAt, tagAt, becauseAt, beforePlace, afterPlace, likely, ...likelyPlaces]) {
   const [name, tag, because] = [nameAt, tagAt, becauseAt].map((at) => data.phrases[at]);
   return make("div", "cell",
-    make("b", "", name),
+    make("b", "", ...wrappable(name)),
     make("span", "",
       make("span", "was", before), after && " \u2192 ", make("span", "now", after),
       likely && make("small", "", `likely ${likely}`)),

@@ -18,6 +18,9 @@ function make(tag, className, ...children) {
   return element;
 }
 
+// A long_column_name may wrap after its underscores.
+const wrappable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, make("wbr")]);
+
 // Letter case, accents and the commas in 14,477 make no difference to a search.
 function folded(text) {
   if (/^[\d.:-]*$/.test(text)) return text;

@@ -95,7 +95,7 @@ function groupCard(key) {
 function detailLine(item) {
   const marked = markedColumns(item);
   const record = data.record.map((field, column) => make("div", marked.includes(column) ? "marked" : "",
-    make("dt", "", field.name),
+    make("dt", "", ...wrappable(field.name)),
     field.codes[item] < 0 ? make("dd", "quiet", "\u2013") : make("dd", "", textOf(field, item))));
   const cell = make("td", "", make("div", "detail",
     ...detailOf(item), make("h3", "", `The whole ${data.noun}`), make("dl", "record", ...record)));
