@@ -16,6 +16,7 @@ from iarc_plugin.tables.rows import differs
 
 TRIES = 10  # of the walk, where it is the whole search. Thirty times as many gain 1% of distance.
 TRIES_AFTER_EVOLUTION = 2
+STRETCHES = np.array([[0.9], [1], [1.05], [1.15], [1.3]])  # The walk does not see effects follow, so it may fall short.
 STARTS = 2  # Near accepted rows to walk back from, beside the walk out from the row itself.
 TIGHTENINGS = 3  # Further walks for a row whose answer fails in single precision.
 _POINTS, _ZOOMS = np.linspace(0, 1, 129)[:, None], 4  # They place the end of the accepted sums to 4 parts in 1e9.
@@ -46,11 +47,11 @@ def from_scratch(space: Space, near: Neighbours, fee: float, seed: list[int]) ->
 
 
 def shortened(space: Space, best: Population, fee: float, seed: list[int]) -> np.ndarray:
-    """The best genes, after a walk of the features that no law or rule ties to others."""
+    """Versions of the best genes, after a walk of the features that are not tied to others."""
     values, free = space.decode(best.genes).values, space.free[:, 0] & ~_tied(space) & ~space.gaps[:, 0]
     rows = np.where(free, space.bounds.inside[:, 0], values[:, 0])
     walked = _walked(space, rows, values, free & (best.loss <= 0), fee, TRIES_AFTER_EVOLUTION, seed)
-    return _genes(space, best.genes, walked, values)
+    return space.scaled(_genes(space, best.genes, walked, values), STRETCHES)
 
 
 def accepted_sums(aim: Aim, trees: Ensemble) -> tuple[float, float]:
@@ -148,9 +149,9 @@ def _changes_left(space: Space, rows: np.ndarray) -> list[int]:
 
 
 def _tied(space: Space) -> np.ndarray:
-    """The features that cannot simply move within their bounds, and leave all others as they are."""
+    """The features that the walk leaves alone: effects, and all that a formula or a constraint ties together."""
     limits = space.query.limits
-    groups = [[law.effect, *law.causes] for law in space.laws.mechanisms if not law.loose]
+    groups = [[law.effect, *(law.causes if law.exact else ())] for law in space.laws.mechanisms if not law.loose]
     groups += [*(rule.features for rule in limits.rules), *limits.one_hot, *limits.at_most_one]  # type: ignore[list-item]
     tied = np.zeros(len(limits.costs), dtype=bool)
     for features in (*groups, list(limits.categories), [j for j, _, _ in limits.forbidden]):

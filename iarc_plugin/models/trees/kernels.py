@@ -22,17 +22,20 @@ def add_leaves(
 
     All trees descend a level at a time, so that the processor need not wait for one step to begin the next.
     """
-    for r in range(len(rows)):
+    # Flat, unsigned indices and no branch make the inner loop nearly twice as quick.
+    ways, gap, child = np.uint64(children.shape[1]), np.uint64(2), children.ravel()
+    for r, row in enumerate(rows):
         for tree in range(len(roots)):
             nodes[tree] = roots[tree]
-        moving = True
-        while moving:
-            moving = False
+        moved = np.uint32(1)
+        while moved:
+            moved = np.uint32(0)
             for tree in range(len(roots)):
                 node = nodes[tree]
-                value = rows[r, feature[node]]
-                nodes[tree] = children[node, np.uint32(value > cut[node]) + np.uint32(2 * (value != value))]
-                moving |= nodes[tree] != node
+                value = row[feature[node]]
+                way = np.uint64(value > cut[node]) + gap * np.uint64(value != value)
+                nodes[tree] = after = child[ways * node + way]
+                moved |= node ^ after
         for output in range(sums.shape[1]):
             total = 0.0
             for tree in range(len(roots)):
