@@ -13,6 +13,7 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.models import Scorer
 from iarc_plugin.normality import Diagnosis, Examiner, Fault, FaultCheck, fit_examiner
 from iarc_plugin.normality.partners import partners
+from iarc_plugin.normality.spellings import respelled
 from iarc_plugin.query import Query
 from iarc_plugin.tables import Normal, Rows
 
@@ -61,7 +62,18 @@ def examine(query: Query, examiner: Examiner) -> Diagnosis:
             else losses + STILL_FLAGGED_COST * ~aim.is_met(aim.scorer.quick_outputs(rows, values, owner))
         )
 
-    return examiner.diagnose(rows.values, rows.grid, suspects(query, examiner), ALARM_GAIN, referee)
+    return _by_spelling(examiner.diagnose(rows.values, rows.grid, suspects(query, examiner), ALARM_GAIN, referee), rows)
+
+
+def _by_spelling(diagnosis: Diagnosis, rows: Rows) -> Diagnosis:
+    """A wrong category that is nearly spelt like another is that one, whatever the rest of its row suggests."""
+    for position, j in np.argwhere((diagnosis.faults > Fault.NONE) & rows.table.categorical).tolist():
+        column = rows.table.features[j]
+        code = respelled(
+            rows.column(column.name)[position], [] if column.categories is None else list(column.categories)
+        )
+        diagnosis.restored[position, j] = diagnosis.restored[position, j] if code is None else code
+    return diagnosis
 
 
 def suspects(query: Query, examiner: Examiner) -> np.ndarray:
@@ -135,7 +147,8 @@ class Examination:
         examiner, values = self.fit(), self.rows.values[positions]
         table = examiner.testimony.normal.table
         read = self.fit.read | (anywhere & (table.low < table.high))
-        return examiner.diagnose(values, self.rows.grid, suspectable(values, read, examiner), gain)
+        diagnosis = examiner.diagnose(values, self.rows.grid, suspectable(values, read, examiner), gain)
+        return _by_spelling(diagnosis, self.rows.take(positions))
 
     def finished(self) -> Examination:
         """A copy with everything worked out, and without the examiner, which holds training rows."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from iarc_plugin.causal import CausalModel
+from iarc_plugin.causal import CausalModel, Laws
 from iarc_plugin.examination import examine, suspects
 from iarc_plugin.explainer import Explainer
 from iarc_plugin.identifiers import idle_ids
@@ -15,7 +15,7 @@ from iarc_plugin.normality import Diagnosis
 from iarc_plugin.query import Aim, Query
 from iarc_plugin.search import impossible, stage1, stage2
 from iarc_plugin.search.neighbours import Neighbours
-from iarc_plugin.search.settings import LIKELY
+from iarc_plugin.search.settings import ATTEMPTS, LIKELY, Attempt
 from iarc_plugin.tables import Constraints
 from iarc_plugin.verification import Submit
 
@@ -76,49 +76,58 @@ class IARC(Explainer):
         return stage2.rows_at_once(query)
 
     def propose_batch(self, query: Query, submit: Submit) -> None:
-        """The likely answer of each row, if that is preferred; and the nearest one for the rows that are left."""
+        """Stage 1 brings each row back to the normal rows, and stage 2 finds the least lawful change from there."""
         with np.errstate(all="ignore"):
-            waiting = self._propose_likely(query, submit) if self._is_likely else np.arange(len(query))
-            if len(waiting) and self._is_likely and (few_values := self._examiner().model.few_values):
-                self._propose_nearest(query.aimed(query.aim, few_values), waiting, submit)
-                waiting = submit.waiting
-            if len(waiting):
-                self._propose_nearest(query, waiting, submit)
+            if self._is_likely:
+                self._propose_likely(query, submit)
+            else:
+                self._propose_nearest(query, np.arange(len(query)), submit, ATTEMPTS)
 
-    def _propose_likely(self, query: Query, submit: Submit) -> np.ndarray:
-        """Stage 1 restores the cells at fault. Stage 2 takes the rows that this does not settle safely inside."""
+    def _propose_likely(self, query: Query, submit: Submit) -> None:
+        """Restore the cells at fault, and take the rows that this does not settle safely inside."""
         rows, examiner = query.rows, self._examiner()
         # What the model does not read, and no law ties to what it reads, merely tags the row. So does a counter.
         held = ~suspects(query, examiner) | examiner.model.run_on(rows.values)
         held |= idle_ids(self.scorer_, self.normal_, self.laws_, query.limits) & ~query.read_by_model
-        laws, origin, waiting = self._likely_laws, rows.values, np.arange(len(query))
+        origin, waiting, caveats = rows.values, np.arange(len(query)), {}
         if query.aim.clears_alarms:
             diagnosis = examine(query, examiner)
-            answers, origin = stage1.restored(query, diagnosis, laws, held, self.normal_)
             submit.diagnoses = dict(enumerate(diagnosis.each()))
+            answers, origin, caveats = stage1.restored(query, diagnosis, self._likely_laws, held, self.normal_)
             unsettled = submit(answers) if len(answers.owner) else waiting
-            waiting = unsettled if query.n == 1 else waiting
-        adrift = stage1.adrift(origin, laws)
-        for some, kept in (
-            (waiting[~adrift[waiting]], laws),
-            (waiting[adrift[waiting]], stage1.without_patterns(laws)),
-        ):
-            for aim in (query.aim.safer, query.aim):  # Where nothing safe is found, the threshold will do.
-                if len(some):
-                    aimed = query.aimed(aim, examiner.model.few_values)
-                    near = self._near(aimed)
-                    start = impossible.repaired(aimed, origin, kept, held, near)
-                    stage2.search(aimed, start, kept, held, near, self.seed_, submit, some, [LIKELY])
-                    some = np.intersect1d(some, submit.waiting)
-        answered = np.setdiff1d(waiting[adrift[waiting]], submit.waiting)
-        return submit(reasons=dict.fromkeys(answered, "learned laws gave way, as the row breaks too many of them"))
+            if self.detector is None:  # With no alarm to get past, a change to sound cells would only hide the fault.
+                waiting = np.setdiff1d(unsettled, list(caveats))
+                submit(reasons=caveats)
+            elif query.n == 1:
+                waiting = unsettled
 
-    def _propose_nearest(self, query: Query, waiting: np.ndarray, submit: Submit) -> None:
+        is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
+        query = query.aimed(query.aim, examiner.model.few_values)
+        self._propose_safe(query, origin, self._likely_laws, held, waiting[~is_adrift], submit)
+        self._propose_safe(query, origin, stage1.without_patterns(self._likely_laws), held, waiting[is_adrift], submit)
+        caveats |= dict.fromkeys(waiting[is_adrift].tolist(), "learned laws gave way, as the row breaks too many")
+        self._propose_nearest(query, np.intersect1d(waiting, submit.waiting), submit, ATTEMPTS[1:])
+        submit(reasons={position: text for position, text in caveats.items() if position not in submit.waiting})
+
+    def _propose_safe(
+        self, query: Query, origin: np.ndarray, laws: Laws, held: np.ndarray, waiting: np.ndarray, submit: Submit
+    ) -> None:
+        """One run that aims safely inside; and where that finds nothing, one that aims at the threshold."""
+        for aim in (query.aim.safer, query.aim):
+            if len(waiting):
+                aimed = query.aimed(aim, query.rows.occurring)
+                near = self._near(aimed)
+                start = impossible.repaired(aimed, origin, laws, held, near)
+                stage2.search(aimed, start, laws, held, near, self.seed_, submit, waiting, [LIKELY])
+                waiting = np.intersect1d(waiting, submit.waiting)
+
+    def _propose_nearest(self, query: Query, waiting: np.ndarray, submit: Submit, attempts: list[Attempt]) -> None:
         """Stage 1 only replaces impossible values, and stage 2 stops at the model's threshold."""
-        held = self._idle & ~query.read_by_model if self._idle.any() else self._idle
-        near = self._near(query)
-        origin = impossible.repaired(query, query.rows.values, self.laws_, held, near)
-        stage2.search(query, origin, self.laws_, held, near, self.seed_, submit, waiting)
+        if len(waiting):
+            held = self._idle & ~query.read_by_model if self._idle.any() else self._idle
+            near = self._near(query)
+            origin = impossible.repaired(query, query.rows.values, self.laws_, held, near)
+            stage2.search(query, origin, self.laws_, held, near, self.seed_, submit, waiting, attempts)
 
     def _diagnose(self, query: Query) -> Diagnosis | None:
         return examine(query, self._examiner()) if self._is_likely else None

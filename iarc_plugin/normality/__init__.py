@@ -6,7 +6,7 @@
 
 from iarc_plugin.normality.check import FaultCheck
 from iarc_plugin.normality.diagnosis import Diagnosis, Examiner
-from iarc_plugin.normality.faults import Fault
+from iarc_plugin.normality.faults import FAULT_NAMES, Fault
 from iarc_plugin.normality.fitting import fit_examiner
 
-__all__ = ["Diagnosis", "Examiner", "Fault", "FaultCheck", "fit_examiner"]
+__all__ = ["FAULT_NAMES", "Diagnosis", "Examiner", "Fault", "FaultCheck", "fit_examiner"]

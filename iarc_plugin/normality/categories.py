@@ -11,8 +11,9 @@ from scipy import sparse
 
 MOST_LEVELS = 400  # of a column that the model tells apart; the rarer ones are only counted
 MOST_LINKED = 60  # columns among which links are sought
-TRUSTS = 4.0 ** np.arange(-4, 8)  # how many rows' worth of belief in the overall shares a link may start from
-UNSEEN_COUNT = 0.1
+TRUSTS = 4.0 ** np.arange(-6, 8)  # how many rows' worth of belief in the overall shares a link may start from
+UNSEEN_COUNT = 0.1  # rows that each level is taken to have beyond those that were seen
+GAP = -2  # the place of a gap among the levels, and among the codes
 MOST_HINTS, MOST_HINT_LEVELS = 8, 1_000
 LEAST_EXPLAINED = 0.2  # A hint explains this share of some direction among the numbers.
 
@@ -35,8 +36,9 @@ class Categories:
         levels, codes, log_shares = [], [], []
         for column, size in zip(every.T, sizes, strict=True):
             counts = np.bincount(column[column >= 0].astype(int), minlength=size)
-            common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-            level = np.r_[np.full(size, len(common)), len(common) + 1, len(common) + 2]
+            common = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(counts))]
+            rare, gap, unseen = len(common) + np.arange(3)
+            level = np.r_[np.where(counts > 0, rare, unseen), gap, unseen]
             level[common] = np.arange(len(common))
             totals = np.bincount(level, np.r_[counts, np.isnan(column).sum(), (counts == 1).sum()]) + UNSEEN_COUNT
             levels.append(level)
@@ -56,7 +58,7 @@ class Categories:
         return tree
 
     def levels_of(self, codes: np.ndarray) -> np.ndarray:
-        places = np.where(np.isnan(codes), -2, codes).astype(int)
+        places = np.where(np.isnan(codes), GAP, codes).astype(int)
         for level, place in zip(self.levels, places.T, strict=True):
             place[:] = level[place]
         return places
@@ -81,11 +83,14 @@ class Categories:
         """How much likelier each level of `b` is given each of `a`; and what that gains on rows left out, in nats."""
         shares, size = np.exp(self.log_shares[b]), len(self.log_shares[a])
         counts = np.bincount(rows[:, a] * len(shares) + rows[:, b], minlength=size * len(shares)).reshape(size, -1)
+        counts[GAP], counts[:, GAP] = 0, 0  # A gap is no exception to a link, and tells nothing.
         totals, (i, j) = counts.sum(axis=1), counts.nonzero()
         left_out = ((counts[i, j] - 1) / shares[j] + TRUSTS[:, None]) / (totals[i] - 1 + TRUSTS[:, None])
         gains = np.log(left_out) @ counts[i, j]
         trust = TRUSTS[gains.argmax()]
-        return float(gains.max()) - np.log(len(rows)), np.log((counts / shares + trust) / (totals[:, None] + trust))
+        lift = np.log((counts / shares + trust) / (totals[:, None] + trust))
+        lift[:, GAP] = 0.0
+        return float(gains.max()) - np.log(len(rows)), lift
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,9 +15,10 @@ from iarc_plugin.normality.fitting import fit_examiner
 from iarc_plugin.tables import Normal, Rows, Table
 from iarc_plugin.tables.screening import is_counter, stragglers
 
-GROSS = 6.0  # nats; a training cell with such a fault is left out of the second fit
+GROSS = 3.0  # nats; a training cell with such a fault is left out of the last fit
+LEAST_ROWS = 20  # Half of fewer rows cannot judge the others.
 LEAST_SCORE, LEAST_JUDGED = 0.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
-JUDGED_ROWS = 1_000
+JUDGED_ROWS = 500
 # Where the model fits a table badly, sound rows look faulty too. So the threshold rises with the score that nine in
 # ten training rows stay under, which a few per cent of true errors hardly move. On real tables this flags about 1%.
 SOUND_SHARE, WELL_FITTED, STEEPNESS = 0.9, -2.9, 1.6
@@ -36,23 +37,29 @@ class FaultCheck(Model):
         self.table, self.blamable, self.laws = table, table.low < table.high, laws_of(normal)
         for law in self.laws.mechanisms:  # What a formula or a stated law rests on is measured.
             normal.serial[[law.effect, *law.causes]] &= law.learned and not law.exact
-        self.examiner: Examiner = fit_examiner(rows, everyone, normal, self.laws, seed)
-        # No detector has set the faulty training rows aside, so the first fit finds them for the second.
-        found = self.examiner.diagnose(rows, table.grid, self.blamable, gain=-GROSS)
-        if found.faulty.any():
-            rows = np.where(found.faults == Fault.NONE, rows, np.nan)
-            self.examiner = fit_examiner(rows, everyone, normal, self.laws, seed)
-        usual = np.quantile(self._evidence(rows[:: 1 + len(rows) // JUDGED_ROWS], LEAST_JUDGED), SOUND_SHARE)
-        self.threshold = float(np.clip(STEEPNESS * (usual - WELL_FITTED), LOWEST_THRESHOLD, HIGHEST_THRESHOLD).round(2))
+        # No detector has set the faulty rows aside, and a model that has seen an error takes it for normal. So each
+        # half of the rows is examined by a model of the other half, and the last model never sees what they find.
+        sound, half = rows.copy(), np.random.default_rng(seed).permutation(len(rows)) % 2 == 0
+        for judged in (half, ~half) if len(rows) >= LEAST_ROWS else ():
+            examiner = fit_examiner(rows[~judged], everyone[~judged], normal, self.laws, seed)
+            gross = max(GROSS, self._threshold(examiner, rows[judged]))
+            faults = examiner.diagnose(rows[judged], table.grid, self.blamable, gain=-gross).faults
+            sound[judged] = np.where(faults == Fault.NONE, rows[judged], np.nan)
+        self.examiner = fit_examiner(sound, everyone, Normal(table, sound, normal.serial), self.laws, seed)
+        self.threshold = self._threshold(self.examiner, sound)
 
     def batch(self, rows: Rows) -> Any:
         return rows.values
 
     def predict(self, batch: np.ndarray) -> np.ndarray:
-        return self._evidence(batch, LEAST_SCORE)
+        return np.maximum(self.examiner.evidence(batch, self.table.grid, self.blamable, LEAST_SCORE), LEAST_SCORE)
 
-    def _evidence(self, rows: np.ndarray, least: float) -> np.ndarray:
-        return np.maximum(self.examiner.evidence(rows, self.table.grid, self.blamable, least), least)
+    def _threshold(self, examiner: Examiner, rows: np.ndarray) -> float:
+        evidence = examiner.evidence(
+            rows[:: 1 + len(rows) // JUDGED_ROWS], self.table.grid, self.blamable, LEAST_JUDGED
+        )
+        usual = np.quantile(np.maximum(evidence, LEAST_JUDGED), SOUND_SHARE)
+        return float(np.clip(STEEPNESS * (usual - WELL_FITTED), LOWEST_THRESHOLD, HIGHEST_THRESHOLD).round(2))
 
 
 def _without_stragglers(rows: np.ndarray, table: Table) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 # In nats, as the other faults' costs are.
-SLIP_COST, LONG_SLIP_COST = 5.0, 6.0  # for one place, and for several
+SLIP_COST, LONG_SLIP_COST = 4.5, 5.5  # for one place, and for several
 UNIT_COST = 10.0  # There are many units, so one of them fits by chance unless the fit is tight,
 NAMED_UNIT_COST = 6.5  # or the column's name says what it measures.
 

@@ -11,14 +11,14 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.normality.blame import blame
 from iarc_plugin.normality.faults import Fault
 from iarc_plugin.normality.inquiry import Inquiry, leading
-from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.model import MISFILED_ODDS, NormalModel
 from iarc_plugin.normality.restoring import Restored, restore
 from iarc_plugin.normality.reversals import Reversals
 from iarc_plugin.normality.testimony import Testimony
 from iarc_plugin.tables import Grid
 
-CONTENDING = 3.0  # nats; an account further behind its row's best one, beyond what a referee can give, is not restored
-WORKING_CELLS = 300_000  # of the rows in one inquiry, times the components; its arrays are some 30 times that
+CONTENDING = 4.0  # nats; an account further behind its row's best one, beyond what a referee can give, is not restored
+WORKING_CELLS = 50_000  # of the rows in one inquiry, times the components; its arrays are some 30 times that
 
 # Takes restored rows and the positions of their input rows, and returns the nats that each loses.
 Referee = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -108,5 +108,8 @@ class Examiner:
         if referee and len(owner):
             odds -= referee(found.values, owner)
         odds = np.where((found.faults > Fault.NONE).any(axis=1), odds.round(6), -np.inf)
-        best = leading(owner, odds, 1)
+        # We are slow to believe in a misfiled category. But where some fault is sure, it is as good as any other.
+        at_fault = found.faults > Fault.NONE
+        misfiled = (at_fault == (at_fault & self.model.is_misfiled(readable[accounts.owner]))).all(axis=1)
+        best = leading(owner, odds - np.log(MISFILED_ODDS) * (misfiled & (odds > least)), 1)
         return owner[best], odds[best], found.take(best)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from iarc_plugin.normality.model import SINGLE_PRECISION, NormalModel
 # The price of each fault, in nats: how much likelier it must make a row to be believed.
 WRONG_VALUE_COST = 4.0
 BURST_COST = 1.5  # for each wrong value past the second, where they come together and so have one cause
-SWAP_COST = 6.5  # There are more pairs of cells than cells.
+SWAP_COST = 6.0  # There are more pairs of cells than cells.
 OFF_GRID_COST = 3.0  # on top, where undoing a slip or a swap leaves more decimals than the column has
 AROUND_ZERO_COST = 2.0  # on top, where a column has both signs: there a tenth of anything looks right
 SWAP_PARTNERS = 12  # A swap spoils both its cells, so only the most doubtful ones are tried as the other.
@@ -22,8 +21,11 @@ FAR_OUT = (3.0, 6.0)  # standard deviations from the middle of a column; each is
 REACH = 0.25  # An undone slip or swap lies within this share of the column's range beyond either end of it.
 
 
-class Fault(IntEnum):
-    """What is the matter with a cell. Only those above `NONE` are at fault."""
+class Fault:
+    """What is the matter with a cell. Only those above `NONE` are at fault.
+
+    These are plain numbers, since numpy is slow to compare an array with a member of an `Enum`.
+    """
 
     FOLLOWED = -2  # It went along with a cause that is at fault.
     ODD = -1  # It has little to do with the rest of its row, as is common in its column.
@@ -34,10 +36,14 @@ class Fault(IntEnum):
     SWAP = 4
     SENTINEL = 5
 
-    @property
-    def word(self) -> str:
-        """The name that results use."""
-        return self.name.lower().replace("_", " ") if self > Fault.NONE else ""
+
+FAULT_NAMES = {
+    Fault.WRONG_VALUE: "wrong value",
+    Fault.SLIP: "slip",
+    Fault.UNIT: "unit",
+    Fault.SWAP: "swap",
+    Fault.SENTINEL: "sentinel",
+}
 
 
 class Accounts(NamedTuple):
@@ -86,7 +92,7 @@ class Suspects(NamedTuple):
         """Each suspect's own entry in an array that is shaped like the accounts' values."""
         return table[np.arange(len(self.cells)), self.cells]
 
-    def charged(self, which: np.ndarray, fault: np.ndarray | Fault, meant: np.ndarray, odds: np.ndarray) -> Accounts:
+    def charged(self, which: np.ndarray, fault: np.ndarray | int, meant: np.ndarray, odds: np.ndarray) -> Accounts:
         """New accounts, in which the suspects at `which` have `fault` and should have been `meant`."""
         accounts, at = self.accounts.take(which), (np.arange(len(which)), self.cells[which])
         accounts.values[at], accounts.faults[at] = meant, fault

@@ -7,6 +7,7 @@ import numpy as np
 from iarc_plugin.causal import Laws
 from iarc_plugin.normality.diagnosis import Examiner
 from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.spellings import misspelt
 from iarc_plugin.normality.testimony import UNUSUAL, Testimony
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.screening import is_counter, stragglers
@@ -24,6 +25,9 @@ def fit_examiner(every: np.ndarray, accepted: np.ndarray, normal: Normal, laws: 
     for j in numbers:
         counters[j] = is_counter(every[:, j])
         every[stragglers(every[:, j]) & ~vouched[:, j], j] = np.nan
+    for j, column in enumerate(table.features):
+        if column.categories is not None:
+            every[misspelt(every[:, j], list(column.categories)), j] = np.nan
     for law in testimony.laws:  # What a stated law or a formula rests on is measured, however evenly it is spaced.
         counters[[law.effect, *law.causes]] &= law.learned and not law.exact
     model = NormalModel(table, every, every[accepted], normal.serial, counters, seed)

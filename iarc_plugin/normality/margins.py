@@ -23,15 +23,15 @@ class Margins:
     @classmethod
     def fit(cls, values: np.ndarray, grain: np.ndarray) -> Margins:
         """A value that many rows share is spread over the column's `grain`."""
-        reach = np.log(len(values) / 2)
-        shares = np.r_[0, expit(np.linspace(-reach, reach, BINS - 1)), 1]
+        reach = np.log(len(values) / 1.5)  # The outermost row is left out, so that it cannot vouch for itself.
+        shares = expit(np.linspace(-reach, reach, BINS + 1))
         spread_out = values + grain * np.random.default_rng(0).uniform(-0.5, 0.5, values.shape)
         middle, *quantiles = np.nanquantile(spread_out, [0.5, *TAILS, *shares], axis=0)
         spreads = np.abs(quantiles[: len(TAILS)] - middle) / TAIL_DEVIATIONS
         return cls(shares, np.transpose(quantiles[len(TAILS) :]), middle, np.maximum(spreads, np.nanstd(values, 0) / 2))
 
     def density(self, values: np.ndarray) -> np.ndarray:
-        """0 beyond the training rows."""
+        """0 beyond the outermost bins."""
         bins = (values[..., None] >= self.edges).sum(axis=-1) - 1
         inner, columns = bins.clip(0, BINS - 1), np.arange(len(self.edges))
         widths = self.edges[columns, inner + 1] - self.edges[columns, inner]

@@ -68,12 +68,14 @@ class NormalModel:
         self.conversion_costs = np.array([conversion_costs(column.name) for column in table.features])
         self.least, self.most = np.array([values[[0, -1]] if len(values) else [np.nan] * 2 for values in distinct]).T
         self.is_amount = ~table.categorical & ~table.binary & ~self.tags
-        # A column of numbers with only one or two values behaves like a category.
-        self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in normal.T]
-        self.numbers, self.labels = np.flatnonzero(self.is_number), np.flatnonzero(~self.is_number & ~self.tags)
         few = min(FEW_VALUES, len(every) / ROWS_A_VALUE)
         stepped = [j for j in np.flatnonzero(self.is_amount).tolist() if 1 < len(distinct[j]) <= few]
         self.few_values = {j: distinct[j] for j in stepped if np.diff(distinct[j]).max() > 1.5 * self.step[j]}
+        # A column of numbers with only one or two values behaves like a category, and so does a price list.
+        self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in normal.T]
+        for j, values in self.few_values.items():
+            self.is_number[j] &= (every[:, j, None] == values).sum(axis=0).min() < ROWS_A_VALUE
+        self.numbers, self.labels = np.flatnonzero(self.is_number), np.flatnonzero(~self.is_number & ~self.tags)
         self._coded = {j: distinct[j] for j in self.labels.tolist() if not table.categorical[j]}
 
         sizes = [len(self._coded[j]) if j in self._coded else int(table.high[j]) + 1 for j in self.labels.tolist()]
@@ -127,6 +129,12 @@ class NormalModel:
         values = self.scales.backward(points.round(5), columns[:, None])  # Last bits depend on the batch.
         values = np.where(self.is_blur(values, cells[:, None]), self.shared[cells, None], values)
         return values.clip(self.least[cells, None], self.most[cells, None])
+
+    def is_misfiled(self, rows: np.ndarray) -> np.ndarray:
+        """Which cells hold a category that other rows have too, and so would be merely misfiled if they were wrong."""
+        misfiled = np.zeros(rows.shape, dtype=bool)
+        misfiled[:, self.labels] = self._levels(rows) < [len(shares) - 1 for shares in self.categories.log_shares]
+        return misfiled
 
     def is_blur(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Which values lie in the empty space beside one that most rows share, such as zero. The mixture blurs that."""

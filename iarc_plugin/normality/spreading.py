@@ -6,14 +6,12 @@ import numpy as np
 
 from iarc_plugin.normality import faults
 from iarc_plugin.normality.faults import WRONG_VALUE_COST, Accounts, Fault, Suspects
-from iarc_plugin.normality.mixture import log_student
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.testimony import Testimony
 
 LEAST_SURPRISE = 3.0  # standard deviations, of a cause that is looked into
 COHERENT_COST = 3.0  # nats on top where the cell has no causes: with its effects in step, the row may well be real
 LEARNED_COST = 2.5  # and where only a learned pattern says that the others follow it
-BELL_WIDTH = 0.76  # sqrt(2 pi) deviations, the width of a bell curve, as a share of its 90% interval
 
 
 def spreading_faults(
@@ -39,19 +37,14 @@ def spreading_faults(
     suspects = Suspects(accounts.take(which)._replace(owner=each), cells, log_wrong[which, cells])
     is_root = ~np.isin(suspects.cells, laws.effects)
 
-    meant, log_width = _without_followers(suspects, model, laws)
-    wrong = suspects.log_wrong + log_width - WRONG_VALUE_COST
-    mended = Accounts.joined(
-        [suspects.charged(each, Fault.WRONG_VALUE, meant, wrong), faults.conversions(suspects, model)]
-    )
-    mended = mended._replace(
-        prior=mended.prior - (COHERENT_COST * is_root + LEARNED_COST * laws.leads_by_pattern[cells])[mended.owner]
-    )
-    # The same row may be sound, and only far out in a tail that the mixture has too few rows to know.
+    meant, log_meant, log_written = _without_followers(suspects, model, laws)
+    wrong = suspects.charged(each, Fault.WRONG_VALUE, meant, suspects.log_wrong - log_meant - WRONG_VALUE_COST)
+    mended = Accounts.joined([wrong, faults.conversions(suspects, model)])
+    costs = COHERENT_COST * is_root + LEARNED_COST * laws.leads_by_pattern[cells]
+    mended = mended._replace(prior=mended.prior - costs[mended.owner])
+    # The same row may be sound, and only so far out that the mixture does not know where the effects belong.
     rare = np.flatnonzero(is_root & ~suspects.accounts.faults.any(axis=1))
-    deviations = suspects.at(surprises[which])[rare]
-    tail = log_student(deviations**2, 1) + np.log(deviations / np.abs(suspects.written - meant)[rare]) + log_width[rare]
-    mended = Accounts.joined([mended, suspects.charged(rare, Fault.ODD, meant[rare], np.fmin(tail, 0))])
+    mended = Accounts.joined([mended, suspects.charged(rare, Fault.ODD, meant[rare], (log_written - log_meant)[rare])])
 
     values, squeeze = laws.followed_back(written[mended.owner], mended.values)
     followed = np.nan_to_num(values - mended.values) != 0
@@ -62,12 +55,16 @@ def spreading_faults(
     return [spread.take(np.flatnonzero(followed.any(axis=1)))]
 
 
-def _without_followers(suspects: Suspects, model: NormalModel, laws: Testimony) -> tuple[np.ndarray, np.ndarray]:
-    """What each suspect should be by its law, or else by the cells that do not follow it; and the log of its leeway."""
+def _without_followers(suspects: Suspects, model: NormalModel, laws: Testimony) -> tuple[np.ndarray, ...]:
+    """What each suspect should be, and the log densities of that and of what is written, given what does not follow."""
     written = suspects.accounts.values
-    low, meant, high = model.estimate(np.where(laws.followers[suspects.cells], np.nan, written), suspects.cells).T
+    rest = np.where(laws.followers[suspects.cells], np.nan, written)
+    meant = model.estimate(rest, suspects.cells)[:, 1]
     for law in laws.leading:
         if (own := suspects.cells == law.effect).any():
             expected = law.expect(written)
             meant = np.where(own & np.isfinite(expected), expected, meant)
-    return meant, np.log(BELL_WIDTH * np.maximum(high - low, model.grain[suspects.cells]))
+    versions = np.stack([rest, rest, rest])
+    versions[:2, np.arange(len(rest)), suspects.cells] = np.full(len(rest), np.nan), meant
+    without, with_meant, with_written = model.log_density(np.vstack(versions)).reshape(len(versions), -1)
+    return meant, with_meant - without, with_written - without

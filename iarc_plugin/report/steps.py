@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.causal import Laws
-from iarc_plugin.normality import Fault
+from iarc_plugin.normality import FAULT_NAMES, Fault
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED, Answers
 from iarc_plugin.report import words
 from iarc_plugin.report.verdicts import Verdicts
@@ -94,9 +94,11 @@ class Narrator:
         diagnosis = self.verdicts.examination.diagnoses.get(int(self.answers.owner[answer]))
         if diagnosis is None:
             return "", math.nan, math.nan
-        name, low, high = Fault(diagnosis.faults[feature]).word, diagnosis.low[feature], diagnosis.high[feature]
-        is_restored = low <= self.answers.values[answer, feature] <= high
-        return (name, float(low), float(high)) if is_restored else (name, math.nan, math.nan)
+        fault, low, high = int(diagnosis.faults[feature]), diagnosis.low[feature], diagnosis.high[feature]
+        if low <= self.answers.values[answer, feature] <= high:
+            return FAULT_NAMES.get(fault, ""), float(low), float(high)
+        # A slip, a unit or a swap names the way back as well, which this answer does not take.
+        return FAULT_NAMES[fault] if fault in (Fault.WRONG_VALUE, Fault.SENTINEL) else "", math.nan, math.nan
 
     def because(self, answer: int, feature: int) -> tuple[str, bool]:
         """Why a cell changes, and whether that rests on a learned law."""
@@ -159,7 +161,11 @@ class Narrator:
         kind = int(self.answers.kinds[answer, feature])
         texts = gauge.change(position, after)
         causes = self._law_of[feature].causes if feature in self._law_of else []
-        late = kind == REPAIR and bool(self.answers.kinds[answer, causes].any()) and not self.fault(answer, feature)[0]
+        late = (
+            kind == REPAIR
+            and bool(self.answers.kinds[answer, causes].any())
+            and math.isnan(self.fault(answer, feature)[1])
+        )
         return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size, late)
 
     def _swap(self, off: Step, on: Step) -> Step:

@@ -12,6 +12,7 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.examination import Examination, faults_of
 from iarc_plugin.normality import Diagnosis, Fault
 from iarc_plugin.normality.conversions import unit_between
+from iarc_plugin.normality.spellings import respelled
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
@@ -94,6 +95,8 @@ class Verdicts:
                 return f"{cell} would suit {peers} if it were in {unit.written} by mistake for {unit.meant}"
             case Fault.SENTINEL:
                 return f"{cell} is a placeholder for an unknown value; {peers} have {self._usual(position, feature)}"
+        if gauge.categorical and respelled(gauge.cell(position), [gauge.text(meant)]) is not None:
+            return f"{cell} looks like a misspelling of {gauge.text(meant)}"
         if gauge.categorical and written < 0:
             return f"{cell} is in no training row; {peers} most often have {gauge.text(meant)}"
         way = "unlikely" if not gauge.measures else "too high" if written > meant else "too low"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,13 +24,17 @@ PLAIN_FAULT = 6.0  # standard deviations of blame
 JUST_OUTSIDE = 0.15  # of the normal range
 
 
-def restored(
-    query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, normal: Normal
-) -> tuple[Answers, np.ndarray]:
-    """The restored rows that are answers as they stand; and for every row, where stage 2 should start."""
+class Restoration(NamedTuple):
+    answers: Answers  # the restored rows that are answers as they stand
+    origin: np.ndarray  # for every row, where stage 2 should start
+    caveats: dict[int, str]  # by position, the faults that may not be mended
+
+
+def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, normal: Normal) -> Restoration:
+    """Give the cells at fault their likeliest values, as far as the constraints allow."""
     before, limits = query.rows.values, query.limits
     if not len(rows := np.flatnonzero(diagnosis.faulty)):
-        return Answers.join([], before.shape[1]), before
+        return Restoration(Answers.join([], before.shape[1]), before, {})
     query, diagnosis = query.take(rows), diagnosis.take(rows)
     written, at_fault = before[rows], diagnosis.faults > Fault.NONE
     likeliest, low, high = (part[:, None] for part in (diagnosis.restored, diagnosis.low, diagnosis.high))
@@ -67,7 +72,12 @@ def restored(
     origin = before.copy()
     origin[rows] = np.where(at_fault & reachable & (places < limits.max_changes), candidates[:, 0], written)
     origin[answers.owner] = before[answers.owner]  # Further answers for these rows are other ways to pass.
-    return answers, origin
+    names, stuck = [column.name for column in normal.table.features], at_fault & limits.immutable
+    caveats = {
+        int(rows[row]): f"{names[stuck[row].argmax()]!r} looks wrong, but is immutable"
+        for row in np.flatnonzero(stuck.any(axis=1))
+    }
+    return Restoration(answers, origin, caveats)
 
 
 def adrift(rows: np.ndarray, laws: Laws) -> np.ndarray:

@@ -50,7 +50,7 @@ class Normal:
     def _middle(self, tail: float) -> np.ndarray:
         ends = np.array([self.low, self.high])
         for j in np.flatnonzero(~np.isnan(self.values).all(axis=0)):
-            ends[:, j] = np.nanquantile(self.values[:, j], [tail, 1 - tail], method="nearest")
+            ends[:, j] = np.nanquantile(self.values[:, j], [tail, 1 - tail], method="midpoint")  # not one row's value
         return ends
 
     @cached_property

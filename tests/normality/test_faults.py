@@ -191,3 +191,43 @@ def test_a_gap_stays_and_a_row_is_diagnosed_alike_in_any_company():
         alone = explainer.explain(rows.iloc[[position]])
         pd.testing.assert_frame_equal(alone.counterfactuals, together.counterfactuals.iloc[[position]])
         assert alone.status["why"].item() == together.status["why"][position]
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [
+        {"year": [2080]},
+        {"year": [9999]},
+        {"smokes": [9]},
+        {"mass": [9999, 10.4]},
+        {"city": ["Lisbonn"]},
+        {"country": ["PT"]},
+    ],
+    ids=str,
+)
+def test_an_error_in_a_small_table_does_not_vouch_for_itself(errors):
+    rng = np.random.default_rng(0)
+    city, wing = np.resize(["Berlin", "Berlin", "Lisbon", "Madrid"], 300), rng.normal(200, 12, 300).round()
+    clean = pd.DataFrame(
+        {"city": city, "country": pd.Series(city).map({"Berlin": "DE", "Lisbon": "PT", "Madrid": "ES"})}
+    )
+    clean = clean.assign(wing=wing, mass=(21 * wing + rng.normal(0, 200, 300)).round(), smokes=rng.integers(0, 2, 300))
+    table = clean.assign(
+        year=rng.integers(2007, 2010, 300), rent=rng.normal(900, 30, 300).round() + 200 * (city == "Berlin")
+    )
+    ((column, values),) = errors.items()
+    rows = [2] if column == "city" else list(range(len(values)))
+    table.loc[rows, column] = values
+    result = IARC().fit(table).explain(table)
+    changes = result.changes
+    assert (
+        changes[changes["row"].isin(rows)]["feature"].tolist() == [column] * len(rows) and len(changes) <= len(rows) + 3
+    )
+    if column in ("city", "country"):
+        assert result.counterfactuals.loc[(rows[0], 0), column] == clean.at[rows[0], column]
+
+
+def test_without_a_detector_sound_cells_are_not_bent_around_an_immutable_fault():
+    explainer = IARC(constraints=Constraints(immutable=["income"])).fit(loans())
+    status = explainer.explain(loans(1, seed=1).assign(income=9e8), n=2).status
+    assert (status["status"].item(), status["reason"].item()) == ("not_found", "'income' looks wrong, but is immutable")

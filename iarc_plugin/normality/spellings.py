@@ -1,0 +1,42 @@
+"""Categories that are another category, misspelt."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+ALIKE = 0.8  # difflib's ratio: one slip of the finger in a word of five letters or more
+TIMES_COMMONER = 20  # The right spelling has so many times the rows,
+MOST_ROWS = 3  # and the wrong one at most so many.
+
+
+def respelled(label: Any, categories: Sequence[Any]) -> int | None:
+    """The position of the one category that `label` misspells, if there is one. Other digits are another category."""
+    if not isinstance(label, str):
+        return None
+    texts = [
+        category.casefold() if _same_digits(category, label) and category != label else "" for category in categories
+    ]
+    close = difflib.get_close_matches(label.casefold(), texts, n=2, cutoff=ALIKE)
+    return texts.index(close[0]) if len(close) == 1 else None
+
+
+def misspelt(codes: np.ndarray, categories: Sequence[Any]) -> np.ndarray:
+    """Which cells of a training column hold a rare misspelling of a common category."""
+    counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(categories))
+    common = np.flatnonzero(counts >= TIMES_COMMONER)
+    rare = np.flatnonzero((counts > 0) & (counts <= MOST_ROWS))
+    if len(rare) > len(common) + MOST_ROWS**2:  # Where most labels are rare, as names are, many are alike by chance.
+        return np.zeros(len(codes), dtype=bool)
+    rights = {code: respelled(categories[code], [categories[k] for k in common]) for code in rare}
+    return np.isin(
+        codes, [c for c, k in rights.items() if k is not None and counts[common[k]] >= TIMES_COMMONER * counts[c]]
+    )
+
+
+def _same_digits(category: Any, label: str) -> bool:
+    return isinstance(category, str) and re.findall(r"\d", category) == re.findall(r"\d", label)
