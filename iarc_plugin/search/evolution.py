@@ -56,7 +56,7 @@ class Evolution:
         )
         self.hints = hints = seeds.Hints.of(space, probes, self.probed, self.start)
         shortened = space.scaled(self.best.genes, np.array(settings.SEED_SHARES)[:, None])
-        blends = self.evaluate(seeds.blends(space, hints, self.start.loss), seeds.guided(hints, donors), shortened)
+        blends = self.evaluate(seeds.blends(space, hints, self.start.loss), shortened)
         return self.start.joined(self.probed, *others, *blends)
 
     def evolve(self, population: Population) -> Population:

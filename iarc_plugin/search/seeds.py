@@ -132,9 +132,3 @@ def blends(space: Space, hints: Hints, loss: np.ndarray) -> np.ndarray:
     needed = settings.OVERSHOOT * loss[..., None] / (hints.gains * among).sum(axis=-1, keepdims=True)
     share = np.maximum(np.fmin(needed, settings.LONGEST_BLEND), 0)
     return np.concatenate([hints.moves * among, space.scaled(hints.moves * among, share)], axis=1)
-
-
-def guided(hints: Hints, donors: Donors) -> np.ndarray:
-    """The nearest row, improved by the proven moves; and the same row, cut down to where it agrees with them."""
-    nearest, proven = donors.neighbours[:, :1], hints.proven
-    return np.concatenate([np.where(proven != 0, proven, nearest), nearest * (proven * nearest > 0)], axis=1)

@@ -58,7 +58,7 @@ SEED_SHARES = (0.3, 0.58, 0.79)  # Of the best seed, which mostly goes much furt
 LEAST_MERIT = 0.1  # A move that gains nothing alone may still help beside others.
 
 # Selection.
-PARENTS = 5  # So few generations cannot develop more lines.
+PARENTS = 7  # With three, answers lie 2% further; so few generations cannot develop many more lines.
 IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
 USUAL_PRICE = 10.0  # Lambda until an answer has shown it: high, so that becoming valid comes first.
 GAUGE = 0.3  # Lambda is measured this share of a step to either side of the boundary, to span a forest's stairs.
