@@ -20,8 +20,6 @@ from iarc_plugin.tables.rows import differs
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
 LEANINGS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
 MOST_BROKEN = 4  # learned laws; each rules out at most one normal row in a hundred
-PLAIN_FAULT = 6.0  # standard deviations of blame
-JUST_OUTSIDE = 0.15  # of the normal range
 
 
 class Restoration(NamedTuple):
@@ -49,10 +47,7 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
     allowed = permitted(query, candidates.reshape(len(owner), -1), owner, normal).reshape(len(rows), -1)
     allowed &= at_fault.sum(axis=1, keepdims=True) <= limits.max_changes
     bounds = Bounds.of(query, candidates[:, 0], normal, held[rows], tidied=~held[rows])
-    # Stage 2 brings other cells into the training range. Beside a plain fault, those just outside are left alone.
-    is_plain = diagnosis.blame.max(axis=1) >= PLAIN_FAULT
-    slack = is_plain[:, None] * ~(at_fault | normal.table.categorical) * JUST_OUTSIDE * (normal.high - normal.low)
-    sound = allowed & ~(np.abs(bounds.inside - candidates[:, :1]) > slack[:, None]).any(axis=-1)
+    sound = allowed & ~differs(bounds.inside, candidates[:, :1]).any(axis=-1)  # Stage 2 brings other cells into range.
     sound &= _lawful(candidates, estimated.any(axis=1) & ~adrift(diagnosis.restored, laws)[:, None], laws)
     sound[:, 1:] &= differs(candidates[:, 1:], candidates[:, :1]).any(axis=-1)
     loss = model_loss(query, candidates, sound & (LEANINGS.T == 0))
