@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 
 from iarc_plugin.tables import Rows, Table
 from iarc_plugin.tables.columns import UNSEEN
+from iarc_plugin.tables.rows import differs
 
 Transform = Callable[[Rows], np.ndarray]
 
@@ -95,7 +96,8 @@ class Encoding:
         """By input, whether the transformers' own `inputs` for some rows are as predicted."""
         predicted = self(values)
         size = np.fmax.reduce(np.abs(predicted), axis=0, initial=0.0)
-        return np.asarray(np.isclose(inputs, predicted, 0, _ROUNDING * size, equal_nan=True).all(axis=0))
+        alike = (np.abs(inputs - predicted) <= _ROUNDING * size) | ~differs(inputs, predicted)
+        return np.asarray(alike.all(axis=0))
 
     @cached_property
     def listed(self) -> np.ndarray:
@@ -130,12 +132,12 @@ def _probed(transform: Transform, table: Table) -> Encoding | None:
     high = np.where((table.high > low) | listed, table.high, table.grid.snap(low + np.abs(low) + 1))
     moves = [np.arange(low[j] + 1, high[j] + 1) if listed[j] else high[j : j + 1] for j in range(width)]
     moved = np.arange(width).repeat([len(targets) for targets in moves])
-    if len(moved) ** 2 > _MOST_CELLS:
+    if len(moved) * max(width, transform(rows_of(table, low[None])).shape[1]) > _MOST_CELLS:
         return None
     values = np.tile(low, (len(moved) + 1, 1))
     values[np.arange(len(moved)) + 1, moved] = np.concatenate(moves)
     inputs = transform(rows_of(table, values))
-    responds = ~((inputs[1:] == inputs[0]) | (np.isnan(inputs[1:]) & np.isnan(inputs[0])))
+    responds = differs(inputs[0], inputs[1:])
     source = np.where(responds.any(axis=0), moved[responds.argmax(axis=0)], -1)
     if (responds & (moved[:, None] != source)).any():
         return None

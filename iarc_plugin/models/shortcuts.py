@@ -57,6 +57,8 @@ class QuickEstimator(Estimator):
         encoding = None if isinstance(predict, Tails) and self.steps else _encoding(front, table)
         if encoding is None:
             return None if predict is None else Shortcut(predict, front)
+        if issparse(example) and library_and_name(self.final)[0] == "sklearn":  # It checks an array much faster.
+            example = example.toarray()
         predict = predict or partial(_as_given, Estimator(self.final).predict, example[:0])
         return Shortcut(partial(_encoded, predict, encoding))
 
