@@ -35,7 +35,7 @@ class Evolution:
 
     def run(self) -> Evolution:
         space, fee = self.space, self.attempt.fee
-        if self.attempt.shortcut and tree_steps.suffices(space):
+        if self.attempt.shortcut and not self.attempt.scouts and tree_steps.suffices(space):
             (self.population,) = self.evaluate(always=tree_steps.from_scratch(space, self.near, fee, self._seed))
             return self
         self.population = self.evolve(self.seed())

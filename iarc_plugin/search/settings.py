@@ -22,17 +22,18 @@ class Attempt:
     repairs: bool = True  # Whether it starts from the rows as stage 1 left them.
 
 
-SPARES = 4  # They differ clearly, so one of them nearly always passes.
 FIRST = Attempt()
 # People want few changes, and want them soon, more than the last few per cent of distance.
 LIKELY = replace(FIRST, fee=0.25, generations=3)
-_SECOND = Attempt(generations=16, scouts=24, solves=True, spares=SPARES, guesses=False, shortcut=False)
+_SECOND = Attempt(generations=16, scouts=24, solves=True, guesses=False)
 ATTEMPTS = [
     FIRST,
     _SECOND,
-    replace(_SECOND, law_price=10.0, shortcut=True),  # This is dearer than nearly any answer that keeps them.
+    replace(_SECOND, law_price=10.0),  # This is dearer than nearly any answer that keeps them.
     replace(_SECOND, learned_laws=False, repairs=False),  # Only what the user stated still holds.
 ]
+
+SPARES = 4  # For a row whose answers were rejected. They differ clearly, so one of them nearly always passes.
 
 # The cost of a candidate, beside its distance.
 COST_A_SUSPECT = 3.0  # A change in a row that breaks a formula: one typo is likelier than many wrong cells.

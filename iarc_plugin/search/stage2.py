@@ -58,11 +58,11 @@ def search(
     """
     held, read, width = np.broadcast_to(held, origin.shape), query.read_by_model, origin.shape[1]
     ids = idle_ids(query.aim.scorer, near.normal, laws, query.limits) & ~read  # No attempt gains by changing these.
-    if query.aim.scorer.is_random:  # A search picks lucky draws, so verification often rejects its best answer.
-        attempts = [replace(attempt, spares=settings.SPARES) for attempt in attempts]
-    for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
+
+    def made(attempt: Attempt, positions: np.ndarray) -> Answers:
+        """What one attempt proposes for some of the rows."""
         size, found = _rows_in_step(query, attempt), []
-        for rows in np.split(waiting, range(size, len(waiting), size)):
+        for rows in np.split(positions, range(size, len(positions), size)):
             part = query if len(rows) == len(query) else query.take(rows)
             start = origin[rows] if attempt.repairs else part.rows.values
             staying = held[rows] & attempt.guesses | ids[rows]
@@ -70,8 +70,7 @@ def search(
             space = Space(part, start, bounds, laws if attempt.learned_laws else laws.stated(), near.normal)
             run = Evolution(space, near, attempt, [seed, 0])
             try:
-                run.run()
-                answers = _answers(space, diversity.several(run, seed))
+                answers = _answers(space, diversity.several(run.run(), seed))
             except KeyboardInterrupt:
                 submit(Answers.join([*found, _answers(space, run.best).placed_at(rows)], width))
                 raise
@@ -79,7 +78,15 @@ def search(
             if attempt.law_price < np.inf or not attempt.learned_laws:
                 notes |= reasons.laws_given_up(answers, laws, near.normal.table)
             found.append(replace(answers, reasons=notes).placed_at(rows))
-        waiting = np.intersect1d(waiting, submit(Answers.join(found, width)), assume_unique=True)
+        return Answers.join(found, width)
+
+    for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
+        proposed = made(attempt, waiting)
+        waiting = np.intersect1d(waiting, submit(proposed), assume_unique=True)
+        # Verification rejects an answer where a shortcut, single precision or a lucky draw has misled the search.
+        if len(waiting) and len(rejected := np.intersect1d(waiting, proposed.owner)):
+            wary = replace(attempt, shortcut=False, spares=settings.SPARES)
+            waiting = np.intersect1d(waiting, submit(made(wary, rejected)), assume_unique=True)
         if not len(waiting):
             return
 

@@ -7,6 +7,8 @@ from sklearn.base import clone
 
 from iarc_plugin import IARC, CausalModel, Constraints, Detector, PaperIARC
 from iarc_plugin.baselines import FACE
+from iarc_plugin.search import settings
+from iarc_plugin.search.neighbours import Neighbours
 from tests.core.tables import NO_LAWS, above, best, fitted, kinds, people, readings, row
 
 HEAT = CausalModel([("speed", "heat", 1)])
@@ -256,3 +258,26 @@ def test_a_clone_has_the_same_arguments_and_answers(method, own):
     assert twin.get_params().items() >= {"random_state": 3, **own}.items()
     first, second = (best(explainer.fit(readings()).explain(row(speed=62.0))) for explainer in (original, twin))
     assert first.equals(second)
+
+
+def test_neighbours_are_the_nearest_by_the_costs_of_change():
+    train = people(300).drop(columns=["id", "seen"])
+    explainer = fitted(above("income", 50), train, constraints=Constraints(costs={"job": 3.0, "age": 0.5}))
+    near = Neighbours(explainer.usual_aims_[0], explainer.limits_, explainer.normal_)
+    rows = explainer.table_.read(people(5, seed=1)).values
+
+    def distances(others):
+        gaps = np.abs(others - rows[:, None])
+        return (
+            np.where(explainer.table_.categorical, gaps > 0, gaps / explainer.normal_.scale) @ explainer.limits_.costs
+        )
+
+    assert np.allclose(distances(near.nearest(rows, 4)), np.sort(distances(near.pool))[:, :4])
+
+
+def test_rows_that_evolve_in_several_runs_get_the_same_answers(monkeypatch):
+    explainer, rows = fitted(above("speed + load / 5", 70)), readings(7, seed=1).assign(speed=75.0)
+    together = explainer.explain(rows).counterfactuals
+    monkeypatch.setattr(settings, "WORKING_CELLS", 3_000)  # This holds two rows.
+    pd.testing.assert_frame_equal(explainer.explain(rows).counterfactuals, together)
+    assert len(together) == len(rows)
