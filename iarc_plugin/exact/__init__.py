@@ -1,7 +1,7 @@
 """The nearest answer on a tree model, with proof.
 
 For one row, `choices` lists where each cell may go, and `leaves` what each tree can then reach. `formulation` joins
-them and the `linear` laws in an integer `program`, and `method` solves that and says what it has proven.
+them, the `aims` and the `linear` laws in an integer `program`, and `method` solves that and says what it has proven.
 """
 
 from iarc_plugin.exact.method import Exact

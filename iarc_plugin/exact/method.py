@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -12,31 +11,27 @@ from typing import Any
 import numpy as np
 
 from iarc_plugin.causal import CausalModel
+from iarc_plugin.exact.aims import ways_to_meet
 from iarc_plugin.exact.choices import choices_of, distance
 from iarc_plugin.exact.formulation import Formulation, leaders_of
-from iarc_plugin.exact.linear import Condition, conditions
+from iarc_plugin.exact.linear import conditions
 from iarc_plugin.exact.program import Program, Solution, TooLarge
 from iarc_plugin.explainer import Explainer
-from iarc_plugin.models.goals import Classes
 from iarc_plugin.models.readings import PROBABILITY, has_output
 from iarc_plugin.models.trees.ensemble import Ensemble
-from iarc_plugin.models.trees.libraries import from_shares
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, Aim, Answers, Query
+from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, Answers, Query
 from iarc_plugin.search import settings, stage2
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.neighbours import Neighbours
-from iarc_plugin.search.tree_steps import accepted_sums, last_accepted
 from iarc_plugin.tables import Constraints
 from iarc_plugin.tables.rows import differs
 from iarc_plugin.verification import Submit
 
 TOLERANCE = 1e-4  # An answer is proven nearest if none is nearer by this many times one plus its distance.
 _SEARCH = replace(settings.FIRST, fee=0.0, guesses=False)
-_LOCATED = 1e-7  # The ends of the accepted sums are known to within this share of the trees' reach.
 _SINGLE_SUMS = 1e-4  # How far a model that adds in single precision may be from our sums, as a share of its scores.
 _REJECTED = "the program's nearest point failed verification"
-_HOPELESS = -50.0  # the logit of a class that plays no part
 
 
 class Exact(Explainer):
@@ -130,7 +125,7 @@ class Exact(Explainer):
         """The nearest verified answer; a distance below which there is none; and what kept the two apart, if any."""
         normal, grid, least, obstacle = self.normal_, query.rows.grid, [], _REJECTED
         ends = {False: trees.bins.ends(grid), True: trees.safe_ends(grid, normal)}
-        for accepted in _ways_to_meet(query.aim, trees):
+        for way in ways_to_meet(query.aim, trees):
             bound = 0.0
             for cautious in (False, True):
                 budget = _loosened(self._length(query, best))
@@ -141,7 +136,7 @@ class Exact(Explainer):
                 solution = Solution(None, np.inf)
                 try:
                     if all(len(own.cost) for own in choices):
-                        problem = query, normal, self.laws_, trees, choices, accepted, budget, cautious
+                        problem = query, normal, self.laws_, trees, choices, way[cautious], budget, cautious
                         formulation = Formulation(*problem, Program(deadline))
                         solution = formulation.program.solve()
                 except TooLarge:
@@ -180,25 +175,6 @@ class Exact(Explainer):
 
     def _length(self, query: Query, answers: Answers) -> float:
         return distance(query, self.normal_, answers.values[0]) if len(answers.owner) else np.inf
-
-
-def _ways_to_meet(aim: Aim, trees: Ensemble) -> Iterator[list[Condition]]:
-    """Lists of conditions on the trees' sums. Every row that meets the aim meets all those of one list."""
-    slack, classes = _LOCATED * trees.reach, np.eye(len(trees.base))
-    if len(classes) == 1:
-        floor, ceiling = accepted_sums(aim, trees)
-        yield from [[Condition(classes[0], floor - slack, ceiling + slack)]] * bool(floor <= ceiling)
-        return
-    # A wanted class must lead each unwanted one by as much as it would have to if there were only those two.
-    assert isinstance(aim.goal, Classes)
-    wanted, are_shares = np.array(aim.goal.wanted), trees.link is from_shares
-    winner, loser = wanted.argmax(), wanted.argmin()
-    alone = classes[[winner, loser]]  # the sums at which each of the two is certain
-    alone = alone if are_shares else _HOPELESS * (2 - alone - alone.sum(axis=0))
-    won, lost = last_accepted(aim, alone[:1], alone[1:])[0, [winner, loser]]
-    own, other, lead = (lost, won, 0.0) if are_shares else (1.0, 1.0, won - lost)
-    for winner in classes[wanted]:
-        yield [Condition(own * winner - other * loser, lead - slack, np.inf) for loser in classes[~wanted]]
 
 
 def _loosened(length: float) -> float:

@@ -54,26 +54,29 @@ def shortened(space: Space, best: Population, fee: float, seed: list[int]) -> np
     return space.scaled(_genes(space, best.genes, walked, values), STRETCHES)
 
 
-def accepted_sums(aim: Aim, trees: Ensemble) -> tuple[float, float]:
-    """The least and the most of the sums that meet the aim, for a model with one. They cross if there is none."""
+def accepted_sums(aim: Aim, trees: Ensemble, leeway: float = 0.0) -> tuple[float, float]:
+    """The least and the most of the sums that meet the aim, for a model with one. They cross if there is none.
+
+    A loss of up to `leeway` counts as meeting it.
+    """
     ends = 2 * trees.reach * np.array([[-1.0], [1.0]])
     low, high = ends
     for _ in range(_ZOOMS):
         points = low + _POINTS * (high - low)
         loss = aim.loss(aim.scorer.outputs_at(points))
-        if loss[k := loss.argmin()] <= 0:
-            floor, ceiling = last_accepted(aim, points[[k, k]], ends)[:, 0]
+        if loss[k := loss.argmin()] <= leeway:
+            floor, ceiling = last_accepted(aim, points[[k, k]], ends, leeway)[:, 0]
             return floor, ceiling
         low, high = points[max(k - 1, 0)], points[min(k + 1, len(points) - 1)]
     return np.inf, -np.inf
 
 
-def last_accepted(aim: Aim, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+def last_accepted(aim: Aim, inside: np.ndarray, outside: np.ndarray, leeway: float = 0.0) -> np.ndarray:
     """The furthest sums that meet the aim, on the way from each of some that do to others."""
     lines = np.arange(len(inside))
     for _ in range(_ZOOMS):
         points = inside[:, None] + _POINTS * (outside - inside)[:, None]
-        missed = aim.loss(aim.scorer.outputs_at(points.reshape(-1, inside.shape[1]))).reshape(len(lines), -1) > 0
+        missed = aim.loss(aim.scorer.outputs_at(points.reshape(-1, inside.shape[1]))).reshape(len(lines), -1) > leeway
         missed[:, -1] = True
         first = missed.argmax(axis=1).clip(min=1)
         inside, outside = points[lines, first - 1], points[lines, first]

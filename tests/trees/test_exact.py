@@ -18,7 +18,7 @@ from iarc_plugin import CausalModel, Constraints, Target, compare, methods
 from iarc_plugin.evaluation.run import _chosen
 from iarc_plugin.exact import Exact
 from iarc_plugin.query import Answers
-from tests.trees.small import EVERY_ROW, MODELS, TRAIN, found_and_least, model_and_target
+from tests.trees.small import EVERY_ROW, MODELS, RISK, TRAIN, found_and_least, model_and_target
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 NUMBERS = TRAIN.drop(columns="site")
@@ -49,6 +49,24 @@ def test_it_proves_what_brute_force_finds(name, aided, request):
     rows, exact = TRAIN[~meets(TRAIN)].head(6), Exact(model, time_limit=60).fit(TRAIN)
     result = exact.explain(rows, target=target)
     assert_proven(result, *found_and_least(exact, result, rows, EVERY_ROW[meets(EVERY_ROW)]))
+
+
+def test_a_row_that_scores_exactly_the_threshold_is_an_answer():
+    model, _, meets = model_and_target("isolation")
+    rows, exact = TRAIN[~meets(TRAIN)].iloc[30:50], Exact(model, time_limit=60).fit(TRAIN)
+    result = exact.explain(rows)
+    assert (model.decision_function(result.counterfactuals) == 0).any()
+    assert_proven(result, *found_and_least(exact, result, rows, EVERY_ROW[meets(EVERY_ROW)]))
+
+
+@pytest.mark.parametrize(("classes", "target"), [(2, 0), (2, 1), (3, 1)])
+def test_a_tied_vote_goes_to_the_earlier_class(classes, target):
+    front = model_and_target("forest")[0][0]
+    model = make_pipeline(front, RandomForestClassifier(4, random_state=0))
+    model.fit(TRAIN[:80], pd.qcut(RISK[:80], classes, labels=False))
+    rows, exact = TRAIN[model.predict(TRAIN) != target].head(8), Exact(model, time_limit=60).fit(TRAIN)
+    result = exact.explain(rows, target=target)
+    assert_proven(result, *found_and_least(exact, result, rows, EVERY_ROW[model.predict(EVERY_ROW) == target]))
 
 
 def test_it_agrees_with_brute_force_under_every_kind_of_constraint(unaided):
