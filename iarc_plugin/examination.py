@@ -45,7 +45,7 @@ def suspectable(rows: np.ndarray, read: np.ndarray, examiner: Examiner) -> np.nd
     binding = laws.members[[law.exact or not law.learned for law in laws.laws]]
     tied = (read @ binding.T) @ binding | read @ laws.followers.T
     names_rows = normal.serial | (normal.table.low == normal.table.high)
-    return read | ((tied | normal.impossible(rows) | examiner.model.is_sentinel(rows)) & ~names_rows)
+    return read | ((tied | normal.impossible(rows) | examiner.model.profile.is_sentinel(rows)) & ~names_rows)
 
 
 def examine(query: Query, examiner: Examiner) -> Diagnosis:
@@ -112,9 +112,9 @@ class Examination:
             with np.errstate(all="ignore"):
                 surprises = examiner.testimony.surprises(values)
             formulas = np.array([law.exact for law in examiner.testimony.laws], dtype=bool)
-            gross = (surprises > GROSS_SURPRISE * ~formulas).any(axis=1) | examiner.model.is_sentinel(values).any(
-                axis=1
-            )
+            gross = (surprises > GROSS_SURPRISE * ~formulas).any(axis=1) | examiner.model.profile.is_sentinel(
+                values
+            ).any(axis=1)
             diagnosis = self.diagnose(passed[gross], -GROSS_EVIDENCE, anywhere=True)
             found |= {p: d for p, d in zip(passed[gross].tolist(), diagnosis.each(), strict=True) if d.faulty}
         return found
@@ -128,7 +128,11 @@ class Examination:
     def run_on(self) -> dict[int, list[int]]:
         """By position, the counters that the model reads and that have run past the training rows."""
         flagged = np.flatnonzero(self.flagged)
-        cells = self.fit().model.run_on(self.rows.values[flagged]) & self.fit.read if len(flagged) else np.zeros((0, 0))
+        cells = (
+            self.fit().model.profile.run_on(self.rows.values[flagged]) & self.fit.read
+            if len(flagged)
+            else np.zeros((0, 0))
+        )
         return {int(p): np.flatnonzero(row).tolist() for p, row in zip(flagged, cells, strict=True) if row.any()}
 
     @cached_property

@@ -87,9 +87,10 @@ class IARC(Explainer):
         """Restore the cells at fault, and take the rows that this does not settle safely inside."""
         rows, examiner = query.rows, self._examiner()
         # What the model does not read, and no law ties to what it reads, merely tags the row. So does a counter.
-        held = ~suspects(query, examiner) | examiner.model.run_on(rows.values)
+        held = ~suspects(query, examiner) | examiner.model.profile.run_on(rows.values)
         held |= idle_ids(self.scorer_, self.normal_, self.laws_, query.limits) & ~query.read_by_model
-        origin, waiting, caveats = rows.values, np.arange(len(query)), {}
+        origin, waiting = rows.values, np.arange(len(query))
+        caveats: dict[int, str] = {}
         if query.aim.clears_alarms:
             diagnosis = examine(query, examiner)
             submit.diagnoses = dict(enumerate(diagnosis.each()))
@@ -102,7 +103,7 @@ class IARC(Explainer):
                 waiting = unsettled
 
         is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
-        query = query.aimed(query.aim, examiner.model.few_values)
+        query = query.aimed(query.aim, examiner.model.profile.few_values)
         self._propose_safe(query, origin, self._likely_laws, held, waiting[~is_adrift], submit)
         self._propose_safe(query, origin, stage1.without_patterns(self._likely_laws), held, waiting[is_adrift], submit)
         caveats |= dict.fromkeys(waiting[is_adrift].tolist(), "learned laws gave way, as the row breaks too many")

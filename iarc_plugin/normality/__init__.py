@@ -1,6 +1,6 @@
 """What normal rows look like, which cells of a row are at fault, and what they should have been.
 
-`model` is the density, `faults`, `spreading` and `reversals` propose accounts of a row, `inquiry` weighs them,
+`faults`, `spreading` and `reversals` propose accounts of a row, and `inquiry` weighs them by the `model`.
 `restoring` turns the best into a row, and `blame` ranks the cells. `Examiner` puts these together.
 """
 

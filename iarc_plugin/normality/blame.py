@@ -35,9 +35,11 @@ def blame(
     unusual = _causes_first(unusual, unusual > UNUSUAL, UNUSUAL, laws)
     if at_fault.any():
         deviation = np.where(
-            (faults == Fault.WRONG_VALUE) & np.isnan(model.shared), interval / (2 * INTERVAL_DEVIATIONS), scale
+            (faults == Fault.WRONG_VALUE) & np.isnan(model.profile.shared), interval / (2 * INTERVAL_DEVIATIONS), scale
         )
-        off = np.where(model.is_number, np.abs(rows - restored) / deviation.clip(FINEST * scale, scale), WRONG_CATEGORY)
+        off = np.where(
+            model.profile.is_number, np.abs(rows - restored) / deviation.clip(FINEST * scale, scale), WRONG_CATEGORY
+        )
         least = np.maximum(unusual.max(axis=1), UNUSUAL)
         unusual = np.where(at_fault, np.hypot(np.nan_to_num(off), least[:, None]), unusual)
         unusual = _causes_first(unusual, at_fault, least, laws)

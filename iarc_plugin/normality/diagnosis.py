@@ -50,7 +50,7 @@ class Examiner:
 
     def __init__(self, model: NormalModel, testimony: Testimony, laws: Laws) -> None:
         self.model, self.testimony = model, testimony
-        self._inquiry = Inquiry(model, testimony, Reversals.fit(laws, testimony.normal, model.is_number))
+        self._inquiry = Inquiry(model, testimony, Reversals.fit(laws, testimony.normal, model.profile.is_number))
 
     def diagnose(
         self, rows: np.ndarray, grid: Grid, blamable: np.ndarray, gain: float, referee: Referee | None = None
@@ -70,7 +70,7 @@ class Examiner:
                 owner, evidence, found = self._likeliest(rows, part, grid, blamable, -gain, referee)
                 at, found = owner[evidence > -gain], found.take(evidence > -gain)
                 restored[at], faults[at], low[at], high[at] = found.values, found.faults, found.low, found.high
-                before, after = self.model.readable(rows[part]), self.model.readable(restored[part])
+                before, after = self.model.profile.readable(rows[part]), self.model.profile.readable(restored[part])
                 blames[part] = blame(before, after, faults[part], (high - low)[part], self.model, self.testimony)
         return Diagnosis(faults, restored, low, high, blames)
 
@@ -84,7 +84,7 @@ class Examiner:
         return evidence
 
     def _parts(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        size = max(1, WORKING_CELLS // (rows.shape[1] * self.model.components))
+        size = max(1, WORKING_CELLS // (rows.shape[1] * self.model.density.components))
         return (np.arange(start, min(start + size, len(rows))) for start in range(0, len(rows), size))
 
     def _likeliest(
@@ -97,7 +97,7 @@ class Examiner:
         referee: Referee | None,
     ) -> tuple[np.ndarray, np.ndarray, Restored]:
         """For the rows at `part` with a fault that may reach `least`: their positions, its nats, and its undoing."""
-        readable = self.model.readable(rows[part])
+        readable = self.model.profile.readable(rows[part])
         accounts, odds = self._inquiry.accounts(readable, np.broadcast_to(blamable, rows.shape)[part], least)
         behind = odds[accounts.owner.searchsorted(accounts.owner)] - odds
         contending = np.flatnonzero((odds > least) & (behind < CONTENDING + abs(least) * bool(referee)))

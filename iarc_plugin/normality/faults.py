@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.normality.conversions import FACTORS, IS_UNIT, OFFSETS
-from iarc_plugin.normality.model import SINGLE_PRECISION, NormalModel
+from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.profile import SINGLE_PRECISION
 
 # The price of each fault, in nats: how much likelier it must make a row to be believed.
 WRONG_VALUE_COST = 4.0
@@ -103,7 +104,7 @@ def wrong_values(suspects: Suspects, rivals: np.ndarray, model: NormalModel) -> 
     """The cell has nothing to do with the row. A number is set free; a category makes way for one of its rivals."""
     wrong = suspects.log_wrong - WRONG_VALUE_COST
     tried = ~np.isnan(rivals) & (rivals != suspects.written[:, None])
-    tried[:, 0] |= model.is_number[suspects.cells]
+    tried[:, 0] |= model.profile.is_number[suspects.cells]
     which, rival = tried.nonzero()
     # In some columns that is no fault, but the way that they are.
     odd = suspects.at(model.log_odd(suspects.accounts.values))
@@ -124,10 +125,10 @@ def bursts(accounts: Accounts, open_cells: np.ndarray, log_wrong: np.ndarray, mo
     """
     deviations, found = model.deviations(accounts.values), []
     for cells, least in [
-        (model.is_sentinel(accounts.values), 2),
+        (model.profile.is_sentinel(accounts.values), 2),
         *((deviations > far, LEAST_BURST) for far in FAR_OUT),
     ]:
-        cells = cells & model.is_number & open_cells
+        cells = cells & model.profile.is_number & open_cells
         if len(which := np.flatnonzero(cells.sum(axis=1) >= least)):
             burst, cells = accounts.take(which), cells[which]
             burst.values[cells], burst.faults[cells] = np.nan, Fault.WRONG_VALUE
@@ -140,19 +141,23 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     """The decimal point slipped, or the number is in another unit."""
     cells = suspects.cells[:, None]
     meant = suspects.written[:, None] * FACTORS + OFFSETS
-    fits = model.is_number[cells] & in_reach(meant, cells, model) & (np.abs(meant) > model.step[cells] / 2)
-    which, way = (fits & ~model.is_blur(meant, cells)).nonzero()
+    fits = (
+        model.profile.is_number[cells] & in_reach(meant, cells, model) & (np.abs(meant) > model.profile.step[cells] / 2)
+    )
+    which, way = (fits & ~model.profile.is_blur(meant, cells)).nonzero()
     cells, meant, is_unit = suspects.cells[which], meant[which, way], IS_UNIT[way]
     stretch = np.log(FACTORS[way])  # Densities thin out as values are multiplied.
     # But a number with few decimals is still one of few values once it is multiplied by ten.
-    counted = ~is_unit & (stretch < 0) & (model.step[cells] > 0)
+    counted = ~is_unit & (stretch < 0) & (model.profile.step[cells] > 0)
     stretch = np.where(counted, np.where(_on_grid(meant, cells, model), 0, stretch - OFF_GRID_COST), stretch)
     # And a slip that was rounded to a digit or two fits too many values to be told from a sound number.
     written = suspects.written[which]
-    digits = np.where(_on_grid(written, cells, model), np.log(np.abs(written) / model.step[cells]), np.inf)
+    digits = np.where(_on_grid(written, cells, model), np.log(np.abs(written) / model.profile.step[cells]), np.inf)
     stretch = np.where(is_unit, stretch, np.minimum(stretch, digits))
     odds = (
-        stretch - model.conversion_costs[cells, way] - AROUND_ZERO_COST * (model.least[cells] * model.most[cells] < 0)
+        stretch
+        - model.profile.conversion_costs[cells, way]
+        - AROUND_ZERO_COST * (model.profile.least[cells] * model.profile.most[cells] < 0)
     )
     return suspects.charged(which, np.where(is_unit, Fault.UNIT, Fault.SLIP), meant, odds)
 
@@ -160,8 +165,13 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
 def swaps(suspects: Suspects, doubts: np.ndarray, model: NormalModel) -> Accounts:
     """Two numbers were written into each other's column. `doubts` has a line for each suspect."""
     accounts, cells, written = suspects.accounts, suspects.cells[:, None], suspects.written[:, None]
-    fits = in_reach(accounts.values, cells, model) & in_reach(written, np.arange(len(model.step)), model)
-    fits &= model.is_amount & model.is_amount[cells] & (accounts.faults == Fault.NONE) & (accounts.values != written)
+    fits = in_reach(accounts.values, cells, model) & in_reach(written, np.arange(len(model.profile.step)), model)
+    fits &= (
+        model.profile.is_amount
+        & model.profile.is_amount[cells]
+        & (accounts.faults == Fault.NONE)
+        & (accounts.values != written)
+    )
     if fits.shape[1] > SWAP_PARTNERS:
         fits &= np.argsort(-np.where(fits, doubts, -np.inf), axis=1, kind="stable").argsort(axis=1) < SWAP_PARTNERS
     which, other = fits.nonzero()
@@ -174,12 +184,12 @@ def swaps(suspects: Suspects, doubts: np.ndarray, model: NormalModel) -> Account
 
 def in_reach(values: np.ndarray, cells: np.ndarray | int, model: NormalModel) -> np.ndarray:
     """Whether each value is one that its column could well hold."""
-    least, most = model.least[cells], model.most[cells]
+    least, most = model.profile.least[cells], model.profile.most[cells]
     beyond = REACH * (most - least)
     floor = np.where(least < 0, least - beyond, np.maximum(least - beyond, least / 2))
     return (values >= floor) & (values <= most + beyond)
 
 
 def _on_grid(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
-    steps = values / np.where(model.step[cells] > 0, model.step[cells], np.inf)
+    steps = values / np.where(model.profile.step[cells] > 0, model.profile.step[cells], np.inf)
     return np.abs(steps - steps.round()) <= SINGLE_PRECISION * np.abs(steps)

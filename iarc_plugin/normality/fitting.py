@@ -17,7 +17,7 @@ def fit_examiner(every: np.ndarray, accepted: np.ndarray, normal: Normal, laws: 
     """`every` holds the training rows in their own order, and `accepted` marks those that the detector passes."""
     table, testimony = normal.table, Testimony(laws, normal)
     every = np.where((every >= table.low) & (every <= table.high), every, np.nan)  # The range leaves out sentinels.
-    numbers = np.flatnonzero(~table.categorical)
+    numbers = np.flatnonzero(~table.categorical).tolist()
     # A far value that keeps a firm law, such as a short daily peak, is no error.
     vouched = ((surprises := testimony.surprises(every)) <= UNUSUAL) @ testimony.members
     vouched &= ~((surprises > UNUSUAL) @ testimony.members)

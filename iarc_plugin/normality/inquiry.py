@@ -76,7 +76,11 @@ class Inquiry:
         count = (accounts.faults > Fault.NONE).sum(axis=1)
         further = COST_OF_WIDTH * np.log(max(accounts.values.shape[1] / NARROW, 1))
         prior = accounts.prior - further * (count - 1).clip(min=0)
-        return prior + self.model.log_density(accounts.values) - self.testimony.objections(accounts.values).sum(axis=1)
+        return (
+            prior
+            + self.model.density.log_density(accounts.values)
+            - self.testimony.objections(accounts.values).sum(axis=1)
+        )
 
     def _extended(self, accounts: Accounts, blamable: np.ndarray, turn: Round) -> Accounts:
         """Each account with one more fault, of each kind, in each of its most doubtful cells."""

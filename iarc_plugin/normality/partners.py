@@ -14,16 +14,22 @@ LEAST_CORRELATION = 0.3  # with all other cells held fixed
 def partners(model: NormalModel, laws: Testimony) -> dict[int, list[int]]:
     """For each feature that has any: its causes, or else the features most closely tied to it."""
     found: dict[int, list[int]] = {}
-    for a, b, _ in model.categories.links:
-        found.setdefault(int(model.labels[a]), []).append(int(model.labels[b]))
-        found.setdefault(int(model.labels[b]), []).append(int(model.labels[a]))
-    if len(model.numbers):
-        precision = np.linalg.inv(np.average(model.mixture.covariances, axis=0, weights=model.mixture.weights))
+    for a, b, _ in model.density.categories.links:
+        found.setdefault(int(model.profile.labels[a]), []).append(int(model.profile.labels[b]))
+        found.setdefault(int(model.profile.labels[b]), []).append(int(model.profile.labels[a]))
+    if len(model.profile.numbers):
+        precision = np.linalg.inv(
+            np.average(model.density.mixture.covariances, axis=0, weights=model.density.mixture.weights)
+        )
         roots = np.sqrt(precision.diagonal())
         correlations = np.abs(precision / roots / roots[:, None]) - np.eye(len(roots))
         # A hint stands for the category that moves it most.
         pulls = [np.exp(shares) @ (effects - np.exp(shares) @ effects) ** 2 for shares, effects in _hinting(model)]
-        features = np.r_[model.numbers, model.labels[np.argmax(pulls, axis=0)] if pulls else []].astype(int).tolist()
+        features = (
+            np.r_[model.profile.numbers, model.profile.labels[np.argmax(pulls, axis=0)] if pulls else []]
+            .astype(int)
+            .tolist()
+        )
         for j, row in zip(features, correlations, strict=True):
             close = [features[k] for k in np.argsort(-row, kind="stable")[:MOST_PARTNERS] if row[k] > LEAST_CORRELATION]
             found.setdefault(j, []).extend(k for k in close if k != j)
@@ -35,4 +41,4 @@ def partners(model: NormalModel, laws: Testimony) -> dict[int, list[int]]:
 
 
 def _hinting(model: NormalModel) -> list[tuple[np.ndarray, np.ndarray]]:
-    return list(zip(model.categories.log_shares, model.hints.effects, strict=True))
+    return list(zip(model.density.categories.log_shares, model.density.hints.effects, strict=True))

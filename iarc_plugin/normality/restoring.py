@@ -35,21 +35,21 @@ class Restored(NamedTuple):
 
 def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalModel, laws: Testimony) -> Restored:
     """`written` holds each account's row as it came. Free cells are filled in turn, so that they suit each other."""
-    grid = replace(grid, occurring=model.few_values) if model.few_values else grid
+    grid = replace(grid, occurring=model.profile.few_values) if model.profile.few_values else grid
     values, (low, high) = accounts.values.copy(), np.full((2, *written.shape), np.nan)
     if not len(values):
         return Restored(values, accounts.faults, low, high, np.zeros(0))
-    wrong = (accounts.faults == Fault.WRONG_VALUE) & model.is_number
+    wrong = (accounts.faults == Fault.WRONG_VALUE) & model.profile.is_number
     which, cells = wrong.nonzero()
     if len(which):
         doubtful = wrong | (accounts.faults == Fault.FOLLOWED)
-        low[wrong], middle, high[wrong] = model.estimate(np.where(doubtful, np.nan, values)[which], cells).T
+        low[wrong], middle, high[wrong] = model.density.estimate(np.where(doubtful, np.nan, values)[which], cells).T
         first = np.isnan(values[wrong]) & np.r_[True, np.diff(which) > 0]
         values[which[first], cells[first]] = middle[first]
     while (free := wrong & np.isnan(values)).any():
         which = np.flatnonzero(free.any(axis=1))
         cells = free[which].argmax(axis=1)
-        values[which, cells] = model.estimate(values[which], cells)[:, 1]
+        values[which, cells] = model.density.estimate(values[which], cells)[:, 1]
 
     misfit = _keep_laws(values, low, high, wrong & np.isnan(accounts.values), model, laws)
     mended = ~np.isin(accounts.faults, (Fault.NONE, Fault.ODD))
@@ -57,15 +57,15 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
     objections = laws.objections(values).sum(axis=1)
     misfit += objections - laws.objections(accounts.values).sum(axis=1)
     # A cell may have been suspected only on the way to the true faults, and be fine once those are mended.
-    is_seen = (written >= model.least) & (written <= model.most)
+    is_seen = (written >= model.profile.least) & (written <= model.profile.most)
     if (cleared := wrong & is_seen & (np.abs(written - (low + high) / 2) <= CLEARED * (high - low))).any():
         cleared &= (laws.objections(np.where(cleared, written, values)).sum(axis=1) <= objections)[:, None]
         values[cleared], low[cleared], high[cleared] = written[cleared], np.nan, np.nan
 
     # An undone slip is as exact as the number that was written.
-    exact = (accounts.faults > Fault.NONE) & ~wrong & model.is_amount
+    exact = (accounts.faults > Fault.NONE) & ~wrong & model.profile.is_amount
     converted = np.isin(accounts.faults, (Fault.SLIP, Fault.UNIT)) & (np.abs(values) > np.abs(written))
-    rounding = np.where(converted, np.nan_to_num(np.abs(values / written), posinf=1) * model.step / 2, 0.0)
+    rounding = np.where(converted, np.nan_to_num(np.abs(values / written), posinf=1) * model.profile.step / 2, 0.0)
     low, high = np.where(exact, values - rounding, low), np.where(exact, values + rounding, high)
     low, high = (np.where(np.isnan(low), np.nan, end) for end in (np.fmin(low, values), np.fmax(high, values)))
     return Restored(values, _named(accounts.faults, written, values, model), grid.snap(low), grid.snap(high), misfit)
@@ -86,7 +86,7 @@ def _keep_laws(
                 solved = values[which]
                 solved[:, cause] = cause_that_fits(law, cause, solved, laws.normal)
                 which, solved = (part[in_reach(solved[:, cause], cause, model)] for part in (which, solved))
-                loss = model.log_density(values[which]) - model.log_density(solved)
+                loss = model.density.log_density(values[which]) - model.density.log_density(solved)
                 cost[which] += loss.clip(min=0) + CAUSE_COST * (not law.exact)
                 values[which], free[which, cause] = solved, not law.exact
     for law in laws.leading:
@@ -103,9 +103,15 @@ def _keep_laws(
 def _named(faults: np.ndarray, written: np.ndarray, values: np.ndarray, model: NormalModel) -> np.ndarray:
     """A wrong value may show itself to be a sentinel, or, in a column of very few values, a slip."""
     wrong, places = faults == Fault.WRONG_VALUE, np.log10(written / values)
-    slipped = wrong & model.is_amount & ~model.is_number & (np.abs(places - places.round()) < 1e-6) & (places != 0)
+    slipped = (
+        wrong
+        & model.profile.is_amount
+        & ~model.profile.is_number
+        & (np.abs(places - places.round()) < 1e-6)
+        & (places != 0)
+    )
     # And a slip whose undoing rounds to a quite different value was none.
     missed = (faults == Fault.SLIP) & ~(np.abs(places - places.round()) < SLIP_SLACK)
-    cases = [wrong & model.is_sentinel(written), slipped, missed]
+    cases = [wrong & model.profile.is_sentinel(written), slipped, missed]
     named = np.select(cases, [Fault.SENTINEL, Fault.SLIP, Fault.WRONG_VALUE], faults)
     return np.where((values == written) | (faults == Fault.ODD), Fault.NONE, named).astype(np.int8)

@@ -87,6 +87,6 @@ class Reversals:
         marks = np.where(followed, Fault.FOLLOWED, Fault.NONE).astype(np.int8)
         marks[at], followed[at] = Fault.WRONG_VALUE, False
         odds = model.log_wrong(written.values)[at] + np.log(np.sqrt(2 * np.pi) * self.moves[best][at])
-        odds -= ((model.log_slopes(values) - model.log_slopes(written.values)) * followed).sum(axis=1)
+        odds -= ((model.density.log_slopes(values) - model.density.log_slopes(written.values)) * followed).sum(axis=1)
         odds -= WRONG_VALUE_COST + CHOICE_COST + COHERENT_COST * self.is_root[best]
         return [Accounts(written.owner, values, marks, odds).take(np.flatnonzero(followed.any(axis=1)))]

@@ -28,8 +28,8 @@ def respelled(label: Any, categories: Sequence[Any]) -> int | None:
 def misspelt(codes: np.ndarray, categories: Sequence[Any]) -> np.ndarray:
     """Which cells of a training column hold a rare misspelling of a common category."""
     counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(categories))
-    common = np.flatnonzero(counts >= TIMES_COMMONER)
-    rare = np.flatnonzero((counts > 0) & (counts <= MOST_ROWS))
+    common = np.flatnonzero(counts >= TIMES_COMMONER).tolist()
+    rare = np.flatnonzero((counts > 0) & (counts <= MOST_ROWS)).tolist()
     if len(rare) > len(common) + MOST_ROWS**2:  # Where most labels are rare, as names are, many are alike by chance.
         return np.zeros(len(codes), dtype=bool)
     rights = {code: respelled(categories[code], [categories[k] for k in common]) for code in rare}

@@ -18,7 +18,7 @@ def spreading_faults(
     accounts: Accounts, open_cells: np.ndarray, log_wrong: np.ndarray, model: NormalModel, laws: Testimony
 ) -> list[Accounts]:
     """Accounts in which the most unusual cause in each row took its effects along, and they follow it back."""
-    leads = open_cells & model.is_number & laws.followers.any(axis=1)
+    leads = open_cells & model.profile.is_number & laws.followers.any(axis=1)
     if not leads.any():
         return []
     surprises = model.deviations(accounts.values)
@@ -49,7 +49,7 @@ def spreading_faults(
     values, squeeze = laws.followed_back(written[mended.owner], mended.values)
     followed = np.nan_to_num(values - mended.values) != 0
     # A follower keeps its residual on its own scale, so moving it neither gains nor loses density.
-    squeeze += ((model.log_slopes(values) - model.log_slopes(mended.values)) * followed).sum(axis=1)
+    squeeze += ((model.density.log_slopes(values) - model.density.log_slopes(mended.values)) * followed).sum(axis=1)
     marks = np.where(followed & (mended.faults == Fault.NONE), Fault.FOLLOWED, mended.faults).astype(np.int8)
     spread = Accounts(accounts.owner[which[mended.owner]], values, marks, mended.prior - squeeze)
     return [spread.take(np.flatnonzero(followed.any(axis=1)))]
@@ -59,12 +59,12 @@ def _without_followers(suspects: Suspects, model: NormalModel, laws: Testimony) 
     """What each suspect should be, and the log densities of that and of what is written, given what does not follow."""
     written = suspects.accounts.values
     rest = np.where(laws.followers[suspects.cells], np.nan, written)
-    meant = model.estimate(rest, suspects.cells)[:, 1]
+    meant = model.density.estimate(rest, suspects.cells)[:, 1]
     for law in laws.leading:
         if (own := suspects.cells == law.effect).any():
             expected = law.expect(written)
             meant = np.where(own & np.isfinite(expected), expected, meant)
     versions = np.stack([rest, rest, rest])
     versions[:2, np.arange(len(rest)), suspects.cells] = np.full(len(rest), np.nan), meant
-    without, with_meant, with_written = model.log_density(np.vstack(versions)).reshape(len(versions), -1)
+    without, with_meant, with_written = model.density.log_density(np.concatenate(versions)).reshape(len(versions), -1)
     return meant, with_meant - without, with_written - without

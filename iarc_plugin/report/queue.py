@@ -123,7 +123,7 @@ class _Queue:
             line |= {"change": no_answer(findings, position), "fix": NO_CHANGE, "obstacle": reason}
         if suspects:
             fault = self.diagnoses[position].faults[suspects[0]]
-            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(Fault(fault), "")}
+            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(int(fault), "")}
         elif verdict:
             line |= {"cause": WEAK_ALARM if verdict == BORDERLINE else RARE_MIX}
         changed = {step.feature for step in best}

@@ -34,45 +34,27 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
     if not len(rows := np.flatnonzero(diagnosis.faulty)):
         return Restoration(Answers.join([], before.shape[1]), before, {})
     query, diagnosis = query.take(rows), diagnosis.take(rows)
-    written, at_fault = before[rows], diagnosis.faults > Fault.NONE
-    likeliest, low, high = (part[:, None] for part in (diagnosis.restored, diagnosis.low, diagnosis.high))
-    leaned = likeliest + np.abs(LEANINGS) * (np.where(LEANINGS < 0, low, high) - likeliest)
-    estimated = np.isin(diagnosis.faults, (Fault.WRONG_VALUE, Fault.SENTINEL))[:, None] & ~np.isnan(leaned)
-    # A declared range outranks the likeliest value.
-    candidates = np.where(
-        estimated, query.rows.grid.snap(leaned).clip(*query.rows.grid.inside(limits.low, limits.high)), likeliest
-    )
-
-    owner = np.arange(len(rows)).repeat(len(LEANINGS))
-    allowed = permitted(query, candidates.reshape(len(owner), -1), owner, normal).reshape(len(rows), -1)
-    allowed &= at_fault.sum(axis=1, keepdims=True) <= limits.max_changes
+    candidates, estimated = _candidates(query, diagnosis)
     bounds = Bounds.of(query, candidates[:, 0], normal, held[rows], tidied=~held[rows])
-    sound = allowed & ~differs(bounds.inside, candidates[:, :1]).any(axis=-1)  # Stage 2 brings other cells into range.
-    sound &= _lawful(candidates, estimated.any(axis=1) & ~adrift(diagnosis.restored, laws)[:, None], laws)
-    sound[:, 1:] &= differs(candidates[:, 1:], candidates[:, :1]).any(axis=-1)
-    loss = model_loss(query, candidates, sound & (LEANINGS.T == 0))
-    if (rejected := loss[:, :1] > 0).any():
-        loss = np.minimum(loss, model_loss(query, candidates, sound & rejected & (LEANINGS.T != 0)))
-    first = (loss <= 0).argmax(axis=1)[:, None]
-    values, valid = pick(candidates, first)[:, 0], pick(loss, first)[:, 0] <= 0
-    kinds = np.where(at_fault, REPAIR, CONSEQUENCE) * differs(written, values)
-    answers = Answers(rows[valid], values[valid], kinds[valid].astype(np.int8), pick(loss, first)[valid, 0])
+    sound = _keeps_constraints(query, candidates, diagnosis, normal)
+    sound &= _lawful(candidates, estimated & ~adrift(diagnosis.restored, laws)[:, None], laws)
+    sound &= ~differs(bounds.inside, candidates[:, :1]).any(axis=-1)  # Stage 2 brings other cells into range.
+    answers = _first_accepted(query, candidates, sound, diagnosis)
     for name, breach in law_breaches(laws, normal.table, answers.values):
         caveat = f"once mended, the row is still unusual by {name}, which is only a learned pattern"
         answers.reasons.update(dict.fromkeys(answers.owner[breach > 0].tolist(), caveat))
 
     # Stage 2 moves the effects itself. It cannot undo a repair, so it gets only those that the constraints allow.
+    at_fault, likeliest, origin = diagnosis.faults > Fault.NONE, candidates[:, 0], before.copy()
     places = np.argsort(-diagnosis.blame, axis=1, kind="stable").argsort(axis=1)
-    reachable = (bounds.low[:, 0] <= candidates[:, 0]) & (candidates[:, 0] <= bounds.high[:, 0]) & ~limits.immutable
-    origin = before.copy()
-    origin[rows] = np.where(at_fault & reachable & (places < limits.max_changes), candidates[:, 0], written)
-    origin[answers.owner] = before[answers.owner]  # Further answers for these rows are other ways to pass.
-    names, stuck = [column.name for column in normal.table.features], at_fault & limits.immutable
-    caveats = {
-        int(rows[row]): f"{names[stuck[row].argmax()]!r} looks wrong, but is immutable"
-        for row in np.flatnonzero(stuck.any(axis=1))
-    }
-    return Restoration(answers, origin, caveats)
+    mended = (
+        at_fault & (places < limits.max_changes) & (bounds.low[:, 0] <= likeliest) & (likeliest <= bounds.high[:, 0])
+    )
+    mended[answers.owner] = False  # Further answers for these rows are other ways to pass.
+    origin[rows] = np.where(mended & ~limits.immutable, likeliest, before[rows])
+    stuck = np.argwhere(at_fault & limits.immutable)
+    caveats = {int(rows[row]): f"{normal.table.features[j].name!r} looks wrong, but is immutable" for row, j in stuck}
+    return Restoration(answers.placed_at(rows), origin, caveats)
 
 
 def adrift(rows: np.ndarray, laws: Laws) -> np.ndarray:
@@ -97,3 +79,30 @@ def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.nda
     for ordering in laws.orderings:
         lawful &= ordering.breach(candidates) == 0
     return lawful
+
+
+def _candidates(query: Query, diagnosis: Diagnosis) -> tuple[np.ndarray, np.ndarray]:
+    """(row, leaning, feature): the restored rows; and which cells are estimates, rather than undone slips or swaps."""
+    grid, limits = query.rows.grid, query.limits
+    likeliest, low, high = (part[:, None] for part in (diagnosis.restored, diagnosis.low, diagnosis.high))
+    leaned = grid.snap(likeliest + np.abs(LEANINGS) * (np.where(LEANINGS < 0, low, high) - likeliest))
+    estimated = np.isin(diagnosis.faults, (Fault.WRONG_VALUE, Fault.SENTINEL)) & ~np.isnan(diagnosis.low)
+    # A declared range outranks the likeliest value.
+    return np.where(estimated[:, None], leaned.clip(*grid.inside(limits.low, limits.high)), likeliest), estimated
+
+
+def _keeps_constraints(query: Query, candidates: np.ndarray, diagnosis: Diagnosis, normal: Normal) -> np.ndarray:
+    owner = np.arange(len(query)).repeat(len(LEANINGS))
+    allowed = permitted(query, candidates.reshape(len(owner), -1), owner, normal).reshape(len(query), -1)
+    return allowed & ((diagnosis.faults > Fault.NONE).sum(axis=1, keepdims=True) <= query.limits.max_changes)
+
+
+def _first_accepted(query: Query, candidates: np.ndarray, sound: np.ndarray, diagnosis: Diagnosis) -> Answers:
+    """The model is asked about the likeliest values first, and about the others only where it rejects those."""
+    loss = model_loss(query, candidates, sound & (LEANINGS.T == 0))
+    others = sound & (loss[:, :1] > 0) & differs(candidates, candidates[:, :1]).any(axis=-1)
+    loss = np.minimum(loss, model_loss(query, candidates, others))
+    first = (loss <= 0).argmax(axis=1)[:, None]
+    values, loss = pick(candidates, first)[:, 0], pick(loss, first)[:, 0]
+    kinds = np.where(diagnosis.faults > Fault.NONE, REPAIR, CONSEQUENCE) * differs(query.rows.values, values)
+    return Answers(np.arange(len(query)), values, kinds.astype(np.int8), loss).take(loss <= 0)

@@ -1,0 +1,116 @@
+"""How likely any subset of a row's cells is, and what the others should be."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.normality.categories import Categories, Hints
+from iarc_plugin.normality.learning import fit_mixture, without_gaps
+from iarc_plugin.normality.mixture import log_student, log_sum
+from iarc_plugin.normality.profile import Profile
+from iarc_plugin.normality.scales import FURTHEST, Scales
+
+TRIAL_ROWS, TRIAL_COMPONENTS = 1_000, 4  # of the quick fits that choose the scales
+MOSTLY_COMPLETE = 0.8  # Where this share of the rows has no gap, the others are not needed.
+HINT_NOISE = 0.01  # the variance that a hint is given, as it takes only a few values
+INTERVAL = (0.05, 0.5, 0.95)
+RIVALS = 2  # labels that are tried in place of a doubtful one
+
+
+class Density:
+    """A mixture over the numbers, a tree over the labels, and hints from the second to the first.
+
+    Rows are arrays over the table's features, with NaN for a cell that is missing or in doubt.
+    """
+
+    def __init__(self, profile: Profile, every: np.ndarray, normal: np.ndarray, rng: np.random.Generator) -> None:
+        self.profile, self.components = profile, 1
+        sizes = [len(values) for values in profile.label_values]
+        self.categories = Categories.fit(profile.codes(normal), profile.codes(every), sizes)
+        if len(profile.numbers):
+            self._fit_numbers(normal, rng)
+
+    def log_density(self, rows: np.ndarray) -> np.ndarray:
+        """Of each row's cells that are not gaps."""
+        levels, count = self.levels(rows), len(self.profile.numbers)
+        total = self.categories.log_chance(levels)
+        if count:
+            points = self._points(rows, levels)
+            total += self.mixture.read(points).log_density() + self.log_slopes(rows).sum(axis=1)
+            if points.shape[1] > count:  # The tree has accounted for the hints already.
+                total -= self._hint_mixture.read(points[:, count:]).log_density()
+        return total
+
+    def given_rest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log density of each cell given the others; and (row, feature, rival), the likeliest other labels."""
+        logs, rivals = np.zeros(rows.shape), np.full((*rows.shape, RIVALS), np.nan)
+        profile, levels, each = self.profile, self.levels(rows), np.arange(len(rows))
+        misses = np.zeros((len(rows), 0))  # how far the numbers are from the hints
+        if count := len(profile.numbers):
+            points = self._points(rows, levels)
+            reading = self.mixture.read(points)
+            without = log_sum(reading.without_each_cell()[0][..., :count])
+            logs[:, profile.numbers] = reading.log_density()[:, None] - without
+            misses = np.nan_to_num(points[:, :count]) @ self.hints.directions - points[:, count:]
+        for column, (j, own, codes) in enumerate(zip(profile.labels, levels.T, self.categories.codes, strict=True)):
+            odds = self.categories.log_odds(levels, column)
+            if misses.size:
+                effects = self.hints.effects[column]
+                errors = (misses + effects[own])[:, None] - effects
+                odds += log_student(errors**2 @ (1 / self.hints.noise), misses.shape[1])
+            logs[:, j] = odds[each, own] - log_sum(odds)
+            odds[each, own] = -np.inf
+            best = codes[np.argsort(-odds[:, : len(codes)].round(6), axis=1, kind="stable")[:, :RIVALS]]
+            rivals[:, j, : best.shape[1]] = profile.label_values[column][best]
+        return logs + self.log_slopes(rows), rivals
+
+    def estimate(self, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """For one number of each row, given its other cells: the median, between the ends of its 90% interval."""
+        profile, columns = self.profile, self.profile.numbers.searchsorted(cells)
+        points = self.mixture.quantiles(self._points(rows, self.levels(rows)), columns, INTERVAL)
+        values = self.scales.backward(points.round(5), columns[:, None])  # Last bits depend on the batch.
+        values = np.where(profile.is_blur(values, cells[:, None]), profile.shared[cells, None], values)
+        return values.clip(profile.least[cells, None], profile.most[cells, None])
+
+    def log_slopes(self, rows: np.ndarray) -> np.ndarray:
+        """Each cell's share in turning the mixture's log density into one of the table's own units."""
+        slopes = np.zeros(rows.shape)
+        if len(self.profile.numbers):
+            slopes[:, self.profile.numbers] = self.scales.log_slope(self.numbers(rows))
+        return slopes
+
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' numbers, with absurdly far ones drawn in."""
+        reach = FURTHEST * self.spread
+        return rows[:, self.profile.numbers].clip(self.centre - reach, self.centre + reach)
+
+    def levels(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' labels, as the tree knows them."""
+        return self.categories.levels_of(self.profile.codes(rows))
+
+    def _points(self, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        return np.hstack([self.scales.forward(self.numbers(rows)), self.hints(levels)])
+
+    def _fit_numbers(self, normal: np.ndarray, rng: np.random.Generator) -> None:
+        values, step = normal[:, self.profile.numbers], self.profile.step[self.profile.numbers]
+        self.centre, self.spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
+        options, complete = Scales.options(values), ~np.isnan(values).any(axis=1)
+        if complete.mean() >= MOSTLY_COMPLETE:
+            normal, values = normal[complete], values[complete]
+
+        def prepared(scales: Scales, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            rounding = (step * np.exp(scales.log_slope(values))) ** 2 / 12  # the variance of a uniform error
+            return without_gaps(scales.forward(values), rng), rounding.clip(max=1)
+
+        def merit(scales: Scales) -> float:
+            some = values[:TRIAL_ROWS]
+            score = fit_mixture(*prepared(scales, some), TRIAL_COMPONENTS).score
+            return score + scales.log_slope(some).sum(axis=1).mean()
+
+        self.scales = max(options, key=merit) if len(options) > 1 else options[0]
+        (points, noise), levels = prepared(self.scales, values), self.levels(normal)
+        self.hints = Hints.fit(points, levels, [len(shares) for shares in self.categories.log_shares])
+        hints = self.hints(levels)
+        noise = np.hstack([noise, np.full(hints.shape, HINT_NOISE)])
+        self.mixture = fit_mixture(np.hstack([points, hints]), noise).mixture
+        self._hint_mixture, self.components = self.mixture.of(slice(len(step), None)), len(self.mixture.weights)

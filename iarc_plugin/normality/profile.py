@@ -1,0 +1,89 @@
+"""What each column is, and which values it takes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iarc_plugin.normality.conversions import conversion_costs
+from iarc_plugin.tables import Table
+from iarc_plugin.tables.columns import UNSEEN
+from iarc_plugin.tables.screening import is_placeholder
+
+FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
+NEXT_STEP = 1.5  # steps; a value that is no further from another is its neighbour
+SHARED = 0.3  # A value that this share of the rows have, mostly zero, is a state of its own.
+MOAT = 0.05  # The space beside it counts as empty halfway to this quantile of the other values' distances.
+SINGLE_PRECISION = 2.0**-23
+LARGEST = 1e100  # Squares of larger numbers might overflow.
+
+
+class Profile:
+    """Each feature is a *number*, which the mixture models, a *label*, which the tree does, or a *tag*, left out.
+
+    Parameters
+    ----------
+    every, normal : the training rows, and those that the detector accepts; both without their stray cells.
+    tags : the features that only name a row.
+    counters : those that count the rows or tell the time. They are left out once they run past the training rows.
+    """
+
+    def __init__(self, table: Table, every: np.ndarray, normal: np.ndarray, tags: np.ndarray, counters: np.ndarray):
+        distinct = [np.unique(column[~np.isnan(column)]) for column in every.T]
+        self.tags = tags | [not len(values) for values in distinct]
+        self.counters = counters & ~self.tags
+        self.step = table.grid.step
+        self.least, self.most = np.array([values[[0, -1]] if len(values) else [np.nan] * 2 for values in distinct]).T
+        self.conversion_costs = np.array([conversion_costs(column.name) for column in table.features])
+
+        self.is_amount = ~table.categorical & ~table.binary & ~self.tags
+        few = min(FEW_VALUES, len(every) / ROWS_A_VALUE)
+        stepped = [j for j in np.flatnonzero(self.is_amount).tolist() if 1 < len(distinct[j]) <= few]
+        self.few_values = {j: distinct[j] for j in stepped if np.diff(distinct[j]).max() > NEXT_STEP * self.step[j]}
+        # An amount with only one or two values behaves like a category, and so does a price list.
+        self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in normal.T]
+        for j, values in self.few_values.items():
+            self.is_number[j] &= (every[:, j, None] == values).sum(axis=0).min() < ROWS_A_VALUE
+        self.numbers, self.labels = np.flatnonzero(self.is_number), np.flatnonzero(~self.is_number & ~self.tags)
+        # The value that each code of each label stands for.
+        self.label_values = [np.arange(table.high[j] + 1) if table.categorical[j] else distinct[j] for j in self.labels]
+        self._is_coded = ~table.categorical[self.labels]
+
+        self.shared, self._moat = np.full((2, len(self.step)), np.nan)
+        for j in self.numbers.tolist():
+            self.shared[j], self._moat[j] = _shared_value(normal[:, j])
+
+    def readable(self, rows: np.ndarray) -> np.ndarray:
+        """The rows with their tags as gaps, and with no number so large that arithmetic fails."""
+        return np.where(self.tags | self.run_on(rows), np.nan, rows.clip(-LARGEST, LARGEST))
+
+    def codes(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' labels, each as its place among `label_values`."""
+        codes = rows[:, self.labels]
+        for column in np.flatnonzero(self._is_coded):
+            cells, values = codes[:, column], self.label_values[column]
+            nearest = ((values[1:] + values[:-1]) / 2).searchsorted(cells)
+            is_known = np.abs(values[nearest] - cells) <= SINGLE_PRECISION * np.abs(values[nearest])
+            codes[:, column] = np.where(is_known, nearest, np.where(np.isnan(cells), np.nan, UNSEEN))
+        return codes
+
+    def run_on(self, rows: np.ndarray) -> np.ndarray:
+        """Which cells are counters that have run past the training rows, as they are bound to."""
+        return self.counters & (rows > self.most) & np.isfinite(rows)
+
+    def is_sentinel(self, rows: np.ndarray) -> np.ndarray:
+        """Which cells hold a placeholder that no sound training row comes near."""
+        beyond = np.fmax(self.least - rows, rows - self.most) > NEXT_STEP * self.step * (rows == 0)
+        return beyond & self.is_amount & is_placeholder(rows) if beyond.any() else beyond
+
+    def is_blur(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Which values lie in the empty space beside a shared one, over which the mixture blurs it."""
+        return np.abs(values - self.shared[cells]) < self._moat[cells]
+
+
+def _shared_value(column: np.ndarray) -> tuple[float, float]:
+    """The value that many rows share and the width of the empty space beside it, if there is such a value."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if counts.max() <= SHARED * counts.sum():
+        return np.nan, np.nan
+    distances = np.abs(column - values[counts.argmax()])
+    return values[counts.argmax()], np.quantile(distances[distances > 0], MOAT, method="lower") / 2
