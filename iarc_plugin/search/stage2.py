@@ -61,7 +61,8 @@ def search(
 
     def made(attempt: Attempt, positions: np.ndarray) -> Answers:
         """What one attempt proposes for some of the rows."""
-        size, found = _rows_in_step(query, attempt), []
+        size = _rows_in_step(query, attempt)
+        found: list[Answers] = []
         for rows in np.split(positions, range(size, len(positions), size)):
             part = query if len(rows) == len(query) else query.take(rows)
             start = origin[rows] if attempt.repairs else part.rows.values
