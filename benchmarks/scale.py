@@ -1,6 +1,6 @@
 """Time and memory of each call, on synthetic tables that nothing is tuned to.
 
-python -m benchmarks.scale
+python -m benchmarks.scale [SHAPE ...]
 """
 
 from __future__ import annotations
@@ -23,9 +23,9 @@ from sklearn.preprocessing import OrdinalEncoder
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import markdown
-from iarc_plugin import IARC, CausalModel
+from iarc_plugin import IARC, Constraints, Detector
 
-SHAPES = {"10 numbers": (10, 0), "6 numbers, 6 categories": (6, 6), "200 numbers": (200, 0), "100 + 100": (100, 100)}
+SHAPES = {"10 numbers": (10, 0), "6 numbers, 6 categories": (6, 6), "100 + 100": (100, 100)}
 
 
 def table(rows: int, numbers: int, categories: int) -> pd.DataFrame:
@@ -40,7 +40,7 @@ def table(rows: int, numbers: int, categories: int) -> pd.DataFrame:
 def seconds(call: Callable[[], Any]) -> float:
     """Processor time: the least of a few runs where they are quick."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 1:
+    while len(times) < 5 and sum(times) < 0.3:
         start = time.process_time()
         call()
         times.append(time.process_time() - start)
@@ -49,32 +49,41 @@ def seconds(call: Callable[[], Any]) -> float:
 
 def measure(numbers: int, categories: int) -> dict[str, float]:
     wide = numbers + categories > 50
-    everything = table(200_000 if wide else 1_000_000, numbers, categories)
+    everything = table(100_000 if wide else 1_000_000, numbers, categories)
     train, model = everything.head(10_000), IsolationForest(contamination=0.05, random_state=0)
     if categories:
         encoder = make_column_transformer((OrdinalEncoder(), list(train.columns[numbers:])), remainder="passthrough")
         model = make_pipeline(encoder, model)
-    fresh = everything.head(250_000)
+    fresh = everything.iloc[10_000 : 30_000 if wide else 70_000]
     flagged = fresh[model.fit(train).predict(fresh) == -1]
-    explainer = IARC(model, progress=False).fit(train)
+    explainer, nearest = IARC(model, progress=False), IARC(model, progress=False, prefer="nearest").fit(train)
+    black_box = IARC(Detector(lambda rows: -model.decision_function(rows), 0), progress=False).fit(train)
 
-    def explain(count: int, n: int = 1) -> Any:
+    def explain(count: int, method: IARC = explainer, **options: Any) -> Callable[[], Any]:
         rows = flagged.iloc[np.arange(count) % len(flagged)]
-        return lambda: explainer.explain(rows, n).counterfactuals
+        return lambda: method.explain(rows, **options).counterfactuals
 
     times = {
-        "fit, 10,000 rows, no laws": seconds(lambda: IARC(model, CausalModel([])).fit(train)),
-        "fit, 10,000 rows, learning laws": seconds(lambda: IARC(model).fit(train)),
-        "fit, 1,000,000 rows (wide: 200,000)": seconds(lambda: IARC(model).fit(everything)),
+        "fit, 10,000 rows": seconds(lambda: explainer.fit(train)),
+        "fit, 1,000,000 rows (wide: 100,000)": seconds(lambda: IARC(model).fit(everything)),
     }
-    for count, n in [(1, 1), (1, 5), (100, 1), (100, 5), (1_000, 1)] + [(10_000, 1), (10_000, 5)] * (not wide):
-        times[f"explain {count:,}, n={n}"] = seconds(explain(count, n))
-    times["root_causes, 10,000 rows"] = seconds(lambda: explainer.root_causes(train))
+    explain(1)()  # The first call in a process loads the compiled loops.
+    for count in (1, 100, 1_000) + (10_000,) * (not wide):
+        times[f"explain {count:,}"] = seconds(explain(count))
+    variants: dict[str, dict[str, Any]] = {
+        "nearest": {"method": nearest},
+        "n=5": {"n": 5},
+        "max_changes=3": {"constraints": Constraints(max_changes=3)},
+        "black box": {"method": black_box},
+    }
+    for name, options in variants.items():
+        times |= {f"explain {count:,}, {name}": seconds(explain(count, **options)) for count in (1, 100)}
+    times["root_causes, 1,000 rows"] = seconds(lambda: explainer.root_causes(train.head(1_000)))
     with tempfile.TemporaryDirectory() as folder:
         result = explainer.explain(flagged.head(100))
         times["to_html, 100 rows"] = seconds(lambda: result.to_html(Path(folder) / "page.html"))
     tracemalloc.start()
-    explain(100 if wide else 3_000)()
+    explain(200 if wide else 3_000)()
     peak = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     return {name: 1000 * value for name, value in times.items()} | {"peak memory of explain, MB": peak}
