@@ -151,7 +151,7 @@ class _Queue:
         """One cell, in the order in which changes.js unpacks it."""
         gauge, diagnosis = self.narrator.gauges[step.feature], self.diagnoses.get(position)
         kind = KINDS.get(step.kind, "")
-        tag = kind if diagnosis is None else FAULTS.get(Fault(diagnosis.faults[step.feature]), kind)
+        tag = kind if diagnosis is None else FAULTS.get(int(diagnosis.faults[step.feature]), kind)
         phrases = [self.phrases.setdefault(text, len(self.phrases)) for text in (step.name, tag, step.because)]
         cell = [self.column_of[step.feature], step.before, step.after, *phrases]
         if not gauge.measures:
