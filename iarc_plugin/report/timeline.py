@@ -29,7 +29,7 @@ from iarc_plugin.status import FOUND
 MOST_DRAWN = 300  # The worst incidents get charts, at about 10 kB each.
 MOST_LANES = 10
 LEAST_CONTEXT = 30  # steps drawn on either side of an incident
-NO_SENSOR, OTHER_SENSORS = "no sensor at fault", "the other sensors"
+NO_SENSOR, ALL_SENSORS, OTHER_SENSORS = "no sensor at fault", "all sensors", "the other sensors"
 KINDS = {"drift": "drifted", "stuck": "was stuck", "gap": "had no reading"}  # Other faults are told by their values.
 LEGEND = {"read": "as logged", "expected": "expected", "band": "likely range", "mark": "the incident"}
 
@@ -126,7 +126,8 @@ class Timeline:
 
     @cached_property
     def _causes(self) -> list[str]:
-        return [self._names.get(cause, NO_SENSOR) for cause in self.table["cause"]]
+        causes = zip(self.table["cause"], self._faults, strict=True)
+        return [self._names.get(cause, ALL_SENSORS if faults else NO_SENSOR) for cause, faults in causes]
 
     @cached_property
     def _spans(self) -> list[slice]:

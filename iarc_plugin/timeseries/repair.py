@@ -15,7 +15,7 @@ from iarc_plugin.causal import CausalModel
 from iarc_plugin.models import Detector
 from iarc_plugin.tables import Constraints
 from iarc_plugin.timeseries.incidents import clock, surprise
-from iarc_plugin.timeseries.incidents.detector import Watch, sample_windows, scorer_for
+from iarc_plugin.timeseries.incidents.detector import Watch, sample_windows, scorer_for, window_scores
 from iarc_plugin.timeseries.incidents.log import Log
 from iarc_plugin.timeseries.incidents.mending import Mender
 from iarc_plugin.timeseries.incidents.plant import Lags, Plant
@@ -173,9 +173,9 @@ class WindowRepair(BaseEstimator):
 
     def _mender(self, plant: Plant, window: int, panel: Panel, given: Any) -> Mender:
         if detector := self._checked_detector():
-            _, examples = sample_windows(plant.train, window)
+            _, examples, _ = sample_windows(plant, window)
             scorer = scorer_for(detector.score, isinstance(self.detector, Detector), examples[:1], given)
-            watch = Watch(scorer, detector.threshold, window, plant.train)
+            watch = Watch(lambda windows, _: window_scores(scorer, windows), detector.threshold, window, plant)
         else:
-            watch = Watch(surprise.Surprise(plant, window, panel.values), surprise.THRESHOLD, window, plant.train)
+            watch = Watch(surprise.Surprise(plant, window, panel.values), surprise.THRESHOLD, window, plant)
         return Mender(plant, watch, plant.normal.table.grid_for([panel.dtype] * len(plant.features)), self.margin)

@@ -133,6 +133,18 @@ def saliency_result():
     return Occlusion(burst).fit(SERIES, feature_names=SENSORS).explain(window)
 
 
+def incidents_result():
+    from iarc_plugin.timeseries import WindowRepair
+
+    times = pd.date_range("2024-05-01", periods=500, freq="min")
+    noise = np.arange(1000).reshape(500, 2) ** 3 % 1009 / 300
+    log = pd.DataFrame((18 + noise).round(1), times, ["flow", "heat"])
+    log.iloc[400:402, 1] = 45
+    log.iloc[450:453, 0] = np.nan
+    detector = Detector(lambda x: np.abs(x - 20).max(axis=(1, 2)), threshold=6)
+    return WindowRepair(detector, causal_model=CausalModel([])).fit(log[:300]).incidents(log[300:], window=10)
+
+
 def repair_result():
     from iarc_plugin.timeseries import WindowRepair
 

@@ -83,3 +83,17 @@ def test_a_repair_keeps_its_keys_and_meaning():
     repaired = np.array(new["repaired"])
     np.testing.assert_array_equal(repaired[~changed], np.array(old["repaired"])[~changed])
     np.testing.assert_allclose(new["repaired_score"], np.abs(repaired[..., 1] - 5).max(axis=1), atol=1e-5)
+
+
+def test_incidents_keep_their_keys_and_meaning():
+    old = json.loads((SAVED.with_name("version-2") / "incidents.json").read_text())
+    new = json.loads(cases.incidents_result().to_json())
+    assert paths(old) <= paths(new)
+    same = "format", "window", "threshold", "sensors"
+    assert pick(new, *same) == pick(old, *same)
+    of_one = "incident", "start", "end", "status", "verdict", "cause", "faults"
+    assert [pick(line, *of_one) for line in new["incidents"]] == [pick(line, *of_one) for line in old["incidents"]]
+    assert [line["faults"][0]["kind"] for line in old["incidents"]] == ["spike", "gap"]
+    of_a_cell = "step", "time", "sensor", "before"
+    assert pick(new["changes"], *of_a_cell) == pick(old["changes"], *of_a_cell)
+    np.testing.assert_allclose(new["changes"]["after"], old["changes"]["after"], atol=1)

@@ -18,6 +18,7 @@ cases.EVERY_KIND_OF_LAW.save(folder / "laws.json")
 (folder / "result.json").write_text(cases.table_result().to_json())
 (folder / "saliency.json").write_text(cases.saliency_result().to_json())
 (folder / "repair.json").write_text(cases.repair_result().to_json())
+(folder / "incidents.json").write_text(cases.incidents_result().to_json())
 cases.table_explainer().save(folder / "pandas-2.iarc")  # The same line under pandas 3 wrote pandas-3.iarc.
 
 for name, (predictor, arguments, train, fit_arguments) in cases.TABULAR.items():

@@ -175,6 +175,34 @@ def test_routine_gaps_and_uneven_timestamps_change_nothing():
     assert found.expected.index.equals(log.index) and found.expected.notna().all().all()
 
 
+@pytest.mark.parametrize("lost_in_training", [0, 0.1])
+def test_lost_rows_raise_no_alarm_and_hide_no_fault(lost_in_training):
+    random = np.random.default_rng(0)
+    fitted = WindowRepair(causal_model=CausalModel([])).fit(TRAIN[random.random(len(TRAIN)) >= lost_in_training])
+    kept = random.random(STEPS) > 0.1
+    assert fitted.incidents(CLEAN[kept]).table.empty
+    log = spoilt(SHIFT)[kept]
+    found = fitted.incidents(log)
+    assert found.faults[["sensor", "kind"]].to_numpy().tolist() == [[NAME, "shift"]] and changed(found, log) == [NAME]
+
+
+def test_a_silence_of_every_sensor_is_blamed_on_none_of_them(tmp_path):
+    log = CLEAN.copy()
+    log.iloc[300:320] = np.nan
+    found = explainer(detector=None).incidents(log)
+    assert found.table[["verdict", "cause"]].to_numpy().tolist() == [["fault", None]]
+    assert "1 with a fault" in repr(found)
+    found.to_html(tmp_path / "page.html")
+    assert "all sensors" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_dead_sensor_is_told_with_its_usual_reading_and_a_plain_severity():
+    log = pd.DataFrame(np.random.default_rng(0).normal(1450, 0.5, (900, 2)).round(), columns=["pump", "fan"])
+    log.loc[700:739, "fan"] = 0
+    text = " ".join(repr(WindowRepair().fit(log[:600]).incidents(log[600:])).split())
+    assert "fan was stuck at 0 from step 700 to 739; it should have read about 1450." in text and "e+" not in text
+
+
 def test_the_jump_after_an_outage_is_no_fault():
     found = explainer(detector=Detector(lambda x: np.abs(np.diff(x[..., ROOT])), 4.4 * TRAIN[NAME].diff().std()))
     low, high = CLEAN[NAME][:300].argmin(), 400 + CLEAN[NAME][400:].argmax()

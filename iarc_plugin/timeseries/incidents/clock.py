@@ -35,6 +35,13 @@ def even_grid(steps: np.ndarray, memory: int) -> tuple[np.ndarray, np.ndarray]:
     return places, np.minimum(np.arange(len(starts)) - np.maximum.accumulate(starts), memory)
 
 
+def unbroken(steps: np.ndarray) -> np.ndarray:
+    """For each row of (window, row), how many rows before it in its window follow each other with no step skipped."""
+    rows = np.arange(steps.shape[1])
+    follows_a_skip = np.diff(steps, prepend=steps[:, :1]) > 1
+    return rows - np.maximum.accumulate(rows * follows_a_skip, axis=1)
+
+
 def _waits(times: pd.Index) -> np.ndarray:
     if times.dtype.kind not in "mM":
         return np.zeros(0)

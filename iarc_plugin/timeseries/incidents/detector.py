@@ -11,21 +11,24 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from iarc_plugin.timeseries.incidents.plant import Plant
+
 CELLS_AT_ONCE = 500_000  # A batch of 4 MB, whatever the length of the log.
 MOST_EXAMPLES, MOST_EXAMPLE_CELLS = 2048, 2_000_000
 CLEARANCE = 1e-3  # The least margin: nearer the threshold, a verdict may turn on the order of a sum.
 
 Scorer = Callable[[np.ndarray], Any]
+TimedScorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # It also gets the step of each row of each window.
 
 
 class Watch:
     """A detector on windows of one length, and how it scores the training windows."""
 
-    def __init__(self, scorer: Scorer, threshold: float, window: int, train: list[np.ndarray]) -> None:
+    def __init__(self, scorer: TimedScorer, threshold: float, window: int, plant: Plant) -> None:
         self.scorer, self.threshold, self.window = scorer, threshold, window
-        self.batch = max(1, CELLS_AT_ONCE // (window * train[0].shape[1]))
-        starts, examples = sample_windows(train, window)
-        scores = self.scores(examples)
+        self.batch = max(1, CELLS_AT_ONCE // (window * len(plant.features)))
+        starts, examples, ticks = sample_windows(plant, window)
+        scores = self.scores(examples, ticks)
         normal = scores <= threshold
         if not normal.any():
             raise ValueError(f"The detector accepts no training window of {window} steps. Is its threshold right?")
@@ -40,14 +43,14 @@ class Watch:
         """0 for the median normal window, and 1 at the threshold."""
         return np.maximum(1 + (scores - self.threshold) / self.depth, 0)
 
-    def scores(self, windows: np.ndarray) -> np.ndarray:
-        parts = [window_scores(self.scorer, windows[i : i + self.batch]) for i in range(0, len(windows), self.batch)]
-        return np.concatenate([np.zeros(0), *parts])
+    def scores(self, windows: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.zeros(0), *map(self.scorer, self._batches(windows), self._batches(ticks))])
 
-    def slide(self, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    def slide(self, values: np.ndarray, ticks: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The scores of the windows of (step, sensor) that begin at `starts`."""
         windows = sliding_window_view(values, self.window, axis=0).swapaxes(1, 2)
-        parts = [self.scores(windows[starts[i : i + self.batch]]) for i in range(0, len(starts), self.batch)]
+        steps = sliding_window_view(ticks, self.window)
+        parts = [self.scorer(windows[batch], steps[batch]) for batch in self._batches(starts)]
         return np.concatenate([np.zeros(0), *parts])
 
     def touching(self, steps: np.ndarray) -> np.ndarray:
@@ -58,15 +61,20 @@ class Watch:
     def steps_of(self, windows: slice) -> slice:
         return slice(windows.start, windows.stop + self.window - 1)
 
+    def _batches(self, items: np.ndarray) -> list[np.ndarray]:
+        return [items[first : first + self.batch] for first in range(0, len(items), self.batch)]
 
-def sample_windows(series: list[np.ndarray], window: int) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spaced windows, and before them their first steps in the series laid end to end."""
+
+def sample_windows(plant: Plant, window: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Evenly spaced training windows: their first rows in the series laid end to end, their values, and their ticks."""
+    series = plant.train
     starts = np.flatnonzero(np.concatenate([np.arange(len(values))[::-1] >= window - 1 for values in series]))
     if not len(starts):
         raise ValueError(f"A window has {window:,} steps, but no training series is that long")
     count = min(len(starts), MOST_EXAMPLES, 1 + MOST_EXAMPLE_CELLS // (window * series[0].shape[1]))
     chosen = starts[np.linspace(0, len(starts) - 1, count).astype(int)]
-    return chosen, np.concatenate(series)[chosen[:, None] + np.arange(window)]
+    rows = chosen[:, None] + np.arange(window)
+    return chosen, np.concatenate(series)[rows], np.concatenate(plant.ticks)[rows]
 
 
 def window_scores(scorer: Scorer, windows: np.ndarray) -> np.ndarray:

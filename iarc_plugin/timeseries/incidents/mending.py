@@ -155,7 +155,8 @@ class Mender:
                 probes = np.array([part[stretch.scores[part].argmax()] for part in parts])
                 others = [other for other in remedies if other is not remedy]
                 spoilt = rules.apply(*_undone(values, others), keep_pushes=True)[0]
-                lifts[i] = np.max(watch.slide(spoilt, probes) - watch.slide(clean, probes)) / watch.depth
+                rises = watch.slide(spoilt, stretch.ticks, probes) - watch.slide(clean, stretch.ticks, probes)
+                lifts[i] = rises.max() / watch.depth
         return lifts
 
     def _allowed(self, remedies: list[Remedy]) -> list[Remedy]:

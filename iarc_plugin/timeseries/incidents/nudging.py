@@ -104,7 +104,8 @@ class Nudger:
         probes = np.argsort(-state.excess * concerned, kind="stable")[
             : np.clip(np.count_nonzero(state.excess * concerned), 1, PROBES)
         ]
-        before = self.watch.slide(state.values, probes)
+        ticks = self.trial.stretch.ticks
+        before = self.watch.slide(state.values, ticks, probes)
         reliefs, sizes = (
             np.zeros(len(limits.costs)),
             np.abs(wanted - state.values).sum(axis=0) / self.plant.normal.scale,
@@ -113,7 +114,7 @@ class Nudger:
             moved = np.where(np.arange(len(reliefs)) == j, wanted, state.values)
             if any(j == law.effect or j in law.causes for law in self.rules.laws.mechanisms):
                 moved = self.rules.apply(state.values, moved)[0]
-            reliefs[j] = np.sum(before - self.watch.slide(moved, probes))
+            reliefs[j] = np.sum(before - self.watch.slide(moved, ticks, probes))
         order = sorted(
             sensors.tolist(), key=lambda j: (j not in state.sensors, -reliefs[j] / limits.costs[j], -sizes[j])
         )

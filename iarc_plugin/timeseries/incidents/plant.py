@@ -38,6 +38,7 @@ class Plant:
 
     features: pd.Index
     train: list[np.ndarray]
+    ticks: list[np.ndarray]  # the step of each of their rows
     pace: float | None  # seconds a step
     normal: Normal
     limits: Limits
@@ -77,6 +78,7 @@ class Plant:
         return cls(
             panel.features,
             train,
+            ticks,
             clock.usual_pace(panel.times),
             normal,
             limits,

@@ -14,7 +14,7 @@ import pandas as pd
 
 from iarc_plugin.report import page
 from iarc_plugin.report.timeline import Timeline
-from iarc_plugin.report.words import counted
+from iarc_plugin.report.words import counted, severity
 from iarc_plugin.status import FOUND
 from iarc_plugin.tables.plain import plain
 from iarc_plugin.timeseries.incidents import spans
@@ -36,8 +36,8 @@ class Incidents:
     table : one line an incident. `start` and `end` are labels of the log's index, both included. `severity` is 0 for
         the median normal window and 1 at the threshold. `status` is "found" if the detector accepts `expected` there,
         and else "not_found", with a `reason`. `verdict` is "fault", or "rare" or "borderline" if no sensor is at
-        fault. `cause` is the likely root, and `why` a sentence. `score` and `repaired_score` are those of the worst
-        window. If the time is a column of the log, `start_time` and `end_time` give it.
+        fault. `cause` is the likely root, if one sensor is, and `why` a sentence. `score` and `repaired_score` are
+        those of the worst window. If the time is a column of the log, `start_time` and `end_time` give it.
     blame : incident by sensor; higher is more to blame.
     faults : one line a faulty stretch: `incident`, `sensor`, `start`, `end`, and `kind`, which is "spike", "shift",
         "drift", "stuck" or "gap". Sensors that only followed a fault have no line.
@@ -126,7 +126,7 @@ class Incidents:
         lines = [self._headline() + f" The {MOST_PRINTED} most severe:" * (len(self.table) > MOST_PRINTED)]
         for number, line in shown.iterrows():
             text = line["why"] + f" Not repaired: {line['reason']}." * (line["status"] != FOUND)
-            head = f"{number:>4}  severity {line['severity']:<9.3g}"
+            head = f"{number:>4}  severity {severity(line['severity']):<9}"
             lines.append(
                 textwrap.fill(
                     text, LINE_WIDTH, initial_indent=head, subsequent_indent=" " * len(head), break_on_hyphens=False
@@ -142,7 +142,7 @@ class Incidents:
 
     def _headline(self) -> str:
         text = f"{counted(len(self.table), 'incident')} in {counted(len(self.log), 'step')}"
-        faulty, repaired = self.table["cause"].notna().sum(), (self.table["status"] == FOUND).sum()
+        faulty, repaired = self.faults["incident"].nunique(), (self.table["status"] == FOUND).sum()
         return f"{text}: {faulty:,} with a fault, {repaired:,} repaired." if len(self.table) else f"{text}."
 
     def _spread(self, column: str, steps: slice) -> pd.DataFrame:

@@ -71,10 +71,9 @@ class Narrator:
         read, due = read[known], due[known]
         errors, is_mended = read - due, (read != due).any()
         if finding.kind == STUCK:
-            instead = f"; it should have moved between {' and '.join(pair(due.min(), due.max()))}" * bool(
-                is_mended and np.ptp(due)
-            )
-            return f"{name} was stuck at {number(read[0], 2)} {when}{instead}."
+            moved = f"moved between {' and '.join(pair(due.min(), due.max()))}"
+            instead = f"; it should have {moved if np.ptp(due) else f'read about {number(due[0])}'}"
+            return f"{name} was stuck at {number(read[0], 2)} {when}{instead if is_mended else ''}."
         if not is_mended:
             return f"{name} had a {finding.kind} {when}."
         if finding.kind == SHIFT:

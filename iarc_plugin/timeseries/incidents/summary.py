@@ -13,6 +13,7 @@ from iarc_plugin.timeseries.incidents import spans
 from iarc_plugin.timeseries.incidents.bands import half_widths
 from iarc_plugin.timeseries.incidents.blame import blame
 from iarc_plugin.timeseries.incidents.departures import Departures
+from iarc_plugin.timeseries.incidents.findings import GAP
 from iarc_plugin.timeseries.incidents.grouping import Incident, grouped
 from iarc_plugin.timeseries.incidents.log import Log
 from iarc_plugin.timeseries.incidents.result import Incidents
@@ -78,7 +79,10 @@ class Summary:
         if findings:
             faulty = spans.hull(*(finding.span for finding in findings))
             span = slice(faulty.start, spans.hull(faulty, *incident.changed).stop)
-            verdict, cause = FAULT, self.plant.features[findings[0].sensor]
+            first = findings[0]
+            silent = {finding.sensor for finding in findings if finding.kind == GAP and finding.span == first.span}
+            is_outage = len(silent) == len(self.plant.features) > 1  # No one sensor is the cause of that.
+            verdict, cause = FAULT, None if is_outage else self.plant.features[first.sensor]
             why = narrator.faults(findings) + narrator.nudges(nudged)
         else:
             span = spans.hull(*incident.changed or [incident.alarm])

@@ -27,7 +27,7 @@ class Sweep:
         with self._bar("Scoring") as bar:
             for first in range(0, len(starts), self.watch.batch):
                 batch = starts[first : first + self.watch.batch]
-                self.scores[batch] = self.watch.slide(self.expected, batch)
+                self.scores[batch] = self.watch.slide(self.expected, ticks, batch)
                 bar.update(len(batch))
         self.expected_scores = self.scores.copy()
 

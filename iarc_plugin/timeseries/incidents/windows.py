@@ -52,13 +52,13 @@ def _outcome(readings: np.ndarray, ticks: np.ndarray, mender: Mender) -> _Outcom
     if missing.all():
         return _Outcome(NOT_FOUND, "the window is empty", np.nan, np.nan, nothing, unchanged, nothing)
     values = mender.without_gaps(readings, ticks)
-    scores = watch.scores(values[None])
+    scores = watch.scores(values[None], ticks[None])
     if scores[0] <= watch.threshold:
         reason = "the detector accepts it once its gaps are filled" * bool(missing.any())
         return _Outcome(ALREADY_NORMAL, reason, scores[0], scores[0], readings, unchanged, np.zeros(readings.shape))
     stretch = Stretch(values, missing, ticks, scores, slice(0, 1), slice(0, len(values)), is_window=True)
     repair = mender.repair(stretch, mender.suspects(stretch))
-    if repair.values is None or (after := watch.scores(repair.values[None])[0]) > watch.threshold:
+    if repair.values is None or (after := watch.scores(repair.values[None], ticks[None])[0]) > watch.threshold:
         reason = repair.reason or "the detector rejected the repair when asked again"
         return _Outcome(NOT_FOUND, reason, scores[0], np.nan, nothing, unchanged, nothing)
     kinds = _kinds(repair, readings, mender.plant) * (repair.values != readings)
