@@ -148,6 +148,7 @@ def servers(data: Path, _: list[int]) -> Tables:
                 distances = np.maximum(found.steps["start"] - last, last - found.steps["end"]).clip(lower=0)
                 blames = {
                     "incidents": found.blame.loc[distances.idxmin()],
+                    "lone window": explainer.explain(window).sensors.iloc[0],
                     "z-score": (window - past.mean()).abs().max() / past.std().clip(lower=SERVER_SPREAD),
                 }
                 for method, blame in blames.items():

@@ -144,8 +144,12 @@ class RepairResult(SeriesResult):
 
     @property
     def sensors(self) -> pd.DataFrame:
-        """Each feature's saliency summed over time. A millionth at most, for `oddness`, orders the unchanged ones."""
-        return super().sensors + 1e-6 * self.oddness / (1 + self.oddness)
+        """Each feature's highest saliency. A millionth at most, for `oddness`, orders the unchanged ones.
+
+        In a sum over time, a slight change to a whole window would outweigh the spike that raised the alarm.
+        """
+        peaks = np.array([cells.max(axis=0) for cells in self.saliency])
+        return pd.DataFrame(peaks + 1e-6 * self.oddness / (1 + self.oddness), self.panel.labels, self.panel.features)
 
     @property
     def blamed(self) -> Cells:

@@ -178,12 +178,13 @@ def test_routine_gaps_and_uneven_timestamps_change_nothing():
 @pytest.mark.parametrize("lost_in_training", [0, 0.1])
 def test_lost_rows_raise_no_alarm_and_hide_no_fault(lost_in_training):
     random = np.random.default_rng(0)
-    fitted = WindowRepair(causal_model=CausalModel([])).fit(TRAIN[random.random(len(TRAIN)) >= lost_in_training])
-    kept = random.random(STEPS) > 0.1
-    assert fitted.incidents(CLEAN[kept]).table.empty
-    log = spoilt(SHIFT)[kept]
-    found = fitted.incidents(log)
-    assert found.faults[["sensor", "kind"]].to_numpy().tolist() == [[NAME, "shift"]] and changed(found, log) == [NAME]
+    plant = pd.DataFrame({"valve": random.normal(50, 2, 3000)}, pd.date_range("2024-05-01", periods=3000, freq="min"))
+    plant["flow"] = 3 * plant["valve"].shift(4, fill_value=50) + random.normal(0, 0.5, 3000)
+    plant.iloc[2500:2560, 1] += 8
+    train, log = plant[:2000][random.random(2000) >= lost_in_training], plant[2000:][random.random(1000) > 0.1]
+    found = WindowRepair().fit(train).incidents(log)
+    assert found.faults[["sensor", "kind"]].to_numpy().tolist() == [["flow", "shift"]]
+    assert len(found.table) == 1 and changed(found, log) == ["flow"]
 
 
 def test_a_silence_of_every_sensor_is_blamed_on_none_of_them(tmp_path):
@@ -201,6 +202,31 @@ def test_a_dead_sensor_is_told_with_its_usual_reading_and_a_plain_severity():
     log.loc[700:739, "fan"] = 0
     text = " ".join(repr(WindowRepair().fit(log[:600]).incidents(log[600:])).split())
     assert "fan was stuck at 0 from step 700 to 739; it should have read about 1450." in text and "e+" not in text
+
+
+def test_a_lasting_step_is_one_fault_and_hides_no_later_spike():
+    random = np.random.default_rng(0)
+    log = pd.DataFrame({"disk": np.cumsum(random.normal(0, 0.1, 5000)), "load": random.normal(0, 1, 5000)}).round(2)
+    train, log = log[:4000], log[4000:].reset_index(drop=True)
+    log.loc[200:, "disk"] += 30
+    log.loc[600, "load"] = 12
+
+    def score(x):  # The step raises an alarm, and its level helps the spike to raise another.
+        disk, load = x[..., 0], x[..., 1]
+        return np.abs(np.diff(disk)).max(axis=1) + 9 * (disk > 15).any(axis=1) + np.abs(load).max(axis=1)
+
+    found = WindowRepair(Detector(score, 18), causal_model=CausalModel([])).fit(train).incidents(log, 20)
+    assert found.table["cause"].tolist() == ["disk", "load"] and (found.table["severity"] > 1).all()
+    assert found.faults.loc[0, ["start", "kind"]].tolist() == [200, "shift"]
+
+
+def test_a_window_blames_a_spike_before_a_long_slight_error():
+    train = pd.DataFrame(np.random.default_rng(0).normal(0, 1, (2000, 2)).round(1), columns=["drifting", "spiking"])
+    window = train[:WINDOW] + [3, 0]
+    window.loc[10, "spiking"] = 15
+    detector = Detector(lambda x: np.maximum(5 * np.abs(x.mean(axis=1)), np.abs(x).max(axis=1)).max(axis=1), 6)
+    result = WindowRepair(detector).fit(train).explain(window)
+    assert result.blamed[0].any(axis=0).all() and result.sensors.iloc[0].idxmax() == "spiking"
 
 
 def test_the_jump_after_an_outage_is_no_fault():

@@ -41,9 +41,20 @@ class Departures:
         # At the start of a log the training series stand in. They cannot tell an event from a drift, so none is clear.
         return np.where(has_past, distances, CLEAR * distances / (CLEAR + distances))
 
-    def repaired(self, span: slice) -> np.ndarray:
-        """The same, but 0 for the readings that the repair left alone, as the detector does not mind those."""
-        return self.over(span) * (self.readings[span] != self.expected[span])
+    def minded(self, span: slice) -> np.ndarray:
+        """The same, but 0 for the readings that the detector does not mind.
+
+        It minds those that had to be repaired. Undoing an old fault may also end the alarm of a new one, so where an
+        alarm begins and no repaired reading stands out, it minds those that do.
+        """
+        distances = self.over(span)
+        is_clear, is_repaired = distances >= CLEAR, self.readings[span] != self.expected[span]
+        is_unexplained = self._alarm_begins[span] & ~(is_clear & is_repaired).any(axis=1)
+        return distances * (is_repaired | is_clear & is_unexplained[:, None])
+
+    def errors(self, span: slice, sensor: int) -> np.ndarray:
+        """How far the repair moved a sensor's readings."""
+        return np.nan_to_num(self.readings[span, sensor] - self.expected[span, sensor])
 
     def rises(self, span: slice) -> np.ndarray:
         """For each step, how far the worst window that holds it is above the last window before it."""
@@ -51,6 +62,10 @@ class Departures:
         severities = pd.Series(self.severities[rows])
         worst = severities[::-1].rolling(self.window, min_periods=1).max()[::-1]
         return (worst - severities.shift(fill_value=0)).clip(lower=0).to_numpy()[spans.shifted(span, -rows.start)]
+
+    @cached_property
+    def _alarm_begins(self) -> np.ndarray:
+        return np.diff((self.severities > 1).astype(int), prepend=0) > 0
 
     @cached_property
     def _least_spread(self) -> np.ndarray:

@@ -48,7 +48,7 @@ class Incident:
 def grouped(parts: list[Incident], departures: Departures) -> list[Incident]:
     """The incidents in the order of time. No two overlap."""
     joined: list[Incident] = []
-    for part in sorted(parts, key=lambda part: part.reach.start):
+    for part in sorted((_in_full(part, departures) for part in parts), key=lambda part: part.reach.start):
         if joined and spans.overlap(joined[-1].reach, part.reach):
             joined[-1] += part
         else:
@@ -59,6 +59,24 @@ def grouped(parts: list[Incident], departures: Departures) -> list[Incident]:
         ends = [incident.reach.start, *_cuts(incident, departures), next_start]
         incidents += [incident.within(slice(start, stop)) for start, stop in pairwise(ends)]
     return [replace(incident, findings=_joined(incident.findings, departures)) for incident in incidents]
+
+
+def _in_full(part: Incident, departures: Departures) -> Incident:
+    """The part with its faults for as long as they last, and with the later alarms that fell silent with them."""
+    part = replace(part, findings=[_lasting(finding, part, departures) for finding in part.findings])
+    later = np.flatnonzero(departures.severities[part.alarm.stop : part.reach.stop] > 1)
+    return replace(part, alarm=slice(part.alarm.start, part.alarm.stop + int(later.max(initial=-1)) + 1))
+
+
+def _lasting(finding: Finding, part: Incident, departures: Departures) -> Finding:
+    """A brief push to a sensor with a long memory leaves it at a wrong level. The fault lasts while that does."""
+    span = spans.hull(finding.span, *(steps for steps in part.changed if spans.overlap(steps, finding.span)))
+    errors = departures.errors(slice(finding.span.start, span.stop), finding.sensor)
+    steps = spans.length(finding.span)
+    more = int(np.cumprod(np.abs(errors[steps:]) > np.abs(errors[:steps]).max() / 2).sum())
+    if more <= departures.window or finding.kind == STUCK:
+        return finding
+    return replace(finding, span=spans.widened(finding.span, 0, more, span.stop), kind=kind_of(errors[: steps + more]))
 
 
 def _cuts(incident: Incident, departures: Departures) -> list[int]:
@@ -89,7 +107,7 @@ def _new_troubles(incident: Incident, departures: Departures) -> Iterator[slice]
     reach, window, severities = incident.reach, departures.window, departures.severities
     if spans.length(reach) < RECENT:
         return
-    is_clear = departures.repaired(reach) >= CLEAR
+    is_clear = departures.minded(reach) >= CLEAR
     for run in spans.runs(is_clear.any(axis=1), bridge=window):
         event = spans.shifted(run, reach.start)
         is_new = is_clear[run].any(axis=0) & ~is_clear[max(run.start - 2 * RECENT, 0) : run.start].any(axis=0)
@@ -121,7 +139,7 @@ def _joined(findings: list[Finding], departures: Departures) -> list[Finding]:
 
 def _whole(parts: list[Finding], departures: Departures) -> Finding:
     longest, span = max(parts, key=lambda part: spans.length(part.span)), spans.hull(*(part.span for part in parts))
-    errors = np.nan_to_num(departures.readings[span, longest.sensor] - departures.expected[span, longest.sensor])
+    errors = departures.errors(span, longest.sensor)
     kind = kind_of(errors) if errors.any() and longest.kind != STUCK else longest.kind
     followers = {sensor: lag for part in reversed(parts) for sensor, lag in part.followers.items()}
     return replace(longest, span=span, kind=kind, followers=followers, goes_on=all(part.goes_on for part in parts))
