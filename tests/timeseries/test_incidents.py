@@ -222,7 +222,7 @@ def test_a_lasting_step_is_one_fault_and_hides_no_later_spike():
 
 def test_a_window_blames_a_spike_before_a_long_slight_error():
     train = pd.DataFrame(np.random.default_rng(0).normal(0, 1, (2000, 2)).round(1), columns=["drifting", "spiking"])
-    window = train[:WINDOW] + [3, 0]
+    window = train[:WINDOW].add([3, 0])
     window.loc[10, "spiking"] = 15
     detector = Detector(lambda x: np.maximum(5 * np.abs(x.mean(axis=1)), np.abs(x).max(axis=1)).max(axis=1), 6)
     result = WindowRepair(detector).fit(train).explain(window)

@@ -45,12 +45,11 @@ class Departures:
         """The same, but 0 for the readings that the detector does not mind.
 
         It minds those that had to be repaired. Undoing an old fault may also end the alarm of a new one, so where an
-        alarm begins and no repaired reading stands out, it minds those that do.
+        alarm begins and every repair is over a window old, it minds the readings that clearly stray.
         """
         distances = self.over(span)
-        is_clear, is_repaired = distances >= CLEAR, self.readings[span] != self.expected[span]
-        is_unexplained = self._alarm_begins[span] & ~(is_clear & is_repaired).any(axis=1)
-        return distances * (is_repaired | is_clear & is_unexplained[:, None])
+        sets_off = self._unexplained_onsets[span, None] & (distances >= CLEAR)
+        return distances * (sets_off | (self.readings[span] != self.expected[span]))
 
     def errors(self, span: slice, sensor: int) -> np.ndarray:
         """How far the repair moved a sensor's readings."""
@@ -64,8 +63,11 @@ class Departures:
         return (worst - severities.shift(fill_value=0)).clip(lower=0).to_numpy()[spans.shifted(span, -rows.start)]
 
     @cached_property
-    def _alarm_begins(self) -> np.ndarray:
-        return np.diff((self.severities > 1).astype(int), prepend=0) > 0
+    def _unexplained_onsets(self) -> np.ndarray:
+        is_repaired = self.readings != self.expected
+        was_repaired = np.pad(is_repaired, ((self.window, 0), (0, 0)))[: -self.window]
+        alarm_begins = np.diff((self.severities > 1).astype(int), prepend=0) > 0
+        return alarm_begins & ~(is_repaired & ~was_repaired).any(axis=1)
 
     @cached_property
     def _least_spread(self) -> np.ndarray:

@@ -110,12 +110,13 @@ def _new_troubles(incident: Incident, departures: Departures) -> Iterator[slice]
     is_clear = departures.minded(reach) >= CLEAR
     for run in spans.runs(is_clear.any(axis=1), bridge=window):
         event = spans.shifted(run, reach.start)
-        is_new = is_clear[run].any(axis=0) & ~is_clear[max(run.start - 2 * RECENT, 0) : run.start].any(axis=0)
+        earlier = is_clear[max(run.start - 2 * RECENT, 0) : run.start]
+        new = set(np.flatnonzero(is_clear[run].any(axis=0) & ~earlier.any(axis=0)).tolist())
         for finding in _older(incident, event, window):
             if finding.span.start > event.start - RECENT or finding.span.stop < event.start + window:
-                is_new[[finding.sensor, *finding.followers]] = False
+                new -= {finding.sensor, *finding.followers}
         before = severities[max(event.start - RECENT, 0) : max(event.start - window // 2, 1)]
-        if is_new.any() and severities[event.start : event.stop + window].max() > before.max():
+        if new and severities[event.start : event.stop + window].max() > before.max():
             yield event
 
 
