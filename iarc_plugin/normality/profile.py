@@ -54,7 +54,8 @@ class Profile:
 
     def readable(self, rows: np.ndarray) -> np.ndarray:
         """The rows with their tags as gaps, and with no number so large that arithmetic fails."""
-        return np.where(self.tags | self.run_on(rows), np.nan, rows.clip(-LARGEST, LARGEST))
+        within_reach = rows.clip(np.fmin(self.least, -LARGEST), np.fmax(self.most, LARGEST))
+        return np.where(self.tags | self.run_on(rows), np.nan, within_reach)
 
     def codes(self, rows: np.ndarray) -> np.ndarray:
         """The rows' labels, each as its place among `label_values`."""
