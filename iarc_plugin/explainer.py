@@ -60,7 +60,7 @@ class Explainer:
     """
 
     uses_laws = False  # Whether `fit` learns laws when none are given, a waste if the method never reads them.
-    reads_ids = True  # Whether ids that neither the model nor a law reads may sway an answer, so `save` keeps them.
+    reads_ids = True  # Whether `save` must keep id columns, even those that neither the model nor a law reads.
 
     def __init__(
         self,

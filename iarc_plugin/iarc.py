@@ -86,7 +86,7 @@ class IARC(Explainer):
     def _propose_likely(self, query: Query, submit: Submit) -> None:
         """Restore the cells at fault, and take the rows that this does not settle safely inside."""
         rows, examiner = query.rows, self._examiner()
-        # What the model does not read, and no law ties to what it reads, merely tags the row. So does a counter.
+        # Counters stay, and so do columns that the model does not read and that no law ties to what it reads.
         held = ~suspects(query, examiner) | examiner.model.profile.run_on(rows.values)
         held |= idle_ids(self.scorer_, self.normal_, self.laws_, query.limits) & ~query.read_by_model
         origin, waiting = rows.values, np.arange(len(query))

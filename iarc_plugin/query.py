@@ -23,6 +23,7 @@ KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 SAFE_SHARE = 0.95
 SAFE_LOG_ODDS, SAFE_DEPTH, DEEPEST = 0.85, 0.35, 0.8
 _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
+_TIE = 1e-14  # Many rows may share the very score that is a model's threshold, and those do pass.
 _RESOLUTION = 2.0**22  # Losses are rounded, so that such last bits cannot steer a search either.
 # These are in standard deviations of a random model's noise. A search picks lucky draws, so it aims beyond what passes.
 _NOISE_TO_AIM_AT, _NOISE_TO_PASS, _NOISE_TO_BE_NORMAL = 4.0, 3.0, 2.0
@@ -93,7 +94,7 @@ class Aim:
         loss = (self.goal.loss(outputs) + _NOISE_TO_AIM_AT * self._noise) / (self._depth or 1.0)
         if self._depth:
             loss += self._inset
-            loss += _CLEARANCE * (loss != 0)
+            loss += _CLEARANCE * (np.abs(loss) > _TIE)
         return np.ceil(np.fmax(np.fmin(loss, 1e15), -1e15) * _RESOLUTION) / _RESOLUTION
 
     def passes(self, outputs: np.ndarray) -> np.ndarray:

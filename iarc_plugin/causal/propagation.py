@@ -62,7 +62,7 @@ def propagate(
     grid: Grid,
     pushes: np.ndarray | None = None,
 ) -> Propagated:
-    """Move each effect in `values`, in place, as its causes have moved, and mend it if it then breaks its law.
+    """Eq. 9 and 10: move each effect in `values`, in place, with its causes, and mend it if it breaks its law.
 
     `links` are in causal order. An effect that moves is rounded and kept from `low` to `high`; where both are the
     cell's own value, it stays. `pushes` are changes made on purpose, which an effect keeps on top of its shift.

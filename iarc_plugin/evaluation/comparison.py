@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import html
+import re
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,6 +50,13 @@ class Entry:
         rejected = dict.fromkeys(self.owner.tolist(), "the model rejected the method's answer")
         return {p: rejected.get(p) or self.reasons.get(p, "the method found no answer") for p in failed}
 
+    @property
+    def remarks(self) -> list[str]:
+        """Why rows failed, and how each caveat on an answer begins, such as "out of time"."""
+        failures = self.failures
+        caveats = [re.split("[:,] ", text)[0] for p, text in self.reasons.items() if p not in failures]
+        return [*failures.values(), *filter(None, caveats)]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
@@ -55,7 +64,7 @@ class Comparison:
 
     `table` has the figures, one line a method. Behind them stand `answers`, `scores` and `failures`, row by row.
     `side_by_side` shows one row beside each method's answer, and `plot` draws the table. Printing a comparison shows
-    the table, what was not measured, and why rows failed.
+    the table, what was not measured, why rows failed, and the methods' caveats.
     """
 
     rows: Rows
@@ -127,8 +136,8 @@ class Comparison:
         skipped = len(self.rows) - flagged
         notes = [f"{words.counted(flagged, 'flagged row')}" + f"; {skipped:,} not flagged, left out" * bool(skipped)]
         notes += self._left_out
-        for method, reasons in self.failures.groupby("method", sort=False)["reason"]:
-            for reason, count in reasons.value_counts().head(MOST_REASONS).items():
+        for method, entry in self.entries.items():
+            for reason, count in Counter(entry.remarks).most_common(MOST_REASONS):
                 notes.append(f"{method}, {words.counted(count, 'row')}: {words.clipped(str(reason), LONGEST_REASON)}")
         return notes
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from iarc_plugin.models import wrap
@@ -21,7 +22,8 @@ def refitted(model: Any, train: Any, labels: Any = None, random_state: int | Non
     ----------
     model : a fitted model that scikit-learn's `clone` can copy. It is left as it is.
     train : the table that it was trained on.
-    labels : for a classifier or a regressor, the outcome of each row of `train`, in the same order.
+    labels : for a classifier or a regressor, the outcome of each row of `train`, in the same order. A Series
+        with the labels of `train`'s rows may have any order.
     random_state : the seed that picks the rows and the copy's own seeds.
 
     Returns
@@ -39,6 +41,8 @@ def refitted(model: Any, train: Any, labels: Any = None, random_state: int | Non
     rows = Table(train).read(train)
     if labels is not None and np.shape(labels)[:1] != (len(rows),):
         raise ValueError(f"labels needs one outcome for each of the {len(rows):,} training rows")
+    if isinstance(labels, pd.Series) and labels.index.is_unique and set(labels.index) == set(rows.index):
+        labels = labels.loc[rows.index]
     kept = np.sort(rng.permutation(len(rows))[: round(SHARE_KEPT * len(rows))])
     outcomes = () if labels is None else (np.asarray(labels)[kept],)
     untrained.fit(wrap(model).batch(rows.take(kept)), *outcomes)

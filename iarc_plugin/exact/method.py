@@ -31,7 +31,7 @@ from iarc_plugin.verification import Submit
 TOLERANCE = 1e-4  # An answer is proven nearest if none is nearer by this many times one plus its distance.
 _SEARCH = replace(settings.FIRST, fee=0.0, guesses=False)
 _SINGLE_SUMS = 1e-4  # How far a model that adds in single precision may be from our sums, as a share of its scores.
-_REJECTED = "the program's nearest point failed verification"
+_REJECTED = "the program's nearest point, or its float32 copy, failed verification"
 
 
 class Exact(Explainer):
@@ -43,7 +43,7 @@ class Exact(Explainer):
 
     Parameters
     ----------
-    time_limit : the seconds on the clock for each row. A row that runs out gets the nearest answer found so far.
+    time_limit : the seconds on the clock for each row's program. A row that runs out gets the nearest answer so far.
 
     The other arguments are those of `Explainer`.
 
@@ -79,7 +79,8 @@ class Exact(Explainer):
         if trees is None or not trees.has_plain_steps:
             raise ValueError(
                 "The exact method needs a tree, forest or booster of scikit-learn, XGBoost or LightGBM, or an "
-                "isolation forest, behind at most scalers, imputers and encoders. Use the method 'iarc' for this model."
+                "isolation forest, behind at most imputers, encoders and scalers that do not clip. XGBoost's 'dart' "
+                "is not read either. Use the method 'iarc' for this model."
             )
         known = trees.encoding.knows(values) & has_output(scorer.sample_outputs)
         ours, theirs = scorer.outputs_at(trees.sums(values[known])), scorer.sample_outputs[known]
@@ -91,7 +92,7 @@ class Exact(Explainer):
 
     def propose_batch(self, query: Query, submit: Submit) -> None:
         """The search's answer caps the cost, and the program finds a nearer one or proves that there is none."""
-        deadline, normal, trees = time.monotonic() + self.time_limit, self.normal_, query.aim.scorer.trees
+        normal, trees = self.normal_, query.aim.scorer.trees
         try:
             conditions(self.laws_, query.limits)
         except ValueError as refusal:  # These constraints came with the call.
@@ -105,10 +106,10 @@ class Exact(Explainer):
             if trees is None or np.isinf(places).any() or not trees.encoding.knows(places).all():
                 obstacle = "the trees are not known to hold for this row and its ranges"
             else:
-                best, bound, obstacle = self._solved(query, trees, bounds, best, deadline)
+                best, bound, obstacle = self._solved(query, trees, bounds, best, time.monotonic() + self.time_limit)
         submit(Answers.join([best, searched], len(normal.scale)))
         length = self._length(query, best) if len(submit.answers.owner) else np.inf
-        caveat = "; the gaps were left as they are" * bool(np.isnan(query.rows.values).any())
+        caveat = "; this holds unless a gap is filled" * bool(np.isnan(query.rows.values).any())
         submit(reasons={0: _verdict(length, bound, obstacle) + caveat})
 
     def _searched(self, query: Query) -> Answers:

@@ -31,7 +31,7 @@ class Density:
             self._fit_numbers(normal, rng)
 
     def log_density(self, rows: np.ndarray) -> np.ndarray:
-        """Of each row's cells that are not gaps."""
+        """The density of eq. 4-7, of each row's cells that are not gaps."""
         levels, count = self.levels(rows), len(self.profile.numbers)
         total = self.categories.log_chance(levels)
         if count:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.search.labels import broken_effects
-from iarc_plugin.search.settings import COST_A_SUSPECT, COST_OF_STEERING, GAP_RATE
+from iarc_plugin.search.settings import COST_OF_STEERING, FEE_IF_FORMULA_BROKEN, GAP_RATE
 from iarc_plugin.search.space import Decoded, Space
 from iarc_plugin.tables.rows import differs
 
@@ -23,7 +23,7 @@ class Cost:
         costs, categorical = space.query.limits.costs, space.normal.table.categorical
         suspect = broken_effects(space)[..., [law.effect for law in laws if law.exact]].any(axis=-1, keepdims=True)
         # Each change pays a fee, and a rate for its length. Another category, or a filling, counts as one deviation.
-        self._fees = costs * (fee + (space.gaps | categorical)) + COST_A_SUSPECT * suspect
+        self._fees = costs * (fee + (space.gaps | categorical)) + FEE_IF_FORMULA_BROKEN * suspect
         self._rates = np.where(categorical, 0, costs / space.normal.scale) * np.where(space.gaps, GAP_RATE, 1.0)
         self._anchor = np.where(space.gaps, space.start, space.origin)
         self._steerable = [law.effect for law in laws if not (law.exact or law.categorical)]

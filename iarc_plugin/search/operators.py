@@ -31,7 +31,9 @@ class Generation:
 
     def mothers(self, count: int) -> np.ndarray:
         """Parents drawn at random, the fitter ones more often."""
-        return self.parents[:, (self.rng.random(count) ** settings.IMPATIENCE * self.parents.shape[1]).astype(int)]
+        return self.parents[
+            :, (self.rng.random(count) ** settings.SELECTION_PRESSURE * self.parents.shape[1]).astype(int)
+        ]
 
 
 def crossover(now: Generation, count: int) -> np.ndarray:
@@ -85,7 +87,7 @@ OPERATORS: dict[Callable[[Generation, int], np.ndarray], int] = {
 
 
 def _traded(now: Generation, mothers: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """Each mother after a step the way of her move, with all genes then scaled so that she is no larger than before.
+    """Move each mother one step, then scale all her genes so that she is no larger than before.
 
     She lies on the model's boundary, so only a child of about her size can be both valid and cheaper.
     """
@@ -97,4 +99,4 @@ def _traded(now: Generation, mothers: np.ndarray, moves: np.ndarray) -> np.ndarr
     children *= children * mothers >= 0  # A gene that shrinks stops at zero.
     least, most = settings.RESIZING
     resized = np.maximum(np.fmin(size / space.length(children), most), least)
-    return space.scaled(children, resized * (1 - settings.THRIFT * now.step))
+    return space.scaled(children, resized * (1 - settings.SHRINKAGE * now.step))

@@ -36,7 +36,7 @@ ATTEMPTS = [
 SPARES = 4  # For a row whose answers were rejected. They differ clearly, so one of them nearly always passes.
 
 # The cost of a candidate, beside its distance.
-COST_A_SUSPECT = 3.0  # A change in a row that breaks a formula: one typo is likelier than many wrong cells.
+FEE_IF_FORMULA_BROKEN = 3.0  # A change in a row that breaks a formula: one typo is likelier than many wrong cells.
 COST_OF_STEERING = 0.3  # Steering an effect that its causes already move muddies the explanation.
 GAP_RATE = 0.02  # The share of its distance that a filling pays, as none is much nearer to a gap than another.
 
@@ -60,7 +60,7 @@ LEAST_MERIT = 0.1  # A move that gains nothing alone may still help beside other
 
 # Selection.
 PARENTS = 7  # With three, answers lie 2% further; so few generations cannot develop many more lines.
-IMPATIENCE = 2  # The higher, the more children go to the fittest parent.
+SELECTION_PRESSURE = 2  # The higher, the more children go to the fittest parent.
 USUAL_PRICE = 10.0  # Lambda until an answer has shown it: high, so that becoming valid comes first.
 GAUGE = 0.3  # Lambda is measured this share of a step to either side of the boundary, to span a forest's stairs.
 PRICE_JUMP = 9.0  # On those stairs one measurement may still be far off, so it counts as at most this factor.
@@ -72,7 +72,7 @@ SLACK = 1.03  # A candidate dearer than this times the best answer teaches too l
 NARROW = 12  # Wider tables have more to sort out, and get two more generations for each doubling.
 FIRST_STEP, COOLING = 0.5, 0.2  # A mutation moves this share of a parent at first, and a fifth of that at last.
 STEP_SPREAD = (0.5, 1.5)  # Each child's own step, as a share of that, so that siblings differ.
-THRIFT = 0.1  # A mutant is smaller than its parent by this share of a step, so that a valid one is a gain.
+SHRINKAGE = 0.1  # A mutant is smaller than its parent by this share of a step, so that a valid one is a gain.
 LEAST_LUCK = 0.3  # Each move's merit counts from this share to in full, so that generations try other moves.
 CUT_SHARE = 0.4  # Of an answer's genes: one or two of the usual three or four.
 

@@ -18,7 +18,7 @@ from iarc_plugin.tables import Normal
 from iarc_plugin.tables.rows import differs
 
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
-LEANINGS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
+OFFSETS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
 MOST_BROKEN = 4  # learned laws; each rules out at most one normal row in a hundred
 
 
@@ -85,21 +85,21 @@ def _candidates(query: Query, diagnosis: Diagnosis) -> tuple[np.ndarray, np.ndar
     """(row, leaning, feature): the restored rows; and which cells are estimates, rather than undone slips or swaps."""
     grid, limits = query.rows.grid, query.limits
     likeliest, low, high = (part[:, None] for part in (diagnosis.restored, diagnosis.low, diagnosis.high))
-    leaned = grid.snap(likeliest + np.abs(LEANINGS) * (np.where(LEANINGS < 0, low, high) - likeliest))
+    leaned = grid.snap(likeliest + np.abs(OFFSETS) * (np.where(OFFSETS < 0, low, high) - likeliest))
     estimated = np.isin(diagnosis.faults, (Fault.WRONG_VALUE, Fault.SENTINEL)) & ~np.isnan(diagnosis.low)
     # A declared range outranks the likeliest value.
     return np.where(estimated[:, None], leaned.clip(*grid.inside(limits.low, limits.high)), likeliest), estimated
 
 
 def _keeps_constraints(query: Query, candidates: np.ndarray, diagnosis: Diagnosis, normal: Normal) -> np.ndarray:
-    owner = np.arange(len(query)).repeat(len(LEANINGS))
+    owner = np.arange(len(query)).repeat(len(OFFSETS))
     allowed = permitted(query, candidates.reshape(len(owner), -1), owner, normal).reshape(len(query), -1)
     return allowed & ((diagnosis.faults > Fault.NONE).sum(axis=1, keepdims=True) <= query.limits.max_changes)
 
 
 def _first_accepted(query: Query, candidates: np.ndarray, sound: np.ndarray, diagnosis: Diagnosis) -> Answers:
     """The model is asked about the likeliest values first, and about the others only where it rejects those."""
-    loss = model_loss(query, candidates, sound & (LEANINGS.T == 0))
+    loss = model_loss(query, candidates, sound & (OFFSETS.T == 0))
     others = sound & (loss[:, :1] > 0) & differs(candidates, candidates[:, :1]).any(axis=-1)
     loss = np.minimum(loss, model_loss(query, candidates, others))
     first = (loss <= 0).argmax(axis=1)[:, None]

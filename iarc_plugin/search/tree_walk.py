@@ -16,7 +16,7 @@ from iarc_plugin.models.trees.ensemble import GAP, LEFT, RIGHT
 STRIDE = 0.1  # Each move is charged this share of the best cost as well, so that the walk does not creep.
 BOLD_STRIDE = 1e3  # Beside this, what a move costs hardly counts.
 OVERSHOOT = 1.2  # A try that costs more than this times the best answer will not retreat below it.
-THRIFT = 0.2  # Likewise, each retreat is charged this share of the room that the sum has to spare.
+SHRINKAGE = 0.2  # Likewise, each retreat is charged this share of the room that the sum has to spare.
 LEEWAY = 1.05  # The walk goes on from a result that costs up to this many times the best.
 MOST_MOVES = 3  # times the number of features; it bounds one settling
 MOST_UNDONE = 0.7  # A shake undoes one change, and up to this share of the others.
@@ -138,7 +138,7 @@ def settle(
                     gain, price = miss - max(after, 0.0), max(extra, 0.0) + stride
                     allowed = spent + extra < limit
                 else:  # The best retreat saves most for the room that it uses up.
-                    gain, price = -extra, max(after - miss, 0.0) - THRIFT * miss + NOTHING
+                    gain, price = -extra, max(after - miss, 0.0) - SHRINKAGE * miss + NOTHING
                     allowed = after <= 0
                 if allowed and gain > merit * price and gain > NOTHING:
                     merit, moved, target = gain / price, j, b

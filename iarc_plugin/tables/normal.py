@@ -69,7 +69,7 @@ class Normal:
         return summary
 
     def impossible(self, values: np.ndarray) -> np.ndarray:
-        """Which cells lie so far beyond the normal range that they must be errors."""
+        """Eq. 2 and 3: which cells lie so far beyond the normal range that they must be errors."""
         return (values < self.least_possible) | (values > self.most_possible)
 
     def filled(self, values: np.ndarray) -> np.ndarray:

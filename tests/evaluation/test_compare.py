@@ -9,6 +9,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from iarc_plugin import IARC, Constraints, Detector, Explainer, Method, compare, hookimpl, methods, plugins
+from iarc_plugin.evaluation import refitted
 
 
 def run(boxes, chosen, **options):
@@ -298,3 +299,10 @@ def test_methods_for_time_series_are_delegated():
     model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(12, 2))
     series = np.random.default_rng(0).normal(size=(8, 6, 2)).astype(np.float32)
     assert list(compare(model, series, series[:2], ["occlusion"]).table.index) == ["occlusion"]
+
+
+def test_labels_in_another_order_follow_their_rows():
+    train = pd.DataFrame({"x": np.linspace(-3, 3, 200)})
+    labels = train["x"] > 0
+    model = LogisticRegression().fit(train, labels)
+    assert refitted(model, train, labels[::-1]).coef_ == refitted(model, train, labels).coef_

@@ -137,7 +137,7 @@ def test_dummies_stay_one_hot_and_dear_columns_are_spared(unaided):
 def test_a_proof_says_that_it_left_the_gaps_alone():
     tree = make_pipeline(SimpleImputer(), DecisionTreeClassifier()).fit(NUMBERS, NUMBERS["age"] > 10)
     status = Exact(tree).fit(NUMBERS).explain(NUMBERS.head(1).assign(age=np.nan)).status
-    assert re.fullmatch("proven to have no answer .*; the gaps were left as they are", status["reason"].item())
+    assert re.fullmatch("proven to have no answer .*; this holds unless a gap is filled", status["reason"].item())
 
 
 def test_a_row_that_runs_out_of_time_keeps_its_answer_and_claims_no_proof():
@@ -198,3 +198,19 @@ def test_dice_and_alibi_offer_it():
     alibi = pytest.importorskip("alibi") and pytest.importorskip("iarc_alibi")
     explanation = alibi.IARCExplainer(forest, method="exact").fit(NUMBERS).explain(row)
     assert np.asarray(explanation.data["cf"]["X"])[0, 2] == 25
+
+
+def test_a_row_that_ties_with_the_threshold_but_for_the_last_bit_is_an_answer():
+    rng = np.random.default_rng(1)
+    train = pd.DataFrame({"a": rng.integers(0, 12, 400), "b": rng.integers(-4, 6, 400)})
+    train["c"] = rng.integers(0, 16, 400) / 10
+    model = IsolationForest(n_estimators=6, max_samples=24, contamination=0.2, random_state=0).fit(train)
+    limits = Constraints(immutable=["a"], increase_only=["b"])
+    result = Exact(model, constraints=limits).fit(train).explain({"a": 10, "b": 4, "c": 1.5})
+    assert model.predict(result.counterfactuals).tolist() == [1]
+
+
+def test_a_comparison_says_what_was_proven():
+    train = pd.DataFrame({"debt": [*range(20)] * 2})
+    tree = DecisionTreeClassifier().fit(train, train["debt"] > 12)
+    assert "exact, 2 rows: proven nearest" in repr(compare(tree, train, train.tail(2), ["exact"]))
