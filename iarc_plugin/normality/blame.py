@@ -40,6 +40,9 @@ def blame(
         off = np.where(
             model.profile.is_number, np.abs(rows - restored) / deviation.clip(FINEST * scale, scale), WRONG_CATEGORY
         )
+        # A slip downwards can only go as far as zero, so it is measured on a logarithmic scale.
+        by_factor = np.abs(restored * np.log(np.abs(rows / restored))) / scale
+        off = np.where((faults == Fault.SLIP) & np.isfinite(by_factor), np.maximum(off, by_factor), off)
         least = np.maximum(unusual.max(axis=1), UNUSUAL)
         unusual = np.where(at_fault, np.hypot(np.nan_to_num(off), least[:, None]), unusual)
         unusual = _causes_first(unusual, at_fault, least, laws)

@@ -30,6 +30,10 @@ def _both_ways(written: str, meant: str, words: str, factor: float, offset: floa
 
 
 _SIZES, _HEAT = "length width height depth diameter", "temp temperature celsius fahrenheit kelvin"
+_UNITS = {
+    *("mm", "cm", "m", "km", "inch", "inches", "ft", "feet", "miles", "kmh", "mph", "mg", "g", "kg", "lb", "lbs"),
+    *("ml", "litres", "liters", "gallons", "ms", "seconds", "minutes", "hours", "days", "months", "years"),
+}
 CONVERSIONS = [
     *(Conversion(10.0**power) for power in (-6, -4, -3, -2, -1, 1, 2, 3, 4, 6)),
     *_both_ways("inches", "centimetres", f"{_SIZES} waist cm inch inches", 2.54),
@@ -51,6 +55,7 @@ _SLIP_COSTS = np.where(np.isin(FACTORS, (0.1, 10)), SLIP_COST, LONG_SLIP_COST)
 def conversion_costs(name: Hashable) -> np.ndarray:
     """The cost of each conversion in the column of this name."""
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(name))}
+    words = words & _UNITS or words  # A length in mm is no likelier to be in feet than any other number is.
     is_named = [not words.isdisjoint(conversion.words.split()) for conversion in CONVERSIONS]
     return np.where(IS_UNIT, np.where(is_named, NAMED_UNIT_COST, UNIT_COST), _SLIP_COSTS)
 

@@ -12,7 +12,7 @@ LEAST_CORRELATION = 0.3  # with all other cells held fixed
 
 
 def partners(model: NormalModel, laws: Testimony) -> dict[int, list[int]]:
-    """For each feature that has any: its causes, or else the features most closely tied to it."""
+    """For each feature that has any: its causes, or else the features most closely tied to it. No id is one."""
     found: dict[int, list[int]] = {}
     for a, b, _ in model.density.categories.links:
         found.setdefault(int(model.profile.labels[a]), []).append(int(model.profile.labels[b]))
@@ -37,7 +37,8 @@ def partners(model: NormalModel, laws: Testimony) -> dict[int, list[int]]:
     for law in laws.laws:
         for cause in law.causes if law.exact else ():
             found[cause] = [j for j in (law.effect, *law.causes) if j != cause]
-    return found | {law.effect: list(law.causes) for law in laws.laws}
+    found |= {law.effect: list(law.causes) for law in laws.laws}
+    return {j: [k for k in others if not model.profile.tags[k]] for j, others in found.items()}
 
 
 def _hinting(model: NormalModel) -> list[tuple[np.ndarray, np.ndarray]]:

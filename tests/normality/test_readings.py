@@ -1,0 +1,38 @@
+"""Sentences and severities, read as a table's owner would."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from iarc_plugin import IARC
+
+
+@pytest.fixture(scope="module")
+def birds():
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=300)
+    length, mass = 44 + 3 * size + rng.normal(0, 2, 300), 4200 + 600 * size + rng.normal(0, 300, 300)
+    table = pd.DataFrame({"id": np.arange(300), "year": 2007 + np.arange(300) // 100, "length_mm": length.round(1)})
+    return table.assign(mass_g=mass.round(2))
+
+
+@pytest.fixture(scope="module")
+def explainer(birds):
+    return IARC().fit(birds)
+
+
+def test_a_name_that_gives_its_unit_is_not_taken_for_another(birds, explainer):
+    rows = birds.iloc[145:155].assign(length_mm=13.4)
+    assert set(explainer.explain(rows).changes["fault"]) == {"wrong value"}
+
+
+def test_a_slip_down_by_a_thousand_is_worse_than_a_high_value(birds, explainer):
+    rows = birds.iloc[[150, 150]].assign(mass_g=[4.2, 8000])
+    slip, high = explainer.explain(rows).status["severity"]
+    assert slip > high
+
+
+def test_no_sentence_leans_on_a_row_number(birds, explainer):
+    why = explainer.explain(birds.iloc[[150]].assign(year=2090)).status["why"].item()
+    assert why.startswith("year")
+    assert "id 150" not in why
