@@ -12,8 +12,9 @@ def birds():
     rng = np.random.default_rng(0)
     size = rng.normal(size=300)
     length, mass = 44 + 3 * size + rng.normal(0, 2, 300), 4200 + 600 * size + rng.normal(0, 300, 300)
-    table = pd.DataFrame({"id": np.arange(300), "year": 2007 + np.arange(300) // 100, "length_mm": length.round(1)})
-    return table.assign(mass_g=mass.round(2))
+    line = np.arange(300)
+    table = pd.DataFrame({"line": line, "wear": (line / 10 + rng.normal(size=300)).round(1)})
+    return table.assign(length_mm=length.round(1), mass_g=mass.round(2))
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,6 @@ def test_a_slip_down_by_a_thousand_is_worse_than_a_high_value(birds, explainer):
 
 
 def test_no_sentence_leans_on_a_row_number(birds, explainer):
-    why = explainer.explain(birds.iloc[[150]].assign(year=2090)).status["why"].item()
-    assert why.startswith("year")
-    assert "id 150" not in why
+    why = explainer.explain(birds.iloc[[150]].assign(wear=150)).status["why"].item()
+    assert why.startswith("wear")
+    assert "line 150" not in why
