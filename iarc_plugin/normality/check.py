@@ -20,7 +20,7 @@ LEAST_ROWS = 20  # Half of fewer rows cannot judge the others.
 LEAST_SCORE, LEAST_JUDGED = 0.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
 JUDGED_ROWS = 500
 # Where the model fits a table badly, sound rows look faulty too. So the threshold rises with the score that nine in
-# ten training rows stay under, which a few per cent of true errors hardly move. On real tables this flags about 1%.
+# ten training rows stay under, which a few per cent of true errors hardly move. On real tables this flags 1% to 4%.
 SOUND_SHARE, WELL_FITTED, STEEPNESS = 0.9, -2.9, 1.6
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 1.5, 8.0  # Even odds are not enough to overwrite a cell that nobody doubted.
 
