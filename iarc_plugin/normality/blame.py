@@ -40,9 +40,10 @@ def blame(
         off = np.where(
             model.profile.is_number, np.abs(rows - restored) / deviation.clip(FINEST * scale, scale), WRONG_CATEGORY
         )
-        # A slip downwards can only go as far as zero, so it is measured on a logarithmic scale.
+        # A slip downwards can only go as far as zero, so outside the sound rows' range it counts by its factor.
         by_factor = np.abs(restored * np.log(np.abs(rows / restored))) / scale
-        off = np.where((faults == Fault.SLIP) & np.isfinite(by_factor), np.maximum(off, by_factor), off)
+        slipped_out = (faults == Fault.SLIP) & ((rows < model.profile.least) | (rows > model.profile.most))
+        off = np.where(slipped_out & np.isfinite(by_factor), np.maximum(off, by_factor), off)
         least = np.maximum(unusual.max(axis=1), UNUSUAL)
         unusual = np.where(at_fault, np.hypot(np.nan_to_num(off), least[:, None]), unusual)
         unusual = _causes_first(unusual, at_fault, least, laws)
