@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.arguments import check_margin, check_random_state
 from iarc_plugin.causal import CausalModel, check_model, fit_laws
 from iarc_plugin.examination import ALARM_GAIN, Examination, LazyExaminer
 from iarc_plugin.identifiers import idle_ids
@@ -103,7 +104,8 @@ class Explainer:
 
         `categorical` names numeric columns that are codes; `ignore` names columns to pass to the model untouched.
         """
-        _check_settings(self.margin, self.random_state)
+        check_margin(self.margin)
+        check_random_state(self.random_state)
         model = None if self.detector is None else wrap(self.detector)
         table = train if isinstance(train, Table) else Table(train, categorical, ignore)
         if model is not None:
@@ -201,7 +203,8 @@ class Explainer:
         """
         self._check_fitted()
         margin = self.margin if margin is None else margin
-        _check_settings(margin, random_state)
+        check_margin(margin)
+        check_random_state(random_state)
         if random_state is not None:
             reseeded = copy(self)
             reseeded.seed_ = int(random_state)
@@ -349,10 +352,3 @@ def _verdicts(scorer: Scorer, rows: Rows) -> tuple[np.ndarray, np.ndarray, dict[
     except ModelFailure as failure:
         reasons = dict.fromkeys(np.flatnonzero(~has_output(outputs)).tolist(), str(failure)) | reasons
     return outputs, misread, reasons
-
-
-def _check_settings(margin: float | None, random_state: int | None) -> None:
-    if not (margin is None or 0 <= margin <= 1):
-        raise ValueError(f"margin lies from 0 to 1, not at {margin!r}")
-    if not (random_state is None or (isinstance(random_state, Integral) and random_state >= 0)):
-        raise ValueError(f"random_state is a whole number of 0 or more, or None, not {random_state!r}")

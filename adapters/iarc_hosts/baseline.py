@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import time
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 
 from iarc_hosts.models import two_classes
 from iarc_plugin import CausalModel, Constraints, Explainer, Query
+from iarc_plugin.arguments import check_time_limit
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.frames import find
 
@@ -57,8 +57,7 @@ class Baseline(Explainer):
         return super().set_params(**{name: value for name, value in params.items() if name in own})
 
     def _check_options(self, host_method: Callable[..., Any]) -> None:
-        if not (isinstance(self.time_limit, Real) and self.time_limit > 0):
-            raise ValueError(f"time_limit is a positive number of seconds, not {self.time_limit!r}")
+        check_time_limit(self.time_limit)
         known = list(inspect.signature(host_method).parameters)
         for name in self.options.keys() - known:
             find(name, known, "option")

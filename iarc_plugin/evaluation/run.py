@@ -6,7 +6,6 @@ import inspect
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
-from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from iarc_plugin import plugins
+from iarc_plugin.arguments import check_random_state, check_time_limit
 from iarc_plugin.causal import CausalModel
 from iarc_plugin.evaluation.comparison import TIMES, Comparison, Entry
 from iarc_plugin.evaluation.contenders import Ask, Reply, Setting, can_join, describe, is_built, no_answers, set_up
@@ -139,10 +139,8 @@ def timed(work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
 def _check_arguments(time_limit: Any, random_state: Any, refit: Any, labels: Any, unknown: dict[str, Any]) -> None:
     if unknown:
         raise TypeError(f"compare has no argument {min(unknown)!r}; a method's own go in `options`")
-    if not (isinstance(time_limit, Real) and float(time_limit) > 0):
-        raise ValueError(f"time_limit is a positive number of seconds, not {time_limit!r}")
-    if not (random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0)):
-        raise ValueError(f"random_state is a whole number of 0 or more, or None, not {random_state!r}")
+    check_time_limit(time_limit)
+    check_random_state(random_state)
     if not isinstance(refit, bool | None):
         raise TypeError(f"refit is True, False or None, not {refit!r:.60}")
     if refit is False and labels is not None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import time
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from iarc_plugin.arguments import check_time_limit
 from iarc_plugin.causal import CausalModel
 from iarc_plugin.exact.aims import ways_to_meet
 from iarc_plugin.exact.choices import choices_of, distance
@@ -73,8 +73,7 @@ class Exact(Explainer):
 
     def learn(self) -> None:
         """Refuse what the program cannot express, and check the trees against the model on all the training sample."""
-        if not (isinstance(self.time_limit, Real) and self.time_limit > 0):
-            raise ValueError(f"time_limit is a positive number of seconds, not {self.time_limit!r}")
+        check_time_limit(self.time_limit)
         scorer, values, trees = self.scorer_, self.table_.sample.values, self.scorer_.trees
         if trees is None or not trees.has_plain_steps:
             raise ValueError(

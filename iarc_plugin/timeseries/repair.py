@@ -11,6 +11,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from tqdm import tqdm
 
+from iarc_plugin.arguments import check_margin
 from iarc_plugin.causal import CausalModel
 from iarc_plugin.models import Detector
 from iarc_plugin.tables import Constraints
@@ -161,8 +162,7 @@ class WindowRepair(BaseEstimator):
         return self._plant.under([*self._constraints(), constraints])
 
     def _checked_detector(self) -> Detector | None:
-        if self.margin is not None and not 0 <= self.margin <= 1:
-            raise ValueError(f"margin lies from 0 to 1, not at {self.margin!r}")
+        check_margin(self.margin)
         if isinstance(self.detector, Detector | None) and self.threshold is None:
             return self.detector
         if callable(self.detector) and self.threshold is not None:
