@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.report import words
+from iarc_plugin.spans import runs
 
 WIDTH, HEIGHT = 1000, 200  # of the drawing, which the page stretches to fit
 MOST_POINTS = 500  # of one curve; a longer one keeps the extremes of each of half as many parts
@@ -53,12 +54,6 @@ def place(span: slice, steps: int) -> tuple[float, float]:
 def ticks(times: pd.Index) -> list[str]:
     """The first, the middle and the last moment."""
     return [words.moment(times[step]) for step in (0, len(times) // 2, -1)]
-
-
-def runs(chosen: np.ndarray) -> list[slice]:
-    """The stretches in which an array of booleans is true."""
-    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
-    return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def _line(heights: np.ndarray) -> str:

@@ -10,8 +10,9 @@ import pandas as pd
 
 from iarc_plugin.query import CONSEQUENCE, UNCHANGED
 from iarc_plugin.report import words
-from iarc_plugin.report.charts import chart, runs, ticks
+from iarc_plugin.report.charts import chart, ticks
 from iarc_plugin.report.page import Section
+from iarc_plugin.spans import runs
 from iarc_plugin.status import ALREADY_NORMAL, FOUND
 
 MOST_SERIES, MOST_CHARTS, MOST_LINES, MOST_NAMED = 20, 6, 12, 4

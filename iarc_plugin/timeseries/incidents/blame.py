@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin import spans
 from iarc_plugin.timeseries.incidents.departures import CLEAR, Departures
 from iarc_plugin.timeseries.incidents.findings import GAP, Finding, kind_of
 

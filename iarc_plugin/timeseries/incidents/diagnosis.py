@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin import spans
 from iarc_plugin.timeseries.incidents.evidence import Evidence, Route
 from iarc_plugin.timeseries.incidents.shapes import FREE, LINE, NUMBER_COST, Fit, best_fit
 

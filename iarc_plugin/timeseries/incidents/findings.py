@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from iarc_plugin.timeseries.incidents import spans
+from iarc_plugin import spans
 from iarc_plugin.timeseries.incidents.diagnosis import FAULT_COST, Fault
 from iarc_plugin.timeseries.incidents.evidence import Evidence
 

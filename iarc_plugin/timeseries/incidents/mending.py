@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from iarc_plugin import spans
 from iarc_plugin.causal import Laws
 from iarc_plugin.tables import Grid
-from iarc_plugin.timeseries.incidents import spans
 from iarc_plugin.timeseries.incidents.detector import Watch
 from iarc_plugin.timeseries.incidents.diagnosis import diagnose
 from iarc_plugin.timeseries.incidents.evidence import Evidence

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from iarc_plugin import spans
 from iarc_plugin.report import page
 from iarc_plugin.report.timeline import Timeline
 from iarc_plugin.report.words import counted, severity
 from iarc_plugin.status import FOUND
 from iarc_plugin.tables.plain import plain
-from iarc_plugin.timeseries.incidents import spans
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
