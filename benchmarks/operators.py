@@ -70,6 +70,8 @@ def omissions() -> Iterator[tuple[str, AbstractContextManager[Any]]]:
     for left_out in list(OPERATORS):
         others = {operator: count for operator, count in OPERATORS.items() if operator is not left_out}
         yield left_out.__name__, patch.dict(OPERATORS, others, clear=True)
+        more = {operator: count + OPERATORS[left_out] // len(others) for operator, count in others.items()}
+        yield f"{left_out.__name__}, with as many children", patch.dict(OPERATORS, more, clear=True)
     yield "the generations", patch.object(Evolution, "evolve", lambda run, population: population)
     yield "the polish", patch.object(Evolution, "polish", lambda run: None)
 

@@ -10,7 +10,7 @@ from iarc_plugin.search.breaches import total_breach
 from iarc_plugin.search.cost import Cost
 from iarc_plugin.search.genetic import Population, fittest, model_loss
 from iarc_plugin.search.neighbours import Neighbours
-from iarc_plugin.search.operators import OPERATORS, Generation
+from iarc_plugin.search.operators import OPERATORS, Generation, within_resizing
 from iarc_plugin.search.settings import Attempt
 from iarc_plugin.search.solving import compensated, needs_solving
 from iarc_plugin.search.space import Space
@@ -69,10 +69,8 @@ class Evolution:
         for step in settings.FIRST_STEP * settings.COOLING ** (np.arange(generations) / (generations - 1)):
             useful = (population.loss <= 0) | (population.loss < self.start.loss)
             parents = population.take(fittest(np.where(useful, fitness(population, price), np.inf), settings.PARENTS))
-            cheaper_misses = (population.loss > 0) & (population.cost < self.best.cost)
-            near_miss = population.least(np.where(cheaper_misses, population.loss, np.inf))
             scaled = self._on_boundary(parents, price)
-            now = Generation(space, self.hints, scaled, self.best.genes, near_miss.genes, step, self.rng)
+            now = Generation(space, self.hints, scaled, step, self.rng)
             children = np.concatenate([operator(now, count) for operator, count in OPERATORS.items()], axis=1)
             # The fittest parent, a little shorter and a little longer, shows the price of loss at the boundary.
             either_side = space.scaled(scaled[:, :1], 1 + step * settings.GAUGE * np.array([[-1], [1]]))
@@ -139,8 +137,7 @@ class Evolution:
     def _on_boundary(self, parents: Population, price: np.ndarray) -> np.ndarray:
         """Their genes, scaled to where the price says that their loss is zero."""
         share = 1 + price * parents.loss / np.maximum(parents.cost - self.start.cost, 0)
-        least, most = settings.RESIZING
-        return self.space.scaled(parents.genes, np.maximum(np.fmin(share, most), least)[..., None])
+        return self.space.scaled(parents.genes, within_resizing(share)[..., None])
 
 
 def _price_between(near: Population, far: Population, otherwise: np.ndarray | float) -> np.ndarray:

@@ -33,7 +33,7 @@ class Donors(NamedTuple):
             near.nearest(space.origin[:, 0], settings.NEIGHBOURS),
             space.normal.centre[None],
             near.drawn(1, rng),
-            space.query.rows.grid.snap(low + shares[:scouts] * (high - low)),
+            space.grid.snap(low + shares[:scouts] * (high - low)),
             near.drawn(scouts, rng),
         ]
         rows = np.concatenate([np.broadcast_to(group, (len(low), *group.shape[-2:])) for group in groups], axis=1)
@@ -58,7 +58,7 @@ class Probes(NamedTuple):
     @classmethod
     def of(cls, space: Space, donors: Donors) -> Probes:
         categorical, binary = space.normal.table.categorical, space.normal.table.binary
-        step = np.maximum(settings.SMALL_STEP * space.normal.scale, space.query.rows.grid.step)
+        step = np.maximum(settings.SMALL_STEP * space.normal.scale, space.grid.step)
         step = np.where(binary, 1 - 2 * space.start, np.copysign(step, donors.centre) * ~space.switches) * space.free
         everything, second, third = np.ones_like(categorical), donors.neighbours[:, 1:2], donors.neighbours[:, 2:3]
         ways = [
@@ -85,7 +85,6 @@ class Hints(NamedTuple):
 
     moves: np.ndarray  # its best move
     gains: np.ndarray  # how much loss that removes
-    proven: np.ndarray  # the move if it was seen to remove some, or else zero
     merit: np.ndarray  # its gain for its cost, from near 0 to near 1
     rank: np.ndarray  # its place by merit
 
@@ -97,14 +96,12 @@ class Hints(NamedTuple):
         yields[:, probes.tried] = np.fmax(gained / np.maximum(outcome.cost - start.cost, NEXT_TO_NOTHING), -np.inf)
         best = yields.argmax(axis=1)[:, None]
         moves, gains, yields = (np.take_along_axis(table, best, axis=1) for table in (probes.moves, gains, yields))
-        proven = np.where(gains > 0, moves, 0.0)
-        way = np.where(
-            (gains < 0) & ~space.switches, -1.0, 1.0
-        )  # Where even the best move harms, its opposite may help.
+        # Where even the best move harms, its opposite may help.
+        way = np.where((gains < 0) & ~space.switches, -1.0, 1.0)
         moves, gains, yields = way * moves, np.maximum(way * gains, 0), way * yields
         merit = (np.fmax(yields / yields.max(axis=-1, keepdims=True), 0) + settings.LEAST_MERIT) * (moves != 0)
         # Among features that make no difference alone, the most unusual come first.
-        return cls(moves, gains, proven, merit, np.lexsort((-space.sizes(moves), -yields)).argsort(axis=-1))
+        return cls(moves, gains, merit, np.lexsort((-space.sizes(moves), -yields)).argsort(axis=-1))
 
 
 def whole_rows(space: Space, donors: Donors) -> np.ndarray:

@@ -70,11 +70,10 @@ SLACK = 1.03  # A candidate dearer than this times the best answer teaches too l
 
 # Breeding.
 NARROW = 12  # Wider tables have more to sort out, and get two more generations for each doubling.
-FIRST_STEP, COOLING = 0.5, 0.2  # A mutation moves this share of a parent at first, and a fifth of that at last.
+FIRST_STEP = 0.8  # A child of the first generation changes this share of its parent, to try quite other answers.
+COOLING = 0.15  # The last generation's step, as a share of the first's.
 STEP_SPREAD = (0.5, 1.5)  # Each child's own step, as a share of that, so that siblings differ.
 SHRINKAGE = 0.1  # A mutant is smaller than its parent by this share of a step, so that a valid one is a gain.
-LEAST_LUCK = 0.3  # Each move's merit counts from this share to in full, so that generations try other moves.
-CUT_SHARE = 0.4  # Of an answer's genes: one or two of the usual three or four.
 
 # Polish.
 POLISH_SHARES = (0.8, 0.9, 0.95, 0.975, 0.988, 0.995)  # Of the best answer, which by now has little to spare.

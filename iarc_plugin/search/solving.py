@@ -24,7 +24,7 @@ def compensated(space: Space, genes: np.ndarray, law_price: float, rng: np.rando
 
     This is what lets `a` fall while `b` rises, when `a + b` is fixed.
     """
-    decoded, active, grid = space.decode(genes), genes != 0, space.query.rows.grid
+    decoded, active, grid = space.decode(genes), genes != 0, space.grid
     breaches = _solvable(space, decoded, law_price)
     breach = sum((amount for _, amount in breaches), np.zeros(genes.shape[:-1]))
     amiss = (breach > 0)[..., None] & active.any(axis=-1, keepdims=True)

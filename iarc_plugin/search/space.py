@@ -35,12 +35,11 @@ class Space:
 
     def __init__(self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal) -> None:
         self.query, self.origin, self.bounds, self.laws, self.normal = query, origin[:, None], bounds, laws, normal
-        self.before = query.rows.values[:, None]
+        self.before, self.grid = query.rows.values[:, None], query.rows.grid
         self.gaps = np.isnan(self.origin)
         self.start = np.where(self.gaps, normal.centre + OFF_CENTRE * normal.scale, bounds.inside)  # of each gene
         self.switches = self.gaps | normal.table.categorical | normal.table.binary  # genes that are only on or off
         self._has_switches = self.switches.any()
-        self._units = np.where(normal.table.categorical, 0, query.limits.costs / normal.scale)
         self.links = [Link.of(law, self.origin, self.before) for law in laws.mechanisms]
         self.free = bounds.free
         for link in self.links:
@@ -53,7 +52,7 @@ class Space:
 
     def decode(self, genes: np.ndarray) -> Decoded:
         """The rows that `genes` stand for: rounded, within bounds, and with their effects moved."""
-        genes, bounds, grid = self._allowed(genes), self.bounds, self.query.rows.grid
+        genes, bounds, grid = self._allowed(genes), self.bounds, self.grid
         touched = genes != 0
         values = grid.snap(np.add(genes, self.start, out=np.empty_like(genes)))
         np.minimum(np.maximum(values, bounds.low, out=values), bounds.high, out=values)
@@ -75,8 +74,8 @@ class Space:
         return np.where(self.switches, genes != 0, np.abs(genes) / self.normal.scale)
 
     def length(self, genes: np.ndarray) -> np.ndarray:
-        """Of all a candidate's numeric genes together, weighted by their costs."""
-        return (np.abs(genes) * self._units).sum(axis=-1, keepdims=True)
+        """The sizes of all a candidate's genes together, weighted by their costs."""
+        return (self.sizes(genes) * self.query.limits.costs).sum(axis=-1, keepdims=True)
 
     def scaled(self, genes: np.ndarray, share: np.ndarray | float) -> np.ndarray:
         """`share` of each gene that has a size."""

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from iarc_plugin import Detector
+from iarc_plugin.search.evolution import Evolution
+from iarc_plugin.search.operators import OPERATORS
 from tests.core.tables import fitted
 
 WIDTH, ROWS = 10, 200
@@ -38,7 +40,24 @@ def box():
     return excess(lambda rows: np.abs(rows).max(axis=1), lambda cells, side: (cells - side).clip(min=0).sum(axis=1))
 
 
-@pytest.mark.parametrize(("region", "most"), [(ball, 0.018), (box, 0.038)])
-def test_answers_are_nearly_as_near_as_can_be(region, most):
-    """The limits are tight: without the polish, `crossover`, `nudge`, `add` or `cut`, one of them is passed."""
-    assert 0 < region() < most
+MOST_EXCESS = {ball: 0.018, box: 0.038}
+
+
+@pytest.mark.parametrize("region", MOST_EXCESS)
+def test_answers_are_nearly_as_near_as_can_be(region):
+    assert 0 < region() < MOST_EXCESS[region]
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_the_limits_notice_the_loss_of_any_operator(operator, monkeypatch):
+    """Its children go to the other operators, so this also fails for an operator that they can stand in for."""
+    others = [other for other in OPERATORS if other is not operator]
+    for other in others:
+        monkeypatch.setitem(OPERATORS, other, OPERATORS[other] + OPERATORS[operator] // len(others))
+    monkeypatch.delitem(OPERATORS, operator)
+    assert any(region() > most for region, most in MOST_EXCESS.items())
+
+
+def test_the_limits_notice_the_loss_of_the_polish(monkeypatch):
+    monkeypatch.setattr(Evolution, "polish", lambda run: None)
+    assert any(region() > most for region, most in MOST_EXCESS.items())
