@@ -45,9 +45,14 @@ def test_a_margin_or_the_nearest_answer_replaces_safely(Host):
 
 def assert_only_the_default_is_safe(safe, even, given):
     """The scores of the default answer and of those for the probabilities 0.5 and 0.6, which are the nearest."""
-    nearest = IARC(CLASSIFIER, prefer="nearest").fit(TRAIN)
-    expected = [nearest.explain(RARE, target=Target(None, least)).scores.item() for least in (0.5, 0.6)]
-    assert [even, given] == pytest.approx(expected) and even < 0.6 <= given < safe
+
+    def scores(prefer):
+        explainer = IARC(CLASSIFIER, prefer=prefer).fit(TRAIN)
+        return [explainer.explain(RARE, target=Target(None, least)).scores.item() for least in (0.5, 0.6)]
+
+    assert [even, given] == pytest.approx(scores("likely")) and even < 0.6 <= given < safe
+    # That is another search, with other settings, so it may end at a neighbouring row.
+    assert [even, given] == pytest.approx(scores("nearest"), abs=0.005)
 
 
 def test_dices_stopping_threshold_replaces_safely():
