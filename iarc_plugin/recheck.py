@@ -14,7 +14,7 @@ import pandas as pd
 from iarc_plugin.models import Goal, Model, probes, wrap
 from iarc_plugin.models.calls import Caller
 from iarc_plugin.models.goals import Classes
-from iarc_plugin.models.readings import ClassReading, ScoreReading, has_output
+from iarc_plugin.models.readings import has_output, stated_reading
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.question import Question
 from iarc_plugin.tables import Rows, Schema
@@ -97,16 +97,12 @@ def _verdicts(model: Model, kind: str, rows: Rows) -> tuple[np.ndarray, np.ndarr
         caller = Caller(model, rows)
     except ValueError as error:
         raise ValueError(str(error).replace("the training table", "the answers").replace("training ", "")) from error
-    probe = probes.along_the_range(caller, rows, probes.PROBE_ROWS)
+    probe = probes.along_the_range(caller, rows)
     with probes.quietly():
-        decides = caller.decides(probe if caller.takes_batches else probe.take(np.array([0])))
-        tolerance = 1e-4 * caller.sample_scores[caller.scored].std() + 1e-12
-        caller.alone |= probes.depends_on_batch(caller.scores, probe, tolerance)
-        caller.alone |= decides and not caller.alone and probes.depends_on_batch(caller.labels, probe, 0.0)
+        decides = caller.decides(probe)
+        caller.alone = caller.alone or probes.batch_dependent_call(caller, probe, with_labels=decides) is not None
     scores = caller.scores(rows) if caller.alone else caller.sample_scores
-    if kind == "regressor":
-        return scores, np.zeros(len(rows), dtype=bool)
-    reading: Any = ScoreReading(model.threshold) if kind == "detector" else ClassReading.of(scores[has_output(scores)])
+    reading: Any = stated_reading(kind, model.threshold, scores[has_output(scores)])
     outputs = reading(scores)
     if decides:
         labels = caller.labels(rows)

@@ -13,6 +13,7 @@ from iarc_plugin.models.model import Model
 from iarc_plugin.tables import Rows
 
 CELLS_A_CALL = 1_000_000
+_SAME_SCORE = 1e-4  # in the scores' standard deviations: more than the order of a sum can move a score
 _TRIES = 3  # A model that fails this often running on a row that it has scored before is down, not unlucky.
 _FAILURES_BETWEEN_CHECKS = 16  # About as many as it takes to find one bad row in a large batch by halving.
 
@@ -27,6 +28,8 @@ class Caller:
     Attributes
     ----------
     sample_scores : the model's output for the training sample.
+    scored : the positions of the rows of the sample that have one.
+    tolerance : how far two scores may differ and still count as the same.
     shape : that of one row's output.
     takes_batches : whether the model answers for more than one row a call.
     takes_one_row : whether it answers for a batch of one. If not, as after a careless `squeeze`, the row is sent twice.
@@ -43,9 +46,10 @@ class Caller:
             self.sample_scores = output.reshape(len(sample), *self.shape)
         except Exception as error:
             self.sample_scores = self._score_with_care(sample, error)
-        self.scored = np.flatnonzero(np.isfinite(self.sample_scores).reshape(len(sample), -1).all(axis=1))
+        self.scored = np.flatnonzero(are_finite(self.sample_scores))
         if not len(self.scored):
             raise ValueError("The model returns NaN for every training row")
+        self.tolerance = _SAME_SCORE * self.sample_scores[self.scored].std() + 1e-12
         self._known_good = sample.take(self.scored[:1])
         try:
             self.takes_one_row = not np.isnan(self._scores(self._known_good)).any()
@@ -62,6 +66,7 @@ class Caller:
 
     def decides(self, rows: Rows) -> bool:
         """Whether the model has verdicts of its own, beside its scores."""
+        rows = rows if self.takes_batches else rows.take(np.array([0]))
         try:
             return self.model.decide(self.model.batch(rows)) is not None
         except Exception as error:
@@ -147,6 +152,11 @@ class Caller:
         scores = np.full((len(sample), *self.shape), np.nan)
         scores[complete] = self.scores(sample.take(complete))
         return scores
+
+
+def are_finite(scores: np.ndarray) -> np.ndarray:
+    """Which rows have nothing but finite scores."""
+    return np.isfinite(scores).reshape(len(scores), -1).all(axis=1)
 
 
 def _numbers(output: Any) -> np.ndarray:

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from iarc_plugin.models.calls import Caller
+from iarc_plugin.models.calls import Caller, are_finite
 from iarc_plugin.tables import Rows, Table
 
-PROBE_ROWS = 32
+Ask = Callable[..., np.ndarray]  # a caller's `scores` or `labels`
+
+_PROBE_ROWS = 32
 REPEATS = 9  # draws of a random model: their mean has a third of the noise, and their majority is never a tie
-_WITNESSES = 256  # training rows on which the model's verdicts are heard
+_LABELLED_ROWS = 256  # training rows that the model is asked to label
 _STRETCHES = (2, 5)  # Rows this many times further from the centre show the verdicts of a model that flags few.
 _BORDERS, _STEPS, _ZOOMS = 4, 16, 2  # Up to 4 changes of verdict are each narrowed down twice, to a sixteenth.
 _ROWS_ALONE = 8
@@ -21,22 +23,29 @@ _LEAST_SPREAD = 0.25  # of that in company. ECOD keeps nearly all of it alone, a
 _CROWD = 256  # copies of an extreme row, enough to shift the statistics of a batch
 
 
-def along_the_range(caller: Caller, sample: Rows, count: int) -> Rows:
+def along_the_range(caller: Caller, sample: Rows, count: int = _PROBE_ROWS) -> Rows:
     """Training rows from the lowest output to the highest, since the ends matter most."""
     first = caller.sample_scores[caller.scored].reshape(len(caller.scored), -1)[:, 0]
     ranked = caller.scored[np.argsort(first, kind="stable")]
     return sample.take(ranked[np.linspace(0, len(ranked) - 1, count).astype(int)])
 
 
-def draws(caller: Caller, probe: Rows, tolerance: float) -> np.ndarray:
+def draws(caller: Caller, probe: Rows) -> np.ndarray:
     """The probe's scores, by draw and by row: `REPEATS` draws if the model is random, and otherwise one."""
     scores = [caller.scores(probe, together=True) for _ in range(2)]
-    if not (np.abs(scores[0] - scores[1]) > tolerance).any():
+    if not (np.abs(scores[0] - scores[1]) > caller.tolerance).any():
         return np.array(scores[:1])
     return np.array(scores + [caller.scores(probe, together=True) for _ in range(REPEATS - 2)])
 
 
-def depends_on_batch(ask: Callable[..., np.ndarray], probe: Rows, tolerance: float) -> bool:
+def batch_dependent_call(caller: Caller, probe: Rows, with_labels: bool) -> Ask | None:
+    """The caller's `scores`, or else its `labels`, if what that says of a row moves with the row's company."""
+    if _depends_on_batch(caller.scores, probe, caller.tolerance):
+        return caller.scores
+    return caller.labels if with_labels and _depends_on_batch(caller.labels, probe, 0.0) else None
+
+
+def _depends_on_batch(ask: Ask, probe: Rows, tolerance: float) -> bool:
     """Whether what `ask` says of a row moves with its company, as the scores of PyOD's ECOD and COPOD do."""
     usual, count = ask(probe), len(probe)
     first = usual.reshape(count, -1)[:, 0]
@@ -48,7 +57,7 @@ def depends_on_batch(ask: Callable[..., np.ndarray], probe: Rows, tolerance: flo
     )
 
 
-def works_alone(ask: Callable[..., np.ndarray], probe: Rows) -> bool:
+def works_alone(ask: Ask, probe: Rows) -> bool:
     """Whether what `ask` says of rows, which depends on their batch, still tells them apart when each is alone."""
     together = ask(probe, together=True)
     ranked = np.argsort(together.reshape(len(probe), -1)[:, 0])
@@ -58,27 +67,28 @@ def works_alone(ask: Callable[..., np.ndarray], probe: Rows) -> bool:
     return bool(has_spread and alone.max() >= together.min() and alone.min() <= together.max())
 
 
-def testimony(caller: Caller, table: Table) -> tuple[np.ndarray, np.ndarray]:
+def labelled_scores(caller: Caller, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The model's scores and labels for training rows, for rows beyond them, and for rows where its label changes."""
-    witnesses = along_the_range(caller, table.sample, min(_WITNESSES, len(caller.scored)))
+    chosen = along_the_range(caller, table.sample, min(_LABELLED_ROWS, len(caller.scored)))
     scores: list[np.ndarray] = []
     labels: list[np.ndarray] = []
 
-    def hear(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
-        rows = witnesses.changed_to(on_grid(witnesses, values, owner), owner)
+    def label(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
+        """Keep the scores and labels of some more rows, and return the labels."""
+        rows = chosen.changed_to(on_grid(chosen, values, owner), owner)
         scores.append(caller.scores(rows, together=True))
         labels.append(caller.labels(rows, together=True))
         return labels[-1]
 
-    values, owner = witnesses.values, np.arange(len(witnesses))
-    heard = hear(values, owner)
-    if np.ptp(heard) == 0:
+    values, owner = chosen.values, np.arange(len(chosen))
+    latest = label(values, owner)
+    if np.ptp(latest) == 0:
         centre = np.nanmedian(values, axis=0)
         far = [np.where(table.categorical, values, centre + stretch * (values - centre)) for stretch in _STRETCHES]
         values, owner = np.vstack([values, *far]), np.tile(owner, len(far) + 1)
-        heard = np.r_[heard, hear(values[len(heard) :], owner[len(heard) :])]
+        latest = np.r_[latest, label(values[len(latest) :], owner[len(latest) :])]
     for _ in range(_ZOOMS):
-        borders = np.flatnonzero(np.abs(np.diff(heard)) > 0)[:_BORDERS]
+        borders = np.flatnonzero(np.abs(np.diff(latest)) > 0)[:_BORDERS]
         if not len(borders):
             break
         share = np.linspace(0, 1, _STEPS + 1)[:, None]
@@ -86,10 +96,10 @@ def testimony(caller: Caller, table: Table) -> tuple[np.ndarray, np.ndarray]:
         jumps = table.categorical | ~np.isfinite(start + end)
         between = np.where(jumps, np.where(share < 0.5, start, end), start + share * (end - start))
         values, owner = between.reshape(-1, values.shape[1]), owner[borders].repeat(len(share))
-        heard = hear(values, owner)
-    score, label = np.concatenate(scores), np.concatenate(labels)
-    answered = np.isfinite(score).reshape(len(score), -1).all(axis=1) & np.isfinite(label)
-    return score[answered], label[answered]
+        latest = label(values, owner)
+    all_scores, all_labels = np.concatenate(scores), np.concatenate(labels)
+    answered = are_finite(all_scores) & np.isfinite(all_labels)
+    return all_scores[answered], all_labels[answered]
 
 
 def on_grid(rows: Rows, values: np.ndarray, owner: np.ndarray) -> np.ndarray:

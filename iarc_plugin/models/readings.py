@@ -128,6 +128,13 @@ class ClassReading(Reading):
         return np.stack([outputs[:, PROBABILITY], np.where(chosen & (standing <= rival), rival + _LEAD, standing)], 1)
 
 
+def stated_reading(kind: str, threshold: float, numbers: np.ndarray) -> Reading:
+    """What a model's kind, its threshold and some of its numbers suggest, before any verdict is known."""
+    if kind == "detector":
+        return ScoreReading(threshold)
+    return ClassReading.of(numbers) if kind == "classifier" else Reading()
+
+
 def has_output(outputs: np.ndarray) -> np.ndarray:
     """Which rows the model gave an output for."""
     return ~np.isnan(outputs).any(axis=tuple(range(1, outputs.ndim)))

@@ -15,7 +15,7 @@ import pandas as pd
 from iarc_plugin.models import probes
 from iarc_plugin.models.calls import CELLS_A_CALL, Caller, ModelFailure
 from iarc_plugin.models.model import Kind, Model, Shortcut
-from iarc_plugin.models.readings import STANDING, ClassReading, Reading, ScoreReading, has_output
+from iarc_plugin.models.readings import STANDING, Reading, ScoreReading, has_output, stated_reading
 from iarc_plugin.models.shortcuts import ensemble_of
 from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.tables import Normal, Rows, Table
@@ -46,10 +46,9 @@ class Scorer:
         self.classes = list(range(count) if model.classes is None else model.classes)
         if self.kind == "classifier" and len(self.classes) != count:
             raise ValueError(f"The model has {len(self.classes)} classes, but its output is for {count}")
-        self._probe = probes.along_the_range(caller, table.sample, probes.PROBE_ROWS)
-        self._tolerance = 1e-4 * caller.sample_scores[caller.scored].std() + 1e-12
+        self._probe = probes.along_the_range(caller, table.sample)
         with probes.quietly():
-            self.decides = caller.decides(self._probe if caller.takes_batches else self._probe.take(np.array([0])))
+            self.decides = caller.decides(self._probe)
             draws = self._learn_habits()
             self._reading, self._score_suffices = self._checked_reading()
             self.shortcut = self._checked_shortcut() if self._score_suffices else None
@@ -132,7 +131,8 @@ class Scorer:
         if len(now) == len(state) and all(map(operator.is_, now, state)) and self.model.threshold == threshold:
             return
         # Copying a model renews its state too, so only other scores or another threshold are proof.
-        same = np.allclose(self._caller.scores(self._probe, together=True), scores, 0, self._tolerance, equal_nan=True)
+        scores_now = self._caller.scores(self._probe, together=True)
+        same = np.allclose(scores_now, scores, 0, self._caller.tolerance, equal_nan=True)
         if not same or self.model.threshold != threshold:
             raise ValueError("The model has changed since the explainer was fitted. Call the explainer's `fit` again.")
         self._as_fitted = now, threshold, scores
@@ -240,14 +240,13 @@ class Scorer:
     def _learn_habits(self) -> np.ndarray:
         """Find out whether the model is random or depends on its batch, and return its draws for the probe."""
         caller, probe = self._caller, self._probe
-        draws = probes.draws(caller, probe, self._tolerance)
+        draws = probes.draws(caller, probe)
         noise = _NOISE_REACH * np.nanmax(draws.std(axis=0))
-        self._least_response = 1e-3 * self._tolerance + noise / 2
-        self._tolerance += 2 * noise
+        self._least_response = 1e-3 * caller.tolerance + noise / 2
+        caller.tolerance += 2 * noise
         caller.repeats = len(draws)
-        asks = [(caller.scores, self._tolerance)] + [(caller.labels, 0.0)] * (self.decides and not self.is_random)
         try:
-            dependent = next((ask for ask, limit in asks if probes.depends_on_batch(ask, probe, limit)), None)
+            dependent = probes.batch_dependent_call(caller, probe, with_labels=self.decides and not self.is_random)
             caller.alone |= dependent is not None
             works = dependent is None or (caller.takes_one_row and probes.works_alone(dependent, probe))
         except ModelFailure:  # It is down, unless it is only small batches that it fails on.
@@ -265,14 +264,11 @@ class Scorer:
 
     def _checked_reading(self) -> tuple[Reading, bool]:
         """The reading of the model's numbers that its own verdicts bear out, and whether they do so without fail."""
-        caller, reading = self._caller, Reading()
-        if self.kind == "detector":
-            reading = ScoreReading(self.model.threshold)
-        elif self.kind == "classifier":
-            reading = ClassReading.of(caller.sample_scores[caller.scored])
+        caller = self._caller
+        reading = stated_reading(self.kind, self.model.threshold, caller.sample_scores[caller.scored])
         if not self.decides:
             return reading, True
-        scores, labels = probes.testimony(caller, self.table)
+        scores, labels = probes.labelled_scores(caller, self.table)
         fitted = reading.fitted(scores, labels)
         if not self.is_random:
             return fitted, not fitted.disagrees(fitted(scores), labels).any()
@@ -282,10 +278,11 @@ class Scorer:
         return stated if errors[0] <= errors[1] + 0.1 else fitted, True
 
     def _checked_shortcut(self) -> Shortcut | None:
+        caller, probe = self._caller, self._probe
         # A shortcut reads a model's internals, which a new release may rename or use differently.
         with suppress(Exception):
             shortcut = None if self.is_random else self.model.shortcut(self.table)
-            if shortcut and np.allclose(shortcut(self._probe), self._caller.scores(self._probe), 1e-6, self._tolerance):
+            if shortcut and np.allclose(shortcut(probe), caller.scores(probe), 1e-6, caller.tolerance):
                 return shortcut
         return None
 
