@@ -23,8 +23,7 @@ def idle_ids(scorer: Scorer, normal: Normal, laws: Laws, limits: Limits) -> np.n
     names_rows = normal.serial | (table.categorical & (table.high + 1 > most))
     if not names_rows.any():
         return names_rows
-    read = scorer.used_features | limits.rising | limits.falling | np.isfinite(limits.low) | np.isfinite(limits.high)
-    read[[*limits.categories, *(j for j, _, _ in limits.forbidden)]] = True
+    read = scorer.used_features | limits.bounded | limits.in_conditions
     read[[j for law in laws.mechanisms for j in (law.effect, *law.causes)]] = True
-    read[[j for rule in (*limits.rules, *laws.orderings) for j in rule.features]] = True
+    read[[j for ordering in laws.orderings for j in ordering.features]] = True
     return names_rows & ~read

@@ -95,13 +95,13 @@ class Submit:
 
     def _judge(self, values: np.ndarray, owner: np.ndarray) -> np.ndarray:
         """The model's verdicts on candidates. Rows whose outputs are only presumed go along in the same call."""
-        query, riders, count = self._query, self._unconfirmed, len(owner)
-        values = np.concatenate([values, query.rows.values[riders]])
-        outputs, misread = query.aim.scorer.judge(query.rows.changed_to(values, np.concatenate([owner, riders])))
+        query, unconfirmed, count = self._query, self._unconfirmed, len(owner)
+        values = np.concatenate([values, query.rows.values[unconfirmed]])
+        outputs, misread = query.aim.scorer.judge(query.rows.changed_to(values, np.concatenate([owner, unconfirmed])))
         self.misled[owner[misread[:count]]] = True
-        as_presumed = np.abs(outputs[count:] - query.outputs[riders]) <= _LAST_BITS * (1 + np.abs(outputs[count:]))
+        as_presumed = np.abs(outputs[count:] - query.outputs[unconfirmed]) <= _LAST_BITS * (1 + np.abs(outputs[count:]))
         self._overruled |= bool(misread[count:].any() or not as_presumed.all())
-        self._unconfirmed = riders[:0]
+        self._unconfirmed = unconfirmed[:0]
         return outputs[:count]
 
     def _within_limits(self, answers: Answers) -> Answers:

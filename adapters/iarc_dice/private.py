@@ -30,7 +30,7 @@ def stand_in(data: Any, causal_model: Any) -> tuple[pd.DataFrame, CausalModel]:
         warnings.warn(message, stacklevel=2)
     laws = laws.remove(effects=unfitted).replace(learn=False)
     for effect in (name for name in nx.topological_sort(laws.graph) if name in laws.formulas):
-        formula = bind(laws.formulas[effect], effect, table, list(laws.graph.pred[effect]))
+        formula = bind(laws, effect, table)
         cells = pd.Series(formula(table.read(rows).values))
         rows[effect] = _as_declared(data, effect, cells) if effect in data.continuous_feature_names else cells
         table = Table(rows, data.categorical_feature_names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ import numpy as np
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-INK, FAINT, PAPER, ACCENT = "#1f2933", "#8793a0", "#f1f3f5", "#ffd8a8"
+INK, FAINT, PAPER = "#1f2933", "#8793a0", "#f1f3f5"
 MOST_NODES = 300
 WIDTH, HEIGHT = 2.3, 0.75  # inches for each node
 _TEXT: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 9, "color": INK, "parse_math": False}
@@ -23,15 +23,15 @@ def draw(
     graph: nx.DiGraph,
     ax: Axes | None = None,
     labels: Mapping[Hashable, str] | None = None,
-    highlight: Mapping[Hashable, str] | Iterable[Hashable] | None = None,
+    colours: Mapping[Hashable, str] | None = None,
 ) -> Axes:
     """Draw the graph. Learned edges are dashed, and a sign stands beside its edge.
 
-    `labels` replaces the text of some nodes. `highlight` lists the nodes to fill, or maps them to their colours.
+    `labels` replaces the text of some nodes. `colours` fills some.
     """
     if len(graph) > MOST_NODES:
         raise ValueError(f"A picture of {len(graph):,} columns is unreadable; the limit is {MOST_NODES}. Print it.")
-    colours = highlight if isinstance(highlight, Mapping) else dict.fromkeys(highlight or (), ACCENT)
+    colours = colours or {}
     layers = _layers(graph)
     width, height = max(len(layers), 1), max(map(len, layers), default=1)
     if ax is None:

@@ -37,9 +37,8 @@ def check_model(causal_model: Any, table: Table) -> CausalModel:
         return table.features[table.position(name)].name
 
     edges = [(named(cause), named(effect), sign) for cause, effect, sign in model.signed_edges]
-    for effect, formula in model.formulas.items():
-        causes = bind(formula, effect, table, list(model.graph.pred[effect])).features
-        edges += [(table.features[j].name, named(effect), 0) for j in causes]
+    for effect in model.formulas:
+        edges += [(table.features[j].name, named(effect), 0) for j in bind(model, effect, table).features]
     for cause, effect, sign in edges:
         for column in (table.features[table.position(name)] for name in (cause, effect) if sign):
             if column.categories is not None and not column.ordered and len(column.categories) > 2:
@@ -84,8 +83,7 @@ def _fit_all(model: CausalModel, rows: np.ndarray, normal: Normal, fitted: dict[
     for name in nx.lexicographical_topological_sort(model.graph, key=position):
         law, is_learned = fitted.get(name), model.is_learned(name)
         if law is None and name in model.formulas:
-            formula = bind(model.formulas[name], name, normal.table, list(model.graph.pred[name]))
-            law = FormulaLaw.fit(position(name), formula, is_learned, normal)
+            law = FormulaLaw.fit(position(name), bind(model, name, normal.table), is_learned, normal)
         elif law is None and (signs := signs_of(model, name, normal.table)):
             share = learned_share if is_learned else ORDINARY_SHARE
             law = _fit_mechanism(position(name), signs, is_learned, rows, normal, share)
@@ -97,8 +95,7 @@ def _fit_all(model: CausalModel, rows: np.ndarray, normal: Normal, fitted: dict[
 def _fit_mechanism(
     effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal, share: float
 ) -> Law | None:
-    table = normal.table
-    discrete = table.categorical[effect] or table.binary[effect]
+    table, discrete = normal.table, normal.table.discrete[effect]
     if discrete:
         rows = _with_flagged_values(rows, effect, normal, is_cause=False)
     elif not learned:

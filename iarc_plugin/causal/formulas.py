@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal.model import Formula, parameters_of
+from iarc_plugin.causal.model import CausalModel, parameters_of
 from iarc_plugin.tables import Expression, Normal, Table
 from iarc_plugin.tables.expressions import BoundExpression
 
@@ -55,11 +55,13 @@ class BoundFunction:
         return [j for j in range(sample.shape[1]) if matters(j)]
 
 
-def bind(formula: Formula, effect: Hashable, table: Table, declared: list[Hashable]) -> BoundExpression | BoundFunction:
+def bind(model: CausalModel, effect: Hashable, table: Table) -> BoundExpression | BoundFunction:
+    """The model's formula for an effect, as a function of a table's arrays."""
+    formula = model.formulas[effect]
     if isinstance(formula, str):
         return Expression(formula).on(table)
     try:
-        return BoundFunction(formula, table, declared)
+        return BoundFunction(formula, table, list(model.graph.pred[effect]))
     except Exception as error:
         raise ValueError(f"The formula of {effect!r} fails on whole columns of the table: {error!r}") from error
 

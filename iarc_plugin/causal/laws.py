@@ -59,6 +59,11 @@ class Laws:
         return Laws(self.as_stated, [], self.notes, self.model.stated(), self.as_stated)
 
 
+def breach_in(law: Law, values: np.ndarray) -> np.ndarray:
+    """How far whole rows are from keeping a law; 0 where they keep it."""
+    return law.breach(values[..., law.effect], law.expect(values))
+
+
 def signs_of(model: CausalModel, effect: Hashable, table: Table) -> dict[int, int]:
     """The position of each cause of an effect, in order, with the sign of its edge."""
     return dict(sorted((table.position(cause), edge["sign"]) for cause, edge in model.graph.pred[effect].items()))

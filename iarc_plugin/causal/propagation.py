@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.causal.laws import Law
-from iarc_plugin.tables import Grid
+from iarc_plugin.tables.grid import Grid, clipped
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ def propagate(
         shifts[..., j] = shift = link.shift(expected)
         followed = link.effect + shift
         if pushes is not None and not law.exact:
-            followed = np.minimum(np.maximum(followed, least), most) + pushes[..., j]
+            followed = clipped(followed, least, most) + pushes[..., j]
         effect = law.mend(np.where(shift != 0, grid.snap(followed, j), current), expected)
-        fitted = np.minimum(np.maximum(grid.snap(effect, j), least), most)
+        fitted = clipped(grid.snap(effect, j), least, most)
         values[..., j] = np.where((effect == current) | np.isnan(effect), current, fitted)
         breaches.append(law.breach(values[..., j], expected))
     return Propagated(shifts, breaches)

@@ -103,9 +103,8 @@ class Judge:
     def accepted(self, rows: Rows, answers: Rows, owner: np.ndarray, scorer: Scorer) -> np.ndarray:
         """For each row, whether `scorer`, the judge's model or a retrained one, accepts its answer."""
         outputs, accepted = scorer.verdicts(answers), np.zeros(len(rows), bool)
-        for goal, positions in goals_for(scorer, self.target, self.scorer.verdicts(rows)):
-            here = np.isin(owner, positions)
-            accepted[owner[here]] = goal.loss(outputs[here]) <= 0
+        for goal, own in self._goals(rows, owner, scorer):
+            accepted[owner[own]] = goal.loss(outputs[own]) <= 0
         return accepted
 
     def score_rows(self, rows: Rows, answers: Rows, owner: np.ndarray) -> pd.DataFrame:
@@ -114,9 +113,8 @@ class Judge:
         after = self.without_rounding(before, answers.values)
         valid, usable = self.accepted(rows, answers, owner, self.scorer), np.zeros(len(rows), bool)
         distance, changed, contradiction, nearest = np.full((4, len(rows)), np.nan)
-        for goal, positions in goals_for(self.scorer, self.target, self.scorer.verdicts(rows)):
-            here = np.isin(owner, positions)
-            nearest[owner[here]] = self._nearest(before[here], goal)
+        for goal, own in self._goals(rows, owner, self.scorer):
+            nearest[owner[own]] = self._nearest(before[own], goal)
         faults: list[tuple[str, ...]] = [()] * len(rows)
         for fault, found in self._faults(before, after):
             for position in owner[found]:
@@ -147,6 +145,11 @@ class Judge:
         return np.array(
             [self._distances(row[None], other[None]).item() for row, other in zip(rows, others, strict=True)]
         )
+
+    def _goals(self, rows: Rows, owner: np.ndarray, scorer: Scorer) -> Iterator[tuple[Goal, np.ndarray]]:
+        """Each goal that the rows have under `scorer`, with a mask of the answers that are for it."""
+        for goal, positions in goals_for(scorer, self.target, self.scorer.verdicts(rows)):
+            yield goal, np.isin(owner, positions)
 
     def _rounding(self, values: np.ndarray) -> np.ndarray:
         """How far a trip through float32 may move each value, short of a move that matters."""
@@ -189,11 +192,9 @@ class Judge:
 
         has_labels = categorical | ~np.isfinite(rows).all(axis=0) | ~np.isfinite(others).all(axis=0)
         distances = cdist(numbers(rows), numbers(others), "cityblock")
-        return (
-            distances + has_labels.sum() * cdist(labels(rows), labels(others), "hamming")
-            if has_labels.any()
-            else distances
-        )
+        if has_labels.any():
+            distances += has_labels.sum() * cdist(labels(rows), labels(others), "hamming")
+        return distances
 
     def _nearest(self, rows: np.ndarray, goal: Goal) -> np.ndarray:
         """The distance from each row to the nearest training row that meets the goal."""

@@ -52,7 +52,7 @@ def fit_checks(model: CausalModel, table: Table, normal: np.ndarray) -> Iterator
         effect, causes = table.position(name), sorted(map(table.position, model.graph.pred[name]))
         rows = normal[np.isfinite(normal[:, [effect, *causes]]).all(axis=1)]
         if name in model.formulas:
-            error = _FormulaError(bind(model.formulas[name], name, table, list(model.graph.pred[name])), effect, table)
+            error = _FormulaError(bind(model, name, table), effect, table)
             seen = error(rows)
             yield Check(effect, causes, [(error, seen[np.isfinite(seen)].max(initial=0) + _noise(rows, effect))])
         elif causes and len(rows) >= LEAST_ROWS:
@@ -97,7 +97,7 @@ class _FitError:
 
 def _fits(effect: int, causes: list[int], table: Table) -> list[Any]:
     """A linear and a boosted model of the effect."""
-    if table.categorical[effect] or table.binary[effect]:
+    if table.discrete[effect]:
         boosted = HistGradientBoostingClassifier(max_iter=50, l2_regularization=1, early_stopping=False, random_state=0)
         models = [LogisticRegression(max_iter=300), boosted]
     else:

@@ -29,7 +29,7 @@ from iarc_plugin.tables.rows import differs
 from iarc_plugin.verification import Submit
 
 TOLERANCE = 1e-4  # An answer is proven nearest if none is nearer by this many times one plus its distance.
-_SEARCH = replace(settings.FIRST, fee=0.0, guesses=False)
+_SEARCH = replace(settings.FIRST, fee=0.0, keeps_held=False, brings_into_range=False)
 _SINGLE_SUMS = 1e-4  # How far a model that adds in single precision may be from our sums, as a share of its scores.
 _REJECTED = "the program's nearest point, or its float32 copy, failed verification"
 

@@ -6,8 +6,7 @@ It reads private attributes, which any release may change. `Scorer` therefore ch
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.sparse import issparse
@@ -120,13 +119,17 @@ class Tails(Blocked):
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         count = self.columns.shape[1]
-        ranks = partial(map, np.searchsorted, self.columns, rows.T)
-        left = -np.log((np.column_stack(list(ranks(["right"] * self.width))) + 1) / (count + 1))
-        right = -np.log((count - np.column_stack(list(ranks(["left"] * self.width))) + 1) / (count + 1))
+        left = -np.log((self._ranks(rows, "right") + 1) / (count + 1))
+        right = -np.log((count - self._ranks(rows, "left") + 1) / (count + 1))
         step = (rows - self.mean) / (count + 1)
         skew = np.sign(self.cubes + step**3 * (count + 1) * count * (count - 1) - 3 * step * self.squares)
         skewed = left * (skew <= 0) + right * (skew >= 0)
         return np.maximum(skewed, (left + right) / 2 if self.both_tails else np.maximum(left, right)).sum(axis=1)
+
+    def _ranks(self, rows: np.ndarray, side: Literal["left", "right"]) -> np.ndarray:
+        """Where each cell falls in its sorted training column."""
+        pairs = zip(self.columns, rows.T, strict=True)
+        return np.column_stack([column.searchsorted(cells, side) for column, cells in pairs])
 
 
 def _dense(matrix: Any) -> np.ndarray:

@@ -98,7 +98,7 @@ class Estimator(Model):
             # LightGBM writes spaces as underscores.
             known = {_without_spaces(name): name for name in table.names} | {name: name for name in table.names}
             return [known[name] if name in known else find(name, table.names, "training column") for name in wanted]
-        features = [column.name for column in table.features]
+        features = table.feature_names
         # PyOD does not record its number of inputs, and takes only numbers.
         width = getattr(self._first, "n_features_in_", None)
         numeric = all(column.dtype.kind in "biuf" for column in table.columns)

@@ -8,6 +8,7 @@ import numpy as np
 
 from iarc_plugin.query import Query
 from iarc_plugin.tables import Normal
+from iarc_plugin.tables.grid import clipped
 
 
 class Bounds(NamedTuple):
@@ -53,8 +54,3 @@ class Bounds(NamedTuple):
     def free(self) -> np.ndarray:
         """The cells that have somewhere else to go, if only back to the one value of a constant column."""
         return (self.low < self.high) | ((self.low == self.high) & (self.inside != self.low))
-
-
-def clipped(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
-    """As `np.clip`, at a third of its cost on small arrays."""
-    return np.minimum(np.maximum(values, low), high)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.causal import Laws, breach_in
 from iarc_plugin.query import ACTION, REPAIR
 from iarc_plugin.search.labels import kinds
 from iarc_plugin.search.space import Decoded, Space
@@ -16,8 +16,7 @@ from iarc_plugin.tables import Table
 def law_breaches(laws: Laws, table: Table, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """The mechanisms and the orderings."""
     for law in laws.mechanisms:
-        name = table.features[law.effect].name
-        yield f"the law of {name!r}", law.breach(values[..., law.effect], law.expect(values))
+        yield f"the law of {table.feature_names[law.effect]!r}", breach_in(law, values)
     for ordering in laws.orderings:
         yield f"the ordering {ordering.expression.text!r}", ordering.breach(values)
 

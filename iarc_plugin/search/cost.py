@@ -15,16 +15,24 @@ def causal_distance(effect: np.ndarray, predicted: np.ndarray, scale: np.ndarray
     return np.abs(effect - predicted) / scale
 
 
+def change_fees(space: Space, fee: float) -> np.ndarray:
+    """What it costs to change each cell at all. Another category, or a filling, counts as one deviation more."""
+    return space.query.limits.costs * (fee + (space.gaps | space.normal.table.categorical))
+
+
+def length_rates(space: Space) -> np.ndarray:
+    """What it costs to move each feature by one of its own units."""
+    return np.where(space.normal.table.categorical, 0, space.query.limits.costs / space.normal.scale)
+
+
 class Cost:
     """Eq. 11 for the candidates of a space: the distance from the row, and the causal distance of its effects."""
 
     def __init__(self, space: Space, fee: float) -> None:
         self.space, laws = space, space.laws.mechanisms
-        costs, categorical = space.query.limits.costs, space.normal.table.categorical
         suspect = broken_effects(space)[..., [law.effect for law in laws if law.exact]].any(axis=-1, keepdims=True)
-        # Each change pays a fee, and a rate for its length. Another category, or a filling, counts as one deviation.
-        self._fees = costs * (fee + (space.gaps | categorical)) + FEE_IF_FORMULA_BROKEN * suspect
-        self._rates = np.where(categorical, 0, costs / space.normal.scale) * np.where(space.gaps, GAP_RATE, 1.0)
+        self._fees = change_fees(space, fee) + FEE_IF_FORMULA_BROKEN * suspect
+        self._rates = length_rates(space) * np.where(space.gaps, GAP_RATE, 1.0)
         self._anchor = np.where(space.gaps, space.start, space.origin)
         self._steerable = [law.effect for law in laws if not (law.exact or law.categorical)]
 

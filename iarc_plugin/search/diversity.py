@@ -21,7 +21,8 @@ def several(run: Evolution, seed: int) -> Population:
     if (count := wanted + run.attempt.spares) == 1:
         return run.best
     # A probe is an answer in its own right if the row needed its gene.
-    candidates = run.best.joined(*_other_runs(run, seed), run.probed.only(run.start.loss > 0), *_variants(run, count))
+    probes = run.probed.only(run.unchanged.loss > 0)
+    candidates = run.best.joined(*_other_runs(run, seed), probes, *_variants(run, count))
     chosen = _most_different(space, candidates, count)
     return chosen.take(fittest(np.where(np.arange(count) < wanted, chosen.valid_cost, np.inf), count))
 
@@ -37,9 +38,9 @@ def _other_runs(first: Evolution, seed: int) -> Iterator[Population]:
         leading = (np.arange(sizes.shape[-1]) == sizes.argmax(axis=-1, keepdims=True)) & (sizes > 0)
         if not leading.any():
             return
-        idle = ~leading.any(axis=-1, keepdims=True)
-        best = Evolution(space.without(banned | leading | idle), first.near, attempt, [seed, run]).run().best
-        worked = (best.loss <= 0)[..., None] & ~idle
+        resting = ~leading.any(axis=-1, keepdims=True)  # These rows sit this run out.
+        best = Evolution(space.without(banned | leading | resting), first.near, attempt, [seed, run]).run().best
+        worked = (best.loss <= 0)[..., None] & ~resting
         yield best.only(worked[..., 0])
         banned, tried, lacking = banned | (leading & worked), tried | leading, lacking - worked
         last = np.where(worked, best.genes, last)
@@ -48,7 +49,7 @@ def _other_runs(first: Evolution, seed: int) -> Iterator[Population]:
 def _variants(run: Evolution, count: int) -> list[Population]:
     """Ways to go further than the best answer, for rows that have fewer distinct ones than were asked for."""
     space, best, rng, size = run.space, run.best.genes, run.rng, settings.VARIANTS * count
-    further = space.scaled(best, 1 + np.geomspace(*settings.FURTHER, size)[:, None])
+    further = space.scaled(best, 1 + np.geomspace(*settings.VARIANT_GROWTH, size)[:, None])
     donors = space.encode(np.broadcast_to(run.near.drawn(size, rng), further.shape))
     towards = np.where(space.switches, donors, best + rng.random((size, 1)) * (donors - best))
     changed = (best != 0) | differs(space.before, space.bounds.inside)
@@ -73,7 +74,7 @@ def _most_different(space: Space, candidates: Population, count: int) -> Populat
         contains = (changed >= pick(changed, choice)).all(axis=-1)
         equals = (changed == pick(changed, choice)).all(axis=-1)
         padded = contains & ~equals & (moves >= pick(moves, choice) - settings.SAME_SIZE).all(axis=-1)
-        degrees = [apart == 0, padded, apart < settings.APART, equals, contains]  # of likeness, the highest first
+        degrees = [apart == 0, padded, apart < settings.LEAST_APART, equals, contains]  # of likeness, the highest first
         likeness = np.select(degrees, [np.inf, *range(len(degrees) - 1, 0, -1)], 0)
         sameness = np.maximum(sameness, likeness)
     return candidates.take(np.hstack(chosen)).only(np.hstack(fresh))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.search import seeds, settings, tree_steps
-from iarc_plugin.search.bounds import clipped
 from iarc_plugin.search.breaches import total_breach
 from iarc_plugin.search.cost import Cost
 from iarc_plugin.search.genetic import Population, fittest, model_loss
@@ -14,13 +13,15 @@ from iarc_plugin.search.operators import OPERATORS, Generation, within_resizing
 from iarc_plugin.search.settings import Attempt
 from iarc_plugin.search.solving import compensated, needs_solving
 from iarc_plugin.search.space import Space
+from iarc_plugin.tables.grid import clipped
 
 LEAST_BREACH = 1e-6  # An unlawful candidate is never valid, however little it misses by.
 
 
 def fitness(population: Population, price: np.ndarray) -> np.ndarray:
     """Eq. 12: the cost, plus the model's loss times its price, the paper's lambda. Less is fitter."""
-    return population.cost + price * (population.loss + settings.DOUBT * np.abs(population.loss))
+    rate = np.where(population.loss > 0, settings.MISS_RATE, settings.SURPLUS_RATE)
+    return population.cost + rate * price * population.loss
 
 
 class Evolution:
@@ -34,6 +35,7 @@ class Evolution:
         self.best = Population(np.zeros(space.origin.shape), nothing, nothing)
 
     def run(self) -> Evolution:
+        """Seed, evolve and polish. On a tree model the walk between its thresholds follows, or does it all."""
         space, fee = self.space, self.attempt.fee
         if self.attempt.shortcut and not self.attempt.scouts and tree_steps.suffices(space):
             (self.population,) = self.evaluate(always=tree_steps.from_scratch(space, self.near, fee, self._seed))
@@ -51,34 +53,34 @@ class Evolution:
         space = self.space
         donors = seeds.Donors.of(space, self.near, self.attempt.scouts, self.rng)
         probes = seeds.Probes.of(space, donors)
-        self.start, self.probed, *others = self.evaluate(
+        self.unchanged, self.probed, *others = self.evaluate(
             probes.genes(), seeds.whole_rows(space, donors), seeds.culprits(space), always=np.zeros(space.origin.shape)
         )
-        self.hints = hints = seeds.Hints.of(space, probes, self.probed, self.start)
+        self.hints = hints = seeds.Hints.of(space, probes, self.probed, self.unchanged)
         shortened = space.scaled(self.best.genes, np.array(settings.SEED_SHARES)[:, None])
-        blends = self.evaluate(seeds.blends(space, hints, self.start.loss), shortened)
-        return self.start.joined(self.probed, *others, *blends)
+        blends = self.evaluate(seeds.blends(space, hints, self.unchanged.loss), shortened)
+        return self.unchanged.joined(self.probed, *others, *blends)
 
     def evolve(self, population: Population) -> Population:
         """Select the fittest, breed, and score all their children in one call of the model; return the last ones."""
         space = self.space
-        price = _price_between(self.start, self.best, otherwise=settings.USUAL_PRICE)
+        price = _price_between(self.unchanged, self.best, otherwise=settings.USUAL_PRICE)
         generations = self.attempt.generations
         if space.query.aim.scorer.trees is None:  # On trees, the walk sorts out a wide table at less cost.
-            generations += max(0, round(2 * np.log2(space.origin.shape[-1] / settings.NARROW)))
+            generations += max(0, round(2 * np.log2(space.origin.shape[-1] / settings.NARROW_WIDTH)))
         for step in settings.FIRST_STEP * settings.COOLING ** (np.arange(generations) / (generations - 1)):
-            useful = (population.loss <= 0) | (population.loss < self.start.loss)
+            useful = (population.loss <= 0) | (population.loss < self.unchanged.loss)
             parents = population.take(fittest(np.where(useful, fitness(population, price), np.inf), settings.PARENTS))
             scaled = self._on_boundary(parents, price)
             now = Generation(space, self.hints, scaled, step, self.rng)
             children = np.concatenate([operator(now, count) for operator, count in OPERATORS.items()], axis=1)
             # The fittest parent, a little shorter and a little longer, shows the price of loss at the boundary.
-            either_side = space.scaled(scaled[:, :1], 1 + step * settings.GAUGE * np.array([[-1], [1]]))
-            gauges, offspring = self.evaluate(children, always=either_side)
-            shorter, longer = gauges.split([1, 1])
+            either_side = space.scaled(scaled[:, :1], 1 + step * settings.PRICE_SPAN * np.array([[-1], [1]]))
+            sides, offspring = self.evaluate(children, always=either_side)
+            shorter, longer = sides.split([1, 1])
             local = _price_between(shorter, longer, otherwise=price)
             price = np.sqrt(price * clipped(local, price / settings.PRICE_JUMP, price * settings.PRICE_JUMP))
-            population = parents.joined(gauges, offspring)
+            population = parents.joined(sides, offspring)
         return population
 
     def polish(self) -> None:
@@ -95,17 +97,17 @@ class Evolution:
                 np.where(alone, space.scaled(genes, trim), genes),
                 genes * ~alone,
             ]
-            self.evaluate(np.concatenate(candidates, axis=1) * paying[..., None], slack=1)
+            self.evaluate(np.concatenate(candidates, axis=1) * paying[..., None], dearest=1)
             paying &= self.best.cost < settings.WORTHWHILE * cost
             if not paying.any():
                 return
 
     def evaluate(
-        self, *broods: np.ndarray, always: np.ndarray | None = None, slack: float = settings.SLACK
+        self, *broods: np.ndarray, always: np.ndarray | None = None, dearest: float = settings.DEAREST_SCORED
     ) -> list[Population]:
         """Decode and score each brood of genes, all in one call of the model, and keep the best.
 
-        Only candidates that cost less than `slack` times the best are scored. The brood `always` is scored in full,
+        Only candidates that cost less than `dearest` times the best are scored. The brood `always` is scored in full,
         and returned first.
         """
         space, law_price = self.space, self.attempt.law_price
@@ -116,7 +118,7 @@ class Evolution:
         decoded = space.decode(genes)
         breach, fine = total_breach(space, decoded, law_price)
         cost = self.cost(decoded) + fine
-        wanted = (cost < self.best.cost * slack) & genes.any(axis=-1)
+        wanted = (cost < self.best.cost * dearest) & genes.any(axis=-1)
         if always is not None:
             wanted[:, : always.shape[1]] = True
         loss = self._loss(decoded.values, wanted)
@@ -136,7 +138,7 @@ class Evolution:
 
     def _on_boundary(self, parents: Population, price: np.ndarray) -> np.ndarray:
         """Their genes, scaled to where the price says that their loss is zero."""
-        share = 1 + price * parents.loss / np.maximum(parents.cost - self.start.cost, 0)
+        share = 1 + price * parents.loss / np.maximum(parents.cost - self.unchanged.cost, 0)
         return self.space.scaled(parents.genes, within_resizing(share)[..., None])
 
 

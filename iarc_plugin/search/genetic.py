@@ -22,8 +22,7 @@ class Population(NamedTuple):
         return np.where(self.loss <= 0, self.cost, np.inf)
 
     def take(self, which: np.ndarray) -> Population:
-        rows = np.arange(len(which))[:, None]
-        return Population(self.genes[rows, which], self.cost[rows, which], self.loss[rows, which])
+        return Population(*(pick(part, which) for part in self))
 
     def least(self, objective: np.ndarray) -> Population:
         """Each row's one candidate with the least objective."""

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.causal import Laws, breach_in
 from iarc_plugin.causal.inverse import cause_that_fits
 from iarc_plugin.query import Query
-from iarc_plugin.search.bounds import Bounds, clipped
+from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.genetic import model_loss, pick
 from iarc_plugin.search.neighbours import Neighbours
 from iarc_plugin.search.settings import STAND_INS
+from iarc_plugin.tables.grid import clipped
 
 
 def repaired(query: Query, values: np.ndarray, laws: Laws, held: np.ndarray, near: Neighbours) -> np.ndarray:
@@ -30,19 +31,20 @@ def repaired(query: Query, values: np.ndarray, laws: Laws, held: np.ndarray, nea
     cells, before, low, high = faulty[rows, None], values[rows, None], bounds.low[rows], bounds.high[rows]
     donors = np.stack([near.nearest_ignoring(values[row], faulty[row], STAND_INS) for row in rows])
 
-    def fitted(candidates: np.ndarray) -> np.ndarray:
+    def confined(candidates: np.ndarray) -> np.ndarray:
+        """The rows with only their impossible cells replaced, rounded and within bounds."""
         return np.where(cells, clipped(grid.snap(candidates), low, high), before)
 
-    candidates = fitted(donors)
+    candidates = confined(donors)
     for law in laws.mechanisms:
         for cause in law.causes:
             if cells[..., cause].any() and not (law.categorical or normal.table.categorical[cause]):
-                broken = law.breach(candidates[..., law.effect], law.expect(candidates)) > 0
+                broken = breach_in(law, candidates) > 0
                 solved = cause_that_fits(law, cause, candidates, normal)
                 candidates[..., cause] = np.where(broken & ~cells[..., law.effect], solved, candidates[..., cause])
-        candidates = fitted(candidates)
+        candidates = confined(candidates)
         candidates[..., law.effect] = law.mend(candidates[..., law.effect], law.expect(candidates))
-        candidates = fitted(candidates)
+        candidates = confined(candidates)
 
     breaches = [*query.limits.joint_breaches(before, candidates), *law_breaches(laws, normal.table, candidates)]
     breach = sum(amount for _, amount in breaches)

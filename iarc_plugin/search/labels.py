@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from iarc_plugin.causal import breach_in
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
-from iarc_plugin.search import ties
 from iarc_plugin.search.space import Decoded, Space
 from iarc_plugin.tables.rows import differs
 
@@ -36,9 +36,9 @@ def kinds(space: Space, decoded: Decoded) -> np.ndarray:
         if not law.exact:  # Where it stands only because it had to come into range, it did not just follow.
             followed &= (inside[..., j] == space.origin[..., j]) | (values[..., j] != inside[..., j])
         if repaired[..., j].any():  # A repaired value is a fault of its own unless its law held.
-            followed &= ~repaired[..., j] | (law.breach(before[..., j], law.expect(before)) == 0)
+            followed &= ~repaired[..., j] | (breach_in(law, before) == 0)
         labels[..., j][followed] = CONSEQUENCE
-    for group, _ in ties.dummies(space.query.limits):
+    for group in space.query.limits.dummies:
         switched = (changed & (values == 1))[..., group].any(axis=-1, keepdims=True)
         labels[..., group] = np.where(switched & (changed & (values == 0))[..., group], CONSEQUENCE, labels[..., group])
     return labels

@@ -70,9 +70,7 @@ class Algorithm:
             return model_loss(query, returned(population)[None], np.ones((1, len(population)), bool))[0].clip(min=0)
 
         def equation_7(population: np.ndarray, generation: int) -> np.ndarray:
-            constraint = self._equation_4(population) + settings.lambda1 * self._distance(
-                population, centre
-            )  # eq. 5, 6
+            constraint = self._equation_6(population, centre)
             distance = self._distance(population, row)
             return rejection(population) + settings.lambda2 * distance + settings.lambda3 * constraint
 
@@ -83,6 +81,7 @@ class Algorithm:
             return weight * rejection(population) + self._equation_11(population, row) + backwards
 
         def in_range(candidate: np.ndarray) -> bool:
+            """Eq. 2 and 3: whether stage 1 has nothing left to do."""
             return not (((candidate < self.low) | (candidate > self.high)) & ~limits.immutable).any()
 
         def perturbed(population: np.ndarray, share: float) -> np.ndarray:
@@ -123,6 +122,10 @@ class Algorithm:
         points = self.normal.filled(population) / self.normal.scale
         distances, nearest = self.tree.query(points, np.arange(1, self.k + 1))
         return np.maximum(distances, self.reach[nearest]).mean(axis=1)
+
+    def _equation_6(self, population: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """The density term, plus the cluster term of eq. 5: the distance to the centre of the row's own cluster."""
+        return self._equation_4(population) + self.settings.lambda1 * self._distance(population, centre)
 
     def _equation_11(self, population: np.ndarray, row: np.ndarray) -> np.ndarray:
         """An effect is measured from its mechanism's prediction (eq. 8), any other feature from the row."""

@@ -45,7 +45,7 @@ class Donors(NamedTuple):
 
 def most_probes(width: int, scouts: int = 0) -> int:
     """How many probes a row may have."""
-    least, most = settings.WAYS
+    least, most = settings.PROBES_A_FEATURE
     return width * (min(max(settings.MOST_PROBES // width, least), most) + min(scouts, settings.PROBED_SCOUTS))
 
 
@@ -89,11 +89,11 @@ class Hints(NamedTuple):
     rank: np.ndarray  # its place by merit
 
     @classmethod
-    def of(cls, space: Space, probes: Probes, outcome: Population, start: Population) -> Hints:
+    def of(cls, space: Space, probes: Probes, outcome: Population, unchanged: Population) -> Hints:
         gains, yields = np.zeros(probes.moves.shape), np.full(probes.moves.shape, -np.inf)
-        gained = start.loss - outcome.loss
+        gained = unchanged.loss - outcome.loss
         gains[:, probes.tried] = np.where(np.isfinite(gained), gained, 0.0)
-        yields[:, probes.tried] = np.fmax(gained / np.maximum(outcome.cost - start.cost, NEXT_TO_NOTHING), -np.inf)
+        yields[:, probes.tried] = np.fmax(gained / np.maximum(outcome.cost - unchanged.cost, NEXT_TO_NOTHING), -np.inf)
         best = yields.argmax(axis=1)[:, None]
         moves, gains, yields = (np.take_along_axis(table, best, axis=1) for table in (probes.moves, gains, yields))
         # Where even the best move harms, its opposite may help.

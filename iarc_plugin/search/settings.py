@@ -15,7 +15,8 @@ class Attempt:
     scouts: int = 0  # Donors from anywhere. Under tight constraints the answer may resemble no near row.
     solves: bool = False  # Whether it solves for laws that candidates break, even where no limit calls for that.
     spares: int = 0  # Answers beyond those asked for, in case verification rejects some.
-    guesses: bool = True  # Whether held features stay, and values outside the training range are brought in.
+    keeps_held: bool = True  # Whether the features that the caller holds back, such as constants, stay as they are.
+    brings_into_range: bool = True  # Whether cells that the model reads must come into the training range.
     shortcut: bool = True  # Without it, the user's own model scores each candidate, in single precision too.
     law_price: float = inf  # The cost of breaking a learned law.
     learned_laws: bool = True  # Whether effects follow the learned laws at all.
@@ -25,7 +26,7 @@ class Attempt:
 FIRST = Attempt()
 # People want few changes, and want them soon, more than the last few per cent of distance.
 LIKELY = replace(FIRST, fee=0.25, generations=3)
-_SECOND = Attempt(generations=16, scouts=24, solves=True, guesses=False)
+_SECOND = Attempt(generations=16, scouts=24, solves=True, keeps_held=False, brings_into_range=False)
 ATTEMPTS = [
     FIRST,
     _SECOND,
@@ -47,7 +48,7 @@ STAND_INS = 12  # For an impossible value: enough near rows that one is lawful a
 CLOSEST_ROWS = 50  # These stand in for the accepted training rows where there are none.
 NEIGHBOURS = 6  # Their mean evens out the quirks of any one.
 SEEDED_NEIGHBOURS = 3  # One of these is nearly always valid, which caps the cost of all that is scored later.
-WAYS = 2, 5  # The fewest and the most ways in which a feature is probed.
+PROBES_A_FEATURE = 2, 5  # The fewest and the most ways in which a feature is probed.
 MOST_PROBES = 400  # Their cost grows with the square of a table's width, so wide tables get fewer ways.
 PROBED_SCOUTS = 6  # Each costs a candidate a feature.
 IMMUTABLE_WEIGHT = 5  # A neighbour that shares what cannot change is from the row's own segment.
@@ -62,14 +63,15 @@ LEAST_MERIT = 0.1  # A move that gains nothing alone may still help beside other
 PARENTS = 7  # With three, answers lie 2% further; so few generations cannot develop many more lines.
 SELECTION_PRESSURE = 2  # The higher, the more children go to the fittest parent.
 USUAL_PRICE = 10.0  # Lambda until an answer has shown it: high, so that becoming valid comes first.
-GAUGE = 0.3  # Lambda is measured this share of a step to either side of the boundary, to span a forest's stairs.
+PRICE_SPAN = 0.3  # Lambda is measured this share of a step to either side of the boundary, to span a forest's stairs.
 PRICE_JUMP = 9.0  # On those stairs one measurement may still be far off, so it counts as at most this factor.
-DOUBT = 0.8  # Far from the boundary lambda is a guess, so fitness counts this share of the loss against it.
+# Far from the boundary lambda is only an estimate, so a miss pays more than lambda says, and a surplus earns less.
+MISS_RATE, SURPLUS_RATE = 1.8, 0.2
 RESIZING = (0.5, 1.6)  # For the same reason, no candidate is scaled by less or more.
-SLACK = 1.03  # A candidate dearer than this times the best answer teaches too little to be scored.
+DEAREST_SCORED = 1.03  # A candidate dearer than this times the best answer teaches too little to be scored.
 
 # Breeding.
-NARROW = 12  # Wider tables have more to sort out, and get two more generations for each doubling.
+NARROW_WIDTH = 12  # Wider tables have more to sort out, and get two more generations for each doubling.
 FIRST_STEP = 0.8  # A child of the first generation changes this share of its parent, to try quite other answers.
 COOLING = 0.15  # The last generation's step, as a share of the first's.
 STEP_SPREAD = (0.5, 1.5)  # Each child's own step, as a share of that, so that siblings differ.
@@ -83,11 +85,11 @@ WORTHWHILE = 0.97  # A round that leaves more of the cost than this is the last.
 
 # Several answers.
 MOST_RUNS = 8  # Each further run costs as much as the first.
-FURTHER = 0.03, 4.0  # The least and the most by which a variant outgrows the best answer, as a share of it.
+VARIANT_GROWTH = 0.03, 4.0  # The least and the most by which a variant outgrows the best answer, as a share of it.
 VARIANTS = 3  # Of each kind for each answer, as many are invalid or alike.
 SHORTLIST = 20  # For each answer; comparing more would take longer than finding them.
 SAME_SIZE = 0.05  # A change that is shorter by less than this has not been spared.
-APART = 0.25  # Answers nearer than this to each other are much the same.
+LEAST_APART = 0.25  # Answers nearer than this to each other are much the same.
 
 # Memory.
 CANDIDATES_AN_ANSWER = 60  # About so many are bred, or compared, for each answer.

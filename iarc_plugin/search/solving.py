@@ -15,7 +15,7 @@ SECOND_CHOICE = 0.4  # The odds of a gene that is changed already, as solving fo
 def needs_solving(space: Space) -> bool:
     """Whether the user ties causes together, through a limit on their effect or through a rule."""
     limits = space.query.limits
-    limited = limits.immutable | limits.rising | limits.falling | np.isfinite(limits.low) | np.isfinite(limits.high)
+    limited = limits.immutable | limits.bounded
     return bool(limits.rules) or any(limited[law.effect] for law in space.laws.mechanisms)
 
 

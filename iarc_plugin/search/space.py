@@ -15,8 +15,9 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.causal.propagation import Link, propagate
 from iarc_plugin.query import Query
 from iarc_plugin.search import ties
-from iarc_plugin.search.bounds import Bounds, clipped
+from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.tables import Normal
+from iarc_plugin.tables.grid import clipped
 
 OFF_CENTRE = 1e-3  # in standard deviations. A gap's gene starts here, so that filling it with the centre is not zero.
 
@@ -38,7 +39,7 @@ class Space:
         self.before, self.grid = query.rows.values[:, None], query.rows.grid
         self.gaps = np.isnan(self.origin)
         self.start = np.where(self.gaps, normal.centre + OFF_CENTRE * normal.scale, bounds.inside)  # of each gene
-        self.switches = self.gaps | normal.table.categorical | normal.table.binary  # genes that are only on or off
+        self.switches = self.gaps | normal.table.discrete  # genes that are only on or off
         self._has_switches = self.switches.any()
         self.links = [Link.of(law, self.origin, self.before) for law in laws.mechanisms]
         self.free = bounds.free

@@ -59,15 +59,15 @@ def search(
     held, read, width = np.broadcast_to(held, origin.shape), query.read_by_model, origin.shape[1]
     ids = idle_ids(query.aim.scorer, near.normal, laws, query.limits) & ~read  # No attempt gains by changing these.
 
-    def made(attempt: Attempt, positions: np.ndarray) -> Answers:
+    def proposals(attempt: Attempt, positions: np.ndarray) -> Answers:
         """What one attempt proposes for some of the rows."""
         size = _rows_in_step(query, attempt)
         found: list[Answers] = []
         for rows in np.split(positions, range(size, len(positions), size)):
             part = query if len(rows) == len(query) else query.take(rows)
             start = origin[rows] if attempt.repairs else part.rows.values
-            staying = held[rows] & attempt.guesses | ids[rows]
-            bounds = Bounds.of(part, start, near.normal, staying, read[rows] & attempt.guesses)
+            staying = (held[rows] & attempt.keeps_held) | ids[rows]
+            bounds = Bounds.of(part, start, near.normal, staying, read[rows] & attempt.brings_into_range)
             space = Space(part, start, bounds, laws if attempt.learned_laws else laws.stated(), near.normal)
             run = Evolution(space, near, attempt, [seed, 0])
             try:
@@ -82,12 +82,12 @@ def search(
         return Answers.join(found, width)
 
     for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
-        proposed = made(attempt, waiting)
+        proposed = proposals(attempt, waiting)
         waiting = np.intersect1d(waiting, submit(proposed), assume_unique=True)
         # Verification rejects an answer where a shortcut, single precision or a lucky draw has misled the search.
         if len(waiting) and len(rejected := np.intersect1d(waiting, proposed.owner)):
             wary = replace(attempt, shortcut=False, spares=settings.SPARES)
-            waiting = np.intersect1d(waiting, submit(made(wary, rejected)), assume_unique=True)
+            waiting = np.intersect1d(waiting, submit(proposals(wary, rejected)), assume_unique=True)
         if not len(waiting):
             return
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.causal import Laws
-from iarc_plugin.search.bounds import Bounds, clipped
+from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.tables import Grid, Limits, Normal
+from iarc_plugin.tables.grid import clipped
 
 HAIR = 1e-4  # in standard deviations: what keeps unrounded numbers strictly apart, even in single precision
 
@@ -46,15 +47,13 @@ class Dummies(NamedTuple):
         cells = values[..., self.features]
         claims = np.nan_to_num(cells + cells * (bounds.inside[..., self.features] != 1))
         hot = claims.argmax(axis=-1)[..., None] == np.arange(len(self.features))
-        hot = clipped(
-            hot & ((claims > 0) | self.complete), *(end[..., self.features] for end in (bounds.low, bounds.high))
-        )
+        hot &= (claims > 0) | self.complete
+        hot = clipped(hot, bounds.low[..., self.features], bounds.high[..., self.features])
         values[..., self.features] = np.where(np.isnan(cells), cells, hot)
 
 
 def dummies(limits: Limits) -> list[Dummies]:
-    groups = {True: limits.one_hot, False: limits.at_most_one}
-    return [Dummies(group, complete) for complete in groups for group in groups[complete]]
+    return [Dummies(group, True) for group in limits.one_hot] + [Dummies(group, False) for group in limits.at_most_one]
 
 
 def orders(limits: Limits, laws: Laws, normal: Normal) -> Iterator[Order]:
@@ -63,6 +62,6 @@ def orders(limits: Limits, laws: Laws, normal: Normal) -> Iterator[Order]:
         plain = [j for j in rule.features if j not in effects and not table.categorical[j]]
         if rule.expression.order and len(plain) == 2:
             ascending, strict = rule.expression.order
-            yield Order(
-                plain[not ascending], plain[ascending], np.maximum(table.grid.step, HAIR * normal.scale) * strict
-            )
+            gaps = np.maximum(table.grid.step, HAIR * normal.scale) * strict
+            lesser, greater = plain if ascending else plain[::-1]
+            yield Order(lesser, greater, gaps)

@@ -9,6 +9,7 @@ import numpy as np
 
 from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.query import Aim
+from iarc_plugin.search.cost import change_fees, length_rates
 from iarc_plugin.search.genetic import Population
 from iarc_plugin.search.neighbours import Neighbours
 from iarc_plugin.search.space import Space
@@ -31,11 +32,8 @@ def suffices(space: Space) -> bool:
 
 def from_scratch(space: Space, near: Neighbours, fee: float, seed: list[int]) -> np.ndarray:
     """Each row's genes after a walk from the row itself, and from accepted rows near it."""
-    inside, neighbours, fillable = (
-        space.bounds.inside,
-        near.nearest(space.origin[:, 0], STARTS),
-        space.gaps & space.free,
-    )
+    inside, fillable = space.bounds.inside, space.gaps & space.free
+    neighbours = near.nearest(space.origin[:, 0], STARTS)
     versions = [(inside, space.free)]
     if fillable.any():  # The walk leaves gaps alone, so such a row is tried with them filled as well.
         versions += [(np.where(fillable, neighbours[:, :1], inside), space.free & fillable.any(-1, keepdims=True))]
@@ -137,13 +135,11 @@ def _walked(
 
 
 def _cells(space: Space, trees: Ensemble, rows: np.ndarray, free: np.ndarray, fee: float) -> np.ndarray:
-    """By row, the lines that `tree_walk.price` takes. The costs are those of `Cost`."""
-    costs, categorical, encoding = space.query.limits.costs, space.normal.table.categorical, trees.encoding
-    low = np.where(free, np.maximum(space.bounds.low[:, 0], encoding.first), np.inf)
-    high = np.minimum(space.bounds.high[:, 0], encoding.last)
-    fees = costs * (fee + categorical) * (rows == space.origin[:, 0])
-    rates = np.broadcast_to(np.where(categorical, 0, costs / space.normal.scale), rows.shape)
-    return np.stack([rows, low, high, fees, rates], axis=1)
+    """By row, the lines that `tree_walk.price` takes."""
+    low = np.where(free, np.maximum(space.bounds.low[:, 0], trees.encoding.first), np.inf)
+    high = np.minimum(space.bounds.high[:, 0], trees.encoding.last)
+    fees = change_fees(space, fee)[:, 0] * (rows == space.origin[:, 0])  # A cell that has changed already has paid.
+    return np.stack([rows, low, high, fees, np.broadcast_to(length_rates(space), rows.shape)], axis=1)
 
 
 def _changes_left(space: Space, rows: np.ndarray) -> list[int]:
@@ -154,11 +150,12 @@ def _changes_left(space: Space, rows: np.ndarray) -> list[int]:
 def _tied(space: Space) -> np.ndarray:
     """The features that the walk leaves alone: effects, and all that a formula or a constraint ties together."""
     limits = space.query.limits
-    groups = [[law.effect, *(law.causes if law.exact else ())] for law in space.laws.mechanisms if not law.loose]
-    groups += [*(rule.features for rule in limits.rules), *limits.one_hot, *limits.at_most_one]  # type: ignore[list-item]
-    tied = np.zeros(len(limits.costs), dtype=bool)
-    for features in (*groups, list(limits.categories), [j for j, _, _ in limits.forbidden]):
-        tied[features] = True
+    tied = limits.in_conditions
+    for group in limits.dummies:
+        tied[group] = True
+    for law in space.laws.mechanisms:
+        if not law.loose:
+            tied[[law.effect, *(law.causes if law.exact else ())]] = True
     return tied
 
 

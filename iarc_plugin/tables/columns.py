@@ -52,11 +52,7 @@ class Column:
             if UNSEEN not in (values := self.encode(cells)):
                 return self._with_room_for_categories(cells), values, None
             cells, unreadable = self._conform_categories(cells)
-        elif (
-            cells.dtype.kind == "f"
-            or self._holds(cells.dtype)
-            or (cells.dtype.kind != "O" and cells.dtype == self.dtype)
-        ):
+        elif self._is_ready(cells.dtype):
             return cells, self.encode(cells), None
         else:
             cells, unreadable = self._conform_numbers(cells)
@@ -135,6 +131,10 @@ class Column:
     def _as_decimal(self, value: float) -> Decimal:
         return Decimal(repr(value) if self.decimals is None else f"{value:.{self.decimals}f}")
 
+    def _is_ready(self, dtype: Any) -> bool:
+        """Whether cells of `dtype` are numbers that need no conversion."""
+        return dtype.kind == "f" or self._holds(dtype) or (dtype.kind != "O" and dtype == self.dtype)
+
     def _holds(self, dtype: Any) -> bool:
         """Whether cells of `dtype` can take any number that the training dtype can."""
         width = getattr(self.dtype, "itemsize", 8)
@@ -170,11 +170,9 @@ class Column:
     def _with_room_for_categories(self, cells: Any) -> Any:
         assert self.categories is not None
         if isinstance(cells, pd.Categorical):
-            lacking = (
-                []
-                if cells.dtype is self.dtype or cells.dtype == self.dtype
-                else self.categories.difference(cells.categories)
-            )
+            if cells.dtype is self.dtype or cells.dtype == self.dtype:
+                return cells
+            lacking = self.categories.difference(cells.categories)
             return cells.add_categories(lacking) if len(lacking) else cells
         if cells.dtype.kind in "biuf" and self.categories.dtype.kind not in "biuf":
             return np.array(cells, dtype=object)  # A column of gaps alone arrives as floats.

@@ -162,9 +162,8 @@ class BoundExpression:
             self._columns = [(str(n), j, table.features[j]) for n, j in zip(columns, self.features, strict=True)]
             for name, label in expression.labels:
                 categories = table.features[table.position(name)].categories
-                if (
-                    spelled := find(label, [] if categories is None else list(categories), f"{name!r} category")
-                ) != label:
+                spelled = find(label, [] if categories is None else list(categories), f"{name!r} category")
+                if spelled != label:
                     raise ValueError(f"The category {label!r} is spelled {spelled!r} in the table")
             self(table.sample.values[:20])
         except ValueError as error:

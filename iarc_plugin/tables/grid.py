@@ -67,6 +67,11 @@ class Grid:
         return bool(self.single.any())
 
 
+def clipped(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
+    """As `np.clip`, at a third of its cost on small arrays."""
+    return np.minimum(np.maximum(values, low), high)
+
+
 def _nearest(occurring: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A value beyond either end stays, since only a declared range leads there."""
     nearest = occurring[((occurring[1:] + occurring[:-1]) / 2).searchsorted(values)]

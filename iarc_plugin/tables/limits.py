@@ -33,6 +33,24 @@ class Limits:
             if given is not None:
                 self._add(given)
 
+    @property
+    def dummies(self) -> list[np.ndarray]:
+        """The groups of features that stand for one category, of either kind."""
+        return self.one_hot + self.at_most_one
+
+    @property
+    def bounded(self) -> np.ndarray:
+        """Which features have a declared interval, or move only one way."""
+        return self.rising | self.falling | np.isfinite(self.low) | np.isfinite(self.high)
+
+    @property
+    def in_conditions(self) -> np.ndarray:
+        """Which features have a constraint that no interval expresses: a rule, or a limit on their categories."""
+        named = np.zeros(len(self.costs), dtype=bool)
+        named[[*self.categories, *(j for j, _, _ in self.forbidden)]] = True
+        named[[j for rule in self.rules for j in rule.features]] = True
+        return named
+
     def breaches(self, before: np.ndarray, after: np.ndarray, impossible: np.ndarray) -> Iterator[tuple[str, Any]]:
         """Each kind of constraint, and which rows of `after` break it."""
         changed = differs(before, after)
@@ -44,7 +62,7 @@ class Limits:
 
     def joint_breaches(self, before: np.ndarray, after: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """The constraints that clipping each feature to an interval cannot keep, and by how much each is broken."""
-        names = [column.name for column in self.table.features]
+        names = self.table.feature_names
         for j, codes in self.categories.items():
             if not self.immutable[j]:
                 yield f"the range of {names[j]!r}", ~np.isin(after[..., j], codes) & ~np.isnan(after[..., j])

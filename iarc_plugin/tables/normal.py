@@ -56,7 +56,7 @@ class Normal:
     @cached_property
     def shares(self) -> dict[int, dict[float, float]]:
         """For each categorical or binary feature, the share of the rows that have each code."""
-        discrete = np.flatnonzero(self.table.categorical | self.table.binary).tolist()
+        discrete = np.flatnonzero(self.table.discrete).tolist()
         return {j: pd.Series(self.values[:, j]).value_counts(normalize=True).to_dict() for j in discrete}
 
     def summary(self, schema: Schema, hidden: np.ndarray) -> Normal:

@@ -30,6 +30,16 @@ class Schema:
         self.binary = np.zeros(len(self.features), dtype=bool)  # the numbers that are only ever 0 or 1
 
     @property
+    def feature_names(self) -> list[Hashable]:
+        """The name of each column of the arrays."""
+        return [column.name for column in self.features]
+
+    @property
+    def discrete(self) -> np.ndarray:
+        """Which features have no values between their own: the categorical and the binary ones."""
+        return self.categorical | self.binary
+
+    @property
     def roles(self) -> dict[Hashable, str]:
         """Each column's role: numeric, integer, categorical or ignored."""
         return {column.name: column.role for column in self.columns}

@@ -43,8 +43,7 @@ class Table(Schema):
         self.low, self.high, self.sample = self._ranges_and_sample(frame)
         self.binary = ~self.categorical & (self._decimals == 0) & (self.low == 0) & (self.high == 1)
         yes_no = self.binary | [column.dtype.kind == "b" for column in self.features] & (self.high == 1)
-        names = [column.name for column in self.features]
-        self.one_hot, self.at_most_one = find_groups(names, self.sample.values, yes_no)
+        self.one_hot, self.at_most_one = find_groups(self.feature_names, self.sample.values, yes_no)
 
     def read(self, data: Any) -> Rows:
         """Match the user's rows to the training columns. A cell that cannot be read is one of their `troubles`."""

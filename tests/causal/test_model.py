@@ -133,7 +133,7 @@ def test_edits_make_copies_and_overrule_what_was_learned():
 
 def test_the_picture_keeps_names_as_text_and_dashes_learned_edges():
     model = CausalModel([("$x_$", "y", 1), ("y", "z"), ("$x_$", "z")], learned=[("y", "z")])
-    ax = draw(model.graph, Figure().subplots(), labels={"z": "z: 1 to 2"}, highlight=["z"])
+    ax = draw(model.graph, Figure().subplots(), labels={"z": "z: 1 to 2"}, colours={"z": "orange"})
     ax.figure.savefig(io.BytesIO())
     assert {"$x_$", "y", "z: 1 to 2", "+"} <= {text.get_text() for text in ax.texts}
     arrows = [text.arrow_patch for text in ax.texts if getattr(text, "arrow_patch", None)]

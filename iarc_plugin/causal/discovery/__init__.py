@@ -26,7 +26,7 @@ def discover(model: CausalModel, rows: np.ndarray, normal: Normal, fixed: np.nda
     signs = {(cause, effect): sign for cause, effect, sign in find_dependencies(rows, normal, known)}
     known.graph.add_edges_from(signs)
     orderings += find_proportions(rows, normal, known)
-    names = [column.name for column in normal.table.features]
+    names = normal.table.feature_names
     edges = [(names[cause], names[effect], signs.get((cause, effect), 0)) for cause, effect in known.graph.edges]
     return model.replace(
         edges=model.signed_edges + edges,

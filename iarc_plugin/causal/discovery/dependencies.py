@@ -34,7 +34,7 @@ def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tu
     """New edges as `(cause, effect, sign)`."""
     table, is_wide = normal.table, rows.shape[1] > MOST_COLUMNS
     rows = rows[: WIDE_ROWS if is_wide else ROWS]
-    discrete = table.categorical | table.binary
+    discrete = table.discrete
     ranks = np.where(discrete | np.isnan(rows), rows, rankdata(np.nan_to_num(rows, nan=np.inf), axis=0))
     features = _most_related(ranks, np.flatnonzero(normal.high > normal.low))
     levels = int(np.clip(MOST_FLAGS // max(len(features), 1), 8, 40))
@@ -88,7 +88,7 @@ def _is_selected(cause: int, effect: int, causes: frozenset[int], score: Score, 
     table, every, others = normal.table, normal.table.sample.values, causes - {cause}
     if score(others) - score(causes) >= score.rows * np.log(len(every) / len(normal.values)):
         return False
-    members, discrete = [effect, *sorted(causes)], table.categorical | table.binary
+    members, discrete = [effect, *sorted(causes)], table.discrete
     rows = every[np.random.default_rng(0).permutation(len(every))[:ROWS, None], members]
     rows = np.where(discrete[members], rows, rows.clip(normal.low[members], normal.high[members]))
     bases = {k: basis(rows[:, k], discrete[j], levels) for k, j in enumerate(members)}

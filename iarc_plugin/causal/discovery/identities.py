@@ -37,7 +37,7 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     }
     if len(written) < 2:
         return {}
-    examiner = _Examiner(rows[:CHECK_ROWS], normal)
+    checker = _Checker(rows[:CHECK_ROWS], normal)
     found: dict[int, str] = {}
     can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
     plain = [Terms(rows[:SEARCH_ROWS], written, "sum"), Terms(rows[:SEARCH_ROWS], written, "product")]
@@ -46,11 +46,11 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     for libraries, rivals in ((plain, mixed), (mixed, [])):
         # Identities that share columns hide each other, so the search is repeated around those found.
         targets = [j for j in suspects if j not in known.formulas]
-        while targets and examiner.relations < MOST_RELATIONS:
-            candidates = [candidate for terms in libraries for candidate in examiner.search(terms, targets, known)]
+        while targets and checker.relations < MOST_RELATIONS:
+            candidates = [candidate for terms in libraries for candidate in checker.search(terms, targets, known)]
             # A product may only resemble a sum with a product in it, such as `postage + count * price`.
             effects = sorted({equation.effect for _, equation, _ in candidates})
-            candidates += [candidate for terms in rivals for candidate in examiner.search(terms, effects, known)]
+            candidates += [candidate for terms in rivals for candidate in checker.search(terms, effects, known)]
             before = len(found)
             # A column that may not change is the computed one only where no other reading is left.
             candidates.sort(key=lambda candidate: (candidate[1].effect in known.fixed, candidate[0]))
@@ -76,7 +76,7 @@ def _suspects(rows: np.ndarray, features: list[int]) -> list[int]:
     return np.array(features)[chosen].tolist()
 
 
-class _Examiner:
+class _Checker:
     """Checks equations on more rows than they were found on, and says which way round each is best read."""
 
     def __init__(self, rows: np.ndarray, normal: Normal) -> None:

@@ -23,8 +23,7 @@ class Known:
         self.graph.add_edges_from((position[cause], position[effect]) for cause, effect in model.graph.edges)
         self.forbidden = {(position[cause], position[effect]) for cause, effect in model.forbidden}
         self.formulas: dict[int, Callable[[np.ndarray], np.ndarray]] = {
-            position[name]: bind(formula, name, table, list(model.graph.pred[name]))
-            for name, formula in model.formulas.items()
+            position[name]: bind(model, name, table) for name in model.formulas
         }
         self.fixed = set() if fixed is None else set(np.flatnonzero(fixed).tolist())
         self.one_hot = {int(j) for group in (*table.one_hot, *table.at_most_one) for j in group}

@@ -40,7 +40,7 @@ def translated(dump: Dump, encoding: Encoding, transform: Transform, table: Tabl
     at, slope, offset = at[slope != 0], slope[slope != 0], offset[slope != 0]
     graph.cut[at] = (nodes.cut[at] - offset) / slope
     if (moved := (slope != 1) | (offset != 0)).any():
-        graph.cut[at[moved]] = _settled(graph.cut[at[moved]], nodes, at[moved], encoding, transform, table)
+        graph.cut[at[moved]] = _corrected(graph.cut[at[moved]], nodes, at[moved], encoding, transform, table)
 
     # A number that counts as a gap is cut out of its side.
     blank = (np.asarray(nodes.blank)[at] - offset) / slope
@@ -140,27 +140,27 @@ def _alike(nodes: Tree, at: np.ndarray) -> list[np.ndarray]:
     return [np.array(group) for group in groups.values()]
 
 
-def _settled(
+def _corrected(
     cuts: np.ndarray, nodes: Tree, at: np.ndarray, encoding: Encoding, transform: Transform, table: Table
 ) -> np.ndarray:
     """The cuts, each on the side of its nearest values that the transformers' own arithmetic puts it.
 
     A booster cuts at a training value, or halfway between two, so the last bit decides for values that do occur.
     """
-    inputs, witnesses = nodes.input[at], {}
+    inputs, nearby = nodes.input[at], {}
     feature, grid = encoding.source[inputs], table.grid
     for j in np.unique(feature).tolist():
         own, seen = cuts[(feature == j) & np.isfinite(cuts)], np.unique(table.sample.values[:, j])
         near = np.r_[grid.snap(own.clip(table.low[j], table.high[j]), j), table.low[j]]
         near = np.r_[near, seen.take(seen.searchsorted(own)[:, None] - [0, 1], mode="clip").ravel()]
-        witnesses[j] = np.unique(near[np.isfinite(near)])
-    values = np.tile(table.low, (max(map(len, witnesses.values())), 1))
-    for j, own in witnesses.items():
+        nearby[j] = np.unique(near[np.isfinite(near)])
+    values = np.tile(table.low, (max(map(len, nearby.values())), 1))
+    for j, own in nearby.items():
         values[: len(own), j] = own
-    heard, cuts = transform(rows_of(table, values)), cuts.copy()
+    transformed, cuts = transform(rows_of(table, values)), cuts.copy()
     for i in np.unique(inputs).tolist():
-        own, which = witnesses[encoding.source[i]], inputs == i
-        made = heard[: len(own), i]
+        own, which = nearby[encoding.source[i]], inputs == i
+        made = transformed[: len(own), i]
         own, made = own[~np.isnan(made)], made[~np.isnan(made)]
         cut = nodes.cut[at[which]]
         below = made.searchsorted(cut, "right") if encoding.slope[i] > 0 else (-made).searchsorted(-cut, "left")
