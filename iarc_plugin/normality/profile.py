@@ -78,7 +78,8 @@ class Profile:
 
     def is_blur(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Which values lie in the empty space beside a shared one, over which the mixture blurs it."""
-        return np.abs(values - self.shared[cells]) < self._moat[cells]
+        distance = np.abs(values - self.shared[cells])
+        return (distance > SINGLE_PRECISION * np.abs(values)) & (distance < self._moat[cells])
 
 
 def _shared_value(column: np.ndarray) -> tuple[float, float]:
