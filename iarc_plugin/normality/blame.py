@@ -35,7 +35,7 @@ def blame(
     unusual = _causes_first(unusual, unusual > UNUSUAL, UNUSUAL, laws)
     if at_fault.any():
         deviation = np.where(
-            (faults == Fault.WRONG_VALUE) & np.isnan(model.profile.shared), interval / (2 * INTERVAL_DEVIATIONS), scale
+            (faults == Fault.WRONG_VALUE) & ~model.profile.has_shared, interval / (2 * INTERVAL_DEVIATIONS), scale
         )
         off = np.where(
             model.profile.is_number, np.abs(rows - restored) / deviation.clip(FINEST * scale, scale), WRONG_CATEGORY

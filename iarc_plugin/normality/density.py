@@ -6,7 +6,8 @@ import numpy as np
 
 from iarc_plugin.normality.categories import Categories, Hints
 from iarc_plugin.normality.learning import fit_mixture, without_gaps
-from iarc_plugin.normality.mixture import log_student, log_sum
+from iarc_plugin.normality.mixture import Conditional, log_student, log_sum
+from iarc_plugin.normality.outlines import Outlines
 from iarc_plugin.normality.profile import Profile
 from iarc_plugin.normality.scales import FURTHEST, Scales
 
@@ -14,6 +15,8 @@ TRIAL_ROWS, TRIAL_COMPONENTS = 1_000, 4  # of the quick fits that choose the sca
 MOSTLY_COMPLETE = 0.8  # Where this share of the rows has no gap, the others are not needed.
 HINT_NOISE = 0.01  # the variance that a hint is given, as it takes only a few values
 INTERVAL = (0.05, 0.5, 0.95)
+LIKELY_CHANCE = 0.2  # A single value with this chance is a better guess than the median.
+FINEST_GRAIN = 1e-3  # of its spread, for a column that is not rounded
 RIVALS = 2  # labels that are tried in place of a doubtful one
 
 
@@ -37,6 +40,7 @@ class Density:
         if count:
             points = self._points(rows, levels)
             total += self.mixture.read(points).log_density() + self.log_slopes(rows).sum(axis=1)
+            total += self.outlines.log_lift(self.numbers(rows)).sum(axis=1)
             if points.shape[1] > count:  # The tree has accounted for the hints already.
                 total -= self._hint_mixture.read(points[:, count:]).log_density()
         return total
@@ -51,6 +55,7 @@ class Density:
             reading = self.mixture.read(points)
             without = log_sum(reading.without_each_cell()[0][..., :count])
             logs[:, profile.numbers] = reading.log_density()[:, None] - without
+            logs[:, profile.numbers] += self.outlines.log_lift(self.numbers(rows))
             misses = np.nan_to_num(points[:, :count]) @ self.hints.directions - points[:, count:]
         for column, (j, own, codes) in enumerate(zip(profile.labels, levels.T, self.categories.codes, strict=True)):
             odds = self.categories.log_odds(levels, column)
@@ -65,12 +70,14 @@ class Density:
         return logs + self.log_slopes(rows), rivals
 
     def estimate(self, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """For one number of each row, given its other cells: the median, between the ends of its 90% interval."""
+        """For one number of each row, given its other cells: the best guess, between the ends of its 90% interval."""
         profile, columns = self.profile, self.profile.numbers.searchsorted(cells)
-        points = self.mixture.quantiles(self._points(rows, self.levels(rows)), columns, INTERVAL)
-        values = self.scales.backward(points.round(5), columns[:, None])  # Last bits depend on the batch.
-        values = np.where(profile.is_blur(values, cells[:, None]), profile.shared[cells, None], values)
-        return values.clip(profile.least[cells, None], profile.most[cells, None])
+        given_rest = self.mixture.given_rest(self._points(rows, self.levels(rows)), columns)
+        points = given_rest.quantiles(INTERVAL).round(5)  # Last bits depend on the batch.
+        values = self.scales.backward(points, columns[:, None])
+        values = values.clip(profile.least[cells, None], profile.most[cells, None])
+        values[:, 1] = self._favourite_or(values[:, 1], given_rest, columns[:, None])
+        return values
 
     def log_slopes(self, rows: np.ndarray) -> np.ndarray:
         """Each cell's share in turning the mixture's log density into one of the table's own units."""
@@ -88,12 +95,25 @@ class Density:
         """The rows' labels, as the tree knows them."""
         return self.categories.levels_of(self.profile.codes(rows))
 
+    def _favourite_or(self, medians: np.ndarray, given_rest: Conditional, columns: np.ndarray) -> np.ndarray:
+        """Where one value is likely, such as no capital gain or a week of 40 hours, it takes the median's place."""
+        favourites, grain = self.outlines.favourites[columns[:, 0]], self.grain[columns]
+        if np.isnan(favourites).all():
+            return medians
+        values = np.column_stack([medians, favourites])
+        chances = given_rest.chance(*(self.scales.forward(values + way * grain / 2, columns) for way in (-1, 1)))
+        chances = np.nan_to_num(chances * np.exp(self.outlines.log_lift(values, columns))).round(6)
+        is_favourite = (np.abs(favourites - medians[:, None]) < grain / 2).any(axis=1)
+        chances[:, 0] = np.maximum(chances[:, 0] * ~is_favourite, LIKELY_CHANCE)
+        return values[np.arange(len(values)), chances.argmax(axis=1)]
+
     def _points(self, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
         return np.hstack([self.scales.forward(self.numbers(rows)), self.hints(levels)])
 
     def _fit_numbers(self, normal: np.ndarray, rng: np.random.Generator) -> None:
         values, step = normal[:, self.profile.numbers], self.profile.step[self.profile.numbers]
         self.centre, self.spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
+        self.grain, every_value = np.maximum(step, FINEST_GRAIN * self.spread), values
         options, complete = Scales.options(values), ~np.isnan(values).any(axis=1)
         if complete.mean() >= MOSTLY_COMPLETE:
             normal, values = normal[complete], values[complete]
@@ -114,3 +134,6 @@ class Density:
         noise = np.hstack([noise, np.full(hints.shape, HINT_NOISE)])
         self.mixture = fit_mixture(np.hstack([points, hints]), noise).mixture
         self._hint_mixture, self.components = self.mixture.of(slice(len(step), None)), len(self.mixture.weights)
+        self.outlines = Outlines.fit(
+            every_value, self.grain, lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j)
+        )

@@ -14,10 +14,9 @@ from iarc_plugin.normality.profile import SINGLE_PRECISION
 WRONG_VALUE_COST = 4.0
 BURST_COST = 1.5  # for each wrong value past the second, where they come together and so have one cause
 SWAP_COST = 6.0  # There are more pairs of cells than cells.
-OFF_GRID_COST = 3.0  # on top, where undoing a slip or a swap leaves more decimals than the column has
+OFF_GRID_COST = 3.0  # for each version of a number, written or meant, that has more decimals than its column
 AROUND_ZERO_COST = 2.0  # on top, where a column has both signs: there a tenth of anything looks right
 SWAP_PARTNERS = 12  # A swap spoils both its cells, so only the most doubtful ones are tried as the other.
-LEAST_BURST = 4  # far values; fewer are found one by one
 FAR_OUT = (3.0, 6.0)  # standard deviations from the middle of a column; each is tried as the edge of a burst
 REACH = 0.25  # An undone slip or swap lies within this share of the column's range beyond either end of it.
 
@@ -124,12 +123,9 @@ def bursts(accounts: Accounts, open_cells: np.ndarray, log_wrong: np.ndarray, mo
     any one of them gains nothing.
     """
     deviations, found = model.deviations(accounts.values), []
-    for cells, least in [
-        (model.profile.is_sentinel(accounts.values), 2),
-        *((deviations > far, LEAST_BURST) for far in FAR_OUT),
-    ]:
+    for cells in [model.profile.is_sentinel(accounts.values), *(deviations > far for far in FAR_OUT)]:
         cells = cells & model.profile.is_number & open_cells
-        if len(which := np.flatnonzero(cells.sum(axis=1) >= least)):
+        if len(which := np.flatnonzero(cells.sum(axis=1) > 1)):
             burst, cells = accounts.take(which), cells[which]
             burst.values[cells], burst.faults[cells] = np.nan, Fault.WRONG_VALUE
             costs = WRONG_VALUE_COST * 2 + BURST_COST * (cells.sum(axis=1) - 2)
@@ -144,7 +140,7 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     fits = (
         model.profile.is_number[cells] & in_reach(meant, cells, model) & (np.abs(meant) > model.profile.step[cells] / 2)
     )
-    which, way = (fits & ~model.profile.is_blur(meant, cells)).nonzero()
+    which, way = fits.nonzero()
     cells, meant, is_unit = suspects.cells[which], meant[which, way], IS_UNIT[way]
     stretch = np.log(FACTORS[way])  # Densities thin out as values are multiplied.
     # But a number with few decimals is still one of few values once it is multiplied by ten.
@@ -154,8 +150,10 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     written = suspects.written[which]
     digits = np.where(_on_grid(written, cells, model), np.log(np.abs(written) / model.profile.step[cells]), np.inf)
     stretch = np.where(is_unit, stretch, np.minimum(stretch, digits))
+    explains_decimals = ~is_unit & np.isinf(digits) & _on_grid(meant, cells, model)
     odds = (
         stretch
+        + OFF_GRID_COST * explains_decimals
         - model.profile.conversion_costs[cells, way]
         - AROUND_ZERO_COST * (model.profile.least[cells] * model.profile.most[cells] < 0)
     )

@@ -12,7 +12,7 @@ from iarc_plugin.normality.faults import Accounts, Fault, Suspects
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.reversals import Reversals
 from iarc_plugin.normality.spreading import spreading_faults
-from iarc_plugin.normality.testimony import Testimony
+from iarc_plugin.normality.testimony import UNUSUAL, Testimony
 
 
 class Round(NamedTuple):
@@ -29,6 +29,8 @@ SLACK = 4.0  # nats; an account further behind its row's best one is not extende
 # The wider a table, the likelier it is that some sound cell looks wrong. So beyond this width each wrong cell after the
 # first costs more, by so many nats for each factor of e.
 NARROW, COST_OF_WIDTH = 10, 1.3
+# Once one fault accounts for a row's alarm, a cell that is ordinary in its own column needs more evidence against it.
+BYSTANDER_COST = 2.0
 KEPT = 4  # accounts of each row
 
 
@@ -44,7 +46,8 @@ class Inquiry:
         Only `blamable` cells are suspected, and only if that could make an account of `least` nats.
         """
         frontier = Accounts.innocent(rows)
-        start = self._log_odds(frontier)
+        far = self.model.deviations(rows) > UNUSUAL
+        start = self._log_odds(frontier, far)
         found, scores, best = [frontier], [np.zeros(len(rows))], np.zeros(len(rows))
         first_round = FIRST_ROUND._replace(least_doubt=min(least, 0) + FIRST_ROUND.least_doubt)
         for turn in [first_round, SECOND_ROUND, *[LATER_ROUND] * (MOST_FAULTS - 2)]:
@@ -53,7 +56,7 @@ class Inquiry:
             frontier = frontier.take(np.flatnonzero(~frontier.coherent))
             if not len(frontier.owner) or not len((grown := self._extended(frontier, blamable, turn)).owner):
                 break
-            score = (self._log_odds(grown) - start[grown.owner]).round(6)  # Last bits depend on the batch.
+            score = (self._log_odds(grown, far) - start[grown.owner]).round(6)  # Last bits depend on the batch.
             top = leading(grown.owner, score, KEPT + 1)
             found.append(grown.take(top))
             scores.append(score[top])
@@ -69,13 +72,22 @@ class Inquiry:
             owner, odd = accounts.owner[some], accounts.faults[some] == Fault.ODD
             prior = np.where(odd, self.model.log_odd(rows[owner]), 0.0).sum(axis=1)
             excused = Accounts(owner, np.where(odd, np.nan, rows[owner]), Fault.ODD * odd, prior)
-            np.maximum.at(innocent, owner, (self._log_odds(excused) - start[owner]).round(6))
+            np.maximum.at(innocent, owner, (self._log_odds(excused, far) - start[owner]).round(6))
         return accounts, score - innocent[accounts.owner]
 
-    def _log_odds(self, accounts: Accounts) -> np.ndarray:
-        count = (accounts.faults > Fault.NONE).sum(axis=1)
+    def _log_odds(self, accounts: Accounts, far: np.ndarray) -> np.ndarray:
+        """`far` marks the cells of the rows that stand out in their own columns."""
+        at_fault = accounts.faults > Fault.NONE
+        count, plain = (
+            at_fault.sum(axis=1),
+            (at_fault & (far[accounts.owner] | (accounts.faults == Fault.SWAP))).sum(axis=1),
+        )
         further = COST_OF_WIDTH * np.log(max(accounts.values.shape[1] / NARROW, 1))
-        prior = accounts.prior - further * (count - 1).clip(min=0)
+        prior = (
+            accounts.prior
+            - further * (count - 1).clip(min=0)
+            - BYSTANDER_COST * (count - plain.clip(min=1)).clip(min=0)
+        )
         return (
             prior
             + self.model.density.log_density(accounts.values)

@@ -7,12 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, stdtrit
+from scipy.special import gammaln, stdtr, stdtrit
 
 FREEDOM = 6.0  # The degrees of freedom. Real tables have far heavier tails than a Gaussian.
-
-# 15 equally likely points stand for a cell's distribution in a component. Given other cells, its tails are lighter.
-_POINTS = stdtrit(FREEDOM + 4, (np.arange(15) + 0.5) / 15)
+CONDITIONAL_FREEDOM = FREEDOM + 4  # Given the other cells, a cell's tails are lighter.
+_POINTS = stdtrit(CONDITIONAL_FREEDOM, (np.arange(15) + 0.5) / 15)  # equally likely points that stand for a component
 
 
 class Reading(NamedTuple):
@@ -32,6 +31,27 @@ class Reading(NamedTuple):
         distance = np.maximum(self.distance[..., None] - self.pull**2 / self.precision, 0.0)
         log_height = self.log_height[..., None] - 0.5 * np.log(self.precision)
         return log_height + log_student(distance, self.present[..., None] - 1), distance
+
+
+class Conditional(NamedTuple):
+    """The distribution of one cell in each of some rows. Arrays are (row, component)."""
+
+    weights: np.ndarray
+    centres: np.ndarray
+    spreads: np.ndarray
+
+    def quantiles(self, shares: tuple[float, ...]) -> np.ndarray:
+        """(row, share)"""
+        places = (self.centres[..., None] + self.spreads[..., None] * _POINTS).reshape(len(self.weights), -1)
+        each, order = np.arange(len(places))[:, None], places.argsort(axis=1)
+        below = (self.weights[each, order // len(_POINTS)] / len(_POINTS)).cumsum(axis=1).round(9)
+        return places[each, order[each, (below[:, None] < np.array(shares)[:, None]).sum(axis=-1)]]
+
+    def chance(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """(row, stretch): the chance that the cell lies in each of some stretches."""
+        deviations = (np.stack([low, high])[..., None] - self.centres[:, None]) / self.spreads[:, None]
+        below_low, below_high = (stdtr(CONDITIONAL_FREEDOM, deviations) * self.weights[:, None]).sum(axis=-1)
+        return below_high - below_low
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,20 +94,20 @@ class Mixture:
         precision = np.where(gaps[:, None], 1.0, np.maximum(precision[back], np.finfo(float).tiny))
         return Reading(present, log_height[back], np.maximum(distance[back], 0.0), pull[back], precision)
 
-    def quantiles(self, points: np.ndarray, cells: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
-        """(row, share): the quantiles of one cell of each row, given the row's other cells."""
+    def given_rest(self, points: np.ndarray, cells: np.ndarray) -> Conditional:
+        """The distribution of one cell of each row, given the row's other cells."""
         each, points = np.arange(len(points)), points.copy()
         points[each, cells] = 0.0
         reading = self.read(points)
         parts = (*reading.without_each_cell(), reading.pull, reading.precision)
         logs, distance, pull, precision = (part[each, :, cells] for part in parts)
         spread = np.sqrt((FREEDOM + distance) / (FREEDOM + reading.present - 1) / precision)
-        places = ((-pull / precision)[..., None] + spread[..., None] * _POINTS).reshape(len(points), -1)
-        weights = np.exp(logs - log_sum(logs)[:, None]).repeat(len(_POINTS), axis=1) / len(_POINTS)
-        order = places.argsort(axis=1)
-        below = weights[each[:, None], order].cumsum(axis=1).round(9)
-        ranks = (below[:, None] < np.array(shares)[:, None]).sum(axis=-1)
-        return places[each[:, None], order[each[:, None], ranks]]
+        return Conditional(np.exp(logs - log_sum(logs)[:, None]), -pull / precision, spread)
+
+    def share_below(self, points: np.ndarray, cell: int) -> np.ndarray:
+        """The distribution function of one cell, whatever the others are."""
+        deviations = (points[:, None] - self.means[:, cell]) / np.sqrt(self.covariances[:, cell, cell])
+        return stdtr(FREEDOM, deviations) @ self.weights
 
     def of(self, cells: slice) -> Mixture:
         """The marginal distribution of some cells."""

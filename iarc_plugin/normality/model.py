@@ -12,7 +12,6 @@ from iarc_plugin.normality.profile import Profile
 from iarc_plugin.tables import Table
 
 MOST_ROWS, CALIBRATING_ROWS = 5_000, 1_000
-FINEST_GRAIN = 1e-3  # of its spread, for a column that is not rounded
 
 # Where wrong values come from.
 WIDE = 3.0  # deviations: the scale of a Cauchy distribution around the column's centre
@@ -51,8 +50,7 @@ class NormalModel:
         # No model fits every column. How badly it fits each one is measured, so that this is not taken for faults.
         with np.errstate(all="ignore"):
             if len(self._numbers):
-                self._grain = np.maximum(self.profile.step[self._numbers], FINEST_GRAIN * self.density.spread)
-                self.margins = Margins.fit(every[:, self._numbers], self._grain)
+                self.margins = Margins.fit(every[:, self._numbers], self.density.grain)
                 self._odd_shares = self._fit_odd_shares(some)
             rarity = self._rarity(some)
         usual, unusual = np.nanquantile(np.where(np.isnan(rarity).all(axis=0), 0, rarity), (USUAL, UNUSUAL), axis=0)
@@ -96,7 +94,7 @@ class NormalModel:
             straight = _cauchy((values - density.centre) / density.spread) / density.spread
             bent = _cauchy(density.scales.forward(values)) * np.exp(density.scales.log_slope(values))
             borrowed = BORROWED_ODDS * self.margins.density(values)
-            placeholder = PLACEHOLDER_ODDS * self.profile.is_sentinel(rows)[:, self._numbers] / self._grain
+            placeholder = PLACEHOLDER_ODDS * self.profile.is_sentinel(rows)[:, self._numbers] / self.density.grain
             wrong[:, self._numbers] = np.log((straight + bent) / 2 + borrowed + placeholder)
         return wrong
 
@@ -113,8 +111,9 @@ class NormalModel:
         ratios = np.where(np.isnan(values), 1, self.margins.density(values) / np.exp(log_given_rest.clip(LEAST_LOG)))
         likeliest = np.log1p(ODD_SHARES[:, None, None] * (ratios - 1)).sum(axis=1).argmax(axis=0)
         # A few components cannot tell, for each of several columns, which rows have its shared value.
-        has_shared = ~np.isnan(self.profile.shared[self._numbers])
-        return np.where(has_shared, ODD_SHARES[-1], (ODD_SHARES[likeliest] - DIRT).clip(min=0))
+        return np.where(
+            self.profile.has_shared[self._numbers], ODD_SHARES[-1], (ODD_SHARES[likeliest] - DIRT).clip(min=0)
+        )
 
     def _rarity(self, rows: np.ndarray) -> np.ndarray:
         log_density = np.logaddexp(self.density.given_rest(rows)[0], self.log_odd(rows))

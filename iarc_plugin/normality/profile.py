@@ -12,7 +12,6 @@ from iarc_plugin.tables.screening import is_placeholder
 FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
 NEXT_STEP = 1.5  # steps; a value that is no further from another is its neighbour
 SHARED = 0.3  # A value that this share of the rows have, mostly zero, is a state of its own.
-MOAT = 0.05  # The space beside it counts as empty halfway to this quantile of the other values' distances.
 SINGLE_PRECISION = 2.0**-23
 LARGEST = 1e100  # Squares of larger numbers might overflow.
 
@@ -48,9 +47,8 @@ class Profile:
         self.label_values = [np.arange(table.high[j] + 1) if table.categorical[j] else distinct[j] for j in self.labels]
         self._is_coded = ~table.categorical[self.labels]
 
-        self.shared, self._moat = np.full((2, len(self.step)), np.nan)
-        for j in self.numbers.tolist():
-            self.shared[j], self._moat[j] = _shared_value(normal[:, j])
+        self.has_shared = np.zeros(len(self.step), dtype=bool)
+        self.has_shared[self.numbers] = [_largest_share(column) > SHARED for column in normal.T[self.numbers]]
 
     def readable(self, rows: np.ndarray) -> np.ndarray:
         """The rows with their tags as gaps, and with no number so large that arithmetic fails."""
@@ -76,16 +74,7 @@ class Profile:
         beyond = np.fmax(self.least - rows, rows - self.most) > NEXT_STEP * self.step * (rows == 0)
         return beyond & self.is_amount & is_placeholder(rows) if beyond.any() else beyond
 
-    def is_blur(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Which values lie in the empty space beside a shared one, over which the mixture blurs it."""
-        distance = np.abs(values - self.shared[cells])
-        return (distance > SINGLE_PRECISION * np.abs(values)) & (distance < self._moat[cells])
 
-
-def _shared_value(column: np.ndarray) -> tuple[float, float]:
-    """The value that many rows share and the width of the empty space beside it, if there is such a value."""
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    if counts.max() <= SHARED * counts.sum():
-        return np.nan, np.nan
-    distances = np.abs(column - values[counts.argmax()])
-    return values[counts.argmax()], np.quantile(distances[distances > 0], MOAT, method="lower") / 2
+def _largest_share(column: np.ndarray) -> float:
+    counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+    return counts.max() / counts.sum()

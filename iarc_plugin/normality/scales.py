@@ -25,7 +25,7 @@ class Scales:
         for j in np.flatnonzero(bent):
             sizes = np.abs(values[:, j])
             knee[j] = sizes[sizes > 0].min() / 2 if (values[:, j] > 0).all() else np.quantile(sizes[sizes > 0], 0.1)
-        points = cls(knee, np.zeros(len(knee)), np.ones(len(knee))).forward(values, clip=False)
+        points = _bent(values, knee)
         return cls(knee, np.nanmedian(points, axis=0), np.nanstd(points, axis=0))
 
     @classmethod
@@ -37,10 +37,9 @@ class Scales:
         choices = choices if len(low) <= WIDEST_TRIED else skewed[None]
         return [cls.fit(values, bent) for bent in choices]
 
-    def forward(self, values: np.ndarray, clip: bool = True) -> np.ndarray:
-        points = np.where(self.knee < np.inf, np.arcsinh(values / self.knee), values)
-        points = (points - self.centre) / self.spread
-        return points.clip(-FURTHEST, FURTHEST) if clip else points
+    def forward(self, values: np.ndarray, cells: np.ndarray | int | slice = slice(None)) -> np.ndarray:
+        """The points of whole rows, or of values that lie in the columns `cells`."""
+        return ((_bent(values, self.knee[cells]) - self.centre[cells]) / self.spread[cells]).clip(-FURTHEST, FURTHEST)
 
     def backward(self, points: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """The values at `points`, which lie in the columns `cells`."""
@@ -51,3 +50,7 @@ class Scales:
         """What turns a log density of points into one of values."""
         slope = np.where(self.knee < np.inf, -np.log(np.hypot(values, self.knee)), 0.0) - np.log(self.spread)
         return np.where(np.isnan(values), 0.0, slope)
+
+
+def _bent(values: np.ndarray, knee: np.ndarray) -> np.ndarray:
+    return np.where(knee < np.inf, np.arcsinh(values / knee), values)

@@ -19,6 +19,7 @@ from iarc_plugin.tables.rows import differs
 
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
 OFFSETS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
+BEYOND_DOUBT = 8.0  # standard deviations, of a slip, a unit, a swap or a sentinel
 MOST_BROKEN = 4  # learned laws; each rules out at most one normal row in a hundred
 
 
@@ -38,7 +39,10 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
     bounds = Bounds.of(query, candidates[:, 0], normal, held[rows], tidied=~held[rows])
     sound = _keeps_constraints(query, candidates, diagnosis, normal)
     sound &= _lawful(candidates, estimated & ~adrift(diagnosis.restored, laws)[:, None], laws)
-    sound &= ~differs(bounds.inside, candidates[:, :1]).any(axis=-1)  # Stage 2 brings other cells into range.
+    # Stage 2 brings other cells into the training range. But where a fault is beyond doubt, it alone is the answer.
+    is_plain = ((diagnosis.faults > Fault.WRONG_VALUE) & (diagnosis.blame > BEYOND_DOUBT)).any(axis=1, keepdims=True)
+    left_alone = is_plain & (diagnosis.faults == Fault.NONE)
+    sound &= ~(differs(bounds.inside, candidates[:, :1]) & ~left_alone[:, None]).any(axis=-1)
     answers = _first_accepted(query, candidates, sound, diagnosis)
     for name, breach in law_breaches(laws, normal.table, answers.values):
         caveat = f"once mended, the row is still unusual by {name}, which is only a learned pattern"
@@ -71,10 +75,15 @@ def without_patterns(laws: Laws) -> Laws:
 
 
 def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.ndarray:
-    """A learned law binds only the cells whose values are estimated. Some sound rows break it, and are left alone."""
+    """A learned formula binds only estimated cells, and a learned pattern only an estimated effect.
+
+    Some sound rows break them, and are left alone.
+    """
     lawful = np.ones(candidates.shape[:-1], dtype=bool)
     for law in laws.mechanisms:
-        binds = estimated[:, [law.effect, *law.causes]].any(axis=1, keepdims=True) | (not law.learned)
+        binds = estimated[:, [law.effect, *(law.causes if law.exact else ())]].any(axis=1, keepdims=True) | (
+            not law.learned
+        )
         lawful &= ~binds | (law.breach(candidates[..., law.effect], law.expect(candidates)) == 0)
     for ordering in laws.orderings:
         lawful &= ordering.breach(candidates) == 0

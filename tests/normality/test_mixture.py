@@ -27,5 +27,5 @@ def test_the_density_of_any_subset_of_cells_is_scipy_s():
 def test_the_median_of_a_cell_halves_its_density():
     grid, point = np.linspace(-40, 40, 4001), POINTS[0]
     density = np.exp(MIXTURE.read(np.column_stack([grid, np.tile(point[1:], (len(grid), 1))])).log_density())
-    median = MIXTURE.quantiles(point[None], np.array([0]), (0.5,)).item()
+    median = MIXTURE.given_rest(point[None], np.array([0])).quantiles((0.5,)).item()
     assert abs(density[grid < median].sum() / density.sum() - 0.5) < 0.05
