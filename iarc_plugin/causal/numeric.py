@@ -88,7 +88,8 @@ class NumericLaw:
         last_bits = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
         rounding = 0.5 * table.grid.step[effect] + last_bits + 1e-7 * scale
         relative = noise.errors / noise.spread.at(noise.expected)
-        loose = learned and not _is_firm(noise.errors / scale, relative)
+        # Any law fits an effect that is nearly always the same, such as a late fee, and none explains its exceptions.
+        loose = learned and not (np.ptp(normal.common[:, effect]) > 0 and _is_firm(noise.errors / scale, relative))
         # Nobody vouches for a learned law, so one that is not firm rules out only what no normal row does.
         ruled_out = 0 if loose else 1 - share
         return cls(

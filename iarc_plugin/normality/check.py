@@ -16,13 +16,15 @@ from iarc_plugin.tables import Normal, Rows, Table
 from iarc_plugin.tables.screening import is_counter, stragglers
 
 GROSS = 3.0  # nats; a training cell with such a fault is left out of the last fit
+MISJUDGED_SHARE = 0.25  # A category that looks wrong in more of its rows is merely rare, and is not left out.
 LEAST_ROWS = 20  # Half of fewer rows cannot judge the others.
 LEAST_SCORE, LEAST_JUDGED = 0.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
 JUDGED_ROWS = 500
-# Where the model fits a table badly, sound rows look faulty too. So the threshold rises with the score that nine in
-# ten training rows stay under, which a few per cent of true errors hardly move. On real tables this flags 1% to 4%.
-SOUND_SHARE, WELL_FITTED, STEEPNESS = 0.9, -2.9, 1.6
-LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 1.5, 8.0  # Even odds are not enough to overwrite a cell that nobody doubted.
+# Where the model fits a table badly, sound rows look faulty too, and the more so the more cells they have. So the
+# threshold lies above the score that four in five unseen rows stay under, which true errors hardly move, by so many
+# nats for each factor of e in the table's width.
+SOUND_SHARE, COST_OF_WIDTH = 0.8, 2.0
+LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 2.0, 8.0  # Even odds are not enough to overwrite a cell that nobody doubted.
 
 
 class FaultCheck(Model):
@@ -39,14 +41,17 @@ class FaultCheck(Model):
             normal.serial[[law.effect, *law.causes]] &= law.learned and not law.exact
         # No detector has set the faulty rows aside, and a model that has seen an error takes it for normal. So each
         # half of the rows is examined by a model of the other half, and the last model never sees what they find.
-        sound, half = rows.copy(), np.random.default_rng(seed).permutation(len(rows)) % 2 == 0
+        suspect, half = np.zeros(rows.shape, bool), np.random.default_rng(seed).permutation(len(rows)) % 2 == 0
+        thresholds = []
         for judged in (half, ~half) if len(rows) >= LEAST_ROWS else ():
             examiner = fit_examiner(rows[~judged], everyone[~judged], normal, self.laws, seed)
-            gross = max(GROSS, self._threshold(examiner, rows[judged]))
+            thresholds.append(self._threshold(examiner, rows[judged]))
+            gross = max(GROSS, thresholds[-1])
             faults = examiner.diagnose(rows[judged], table.grid, self.blamable, gain=-gross).faults
-            sound[judged] = np.where(faults == Fault.NONE, rows[judged], np.nan)
+            suspect[judged] = faults != Fault.NONE
+        sound = np.where(suspect & ~_misjudged(rows, suspect, table), np.nan, rows)
         self.examiner = fit_examiner(sound, everyone, Normal(table, sound, normal.serial), self.laws, seed)
-        self.threshold = self._threshold(self.examiner, sound)
+        self.threshold = float(np.mean(thresholds or LOWEST_THRESHOLD).round(2))
 
     def batch(self, rows: Rows) -> Any:
         return rows.values
@@ -59,7 +64,16 @@ class FaultCheck(Model):
             rows[:: 1 + len(rows) // JUDGED_ROWS], self.table.grid, self.blamable, LEAST_JUDGED
         )
         usual = np.quantile(np.maximum(evidence, LEAST_JUDGED), SOUND_SHARE)
-        return float(np.clip(STEEPNESS * (usual - WELL_FITTED), LOWEST_THRESHOLD, HIGHEST_THRESHOLD).round(2))
+        return float(np.clip(usual + COST_OF_WIDTH * np.log(rows.shape[1]), LOWEST_THRESHOLD, HIGHEST_THRESHOLD))
+
+
+def _misjudged(rows: np.ndarray, suspect: np.ndarray, table: Table) -> np.ndarray:
+    """Which cells have a category that is suspect in many of its rows, as half the table hardly knew it."""
+    misjudged = np.zeros(rows.shape, dtype=bool)
+    for j in np.flatnonzero(table.categorical & suspect.any(axis=0)):
+        _, kind, counts = np.unique(rows[:, j], return_inverse=True, return_counts=True)
+        misjudged[:, j] = (np.bincount(kind, suspect[:, j]) > MISJUDGED_SHARE * counts)[kind]
+    return misjudged
 
 
 def _without_stragglers(rows: np.ndarray, table: Table) -> np.ndarray:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import repeat
+
 import numpy as np
 
 from iarc_plugin.normality.categories import Categories, Hints
 from iarc_plugin.normality.learning import fit_mixture, without_gaps
-from iarc_plugin.normality.mixture import Conditional, log_student, log_sum
+from iarc_plugin.normality.mixture import Conditional, log_sum
 from iarc_plugin.normality.outlines import Outlines
 from iarc_plugin.normality.profile import Profile
 from iarc_plugin.normality.scales import FURTHEST, Scales
@@ -49,20 +52,17 @@ class Density:
         """The log density of each cell given the others; and (row, feature, rival), the likeliest other labels."""
         logs, rivals = np.zeros(rows.shape), np.full((*rows.shape, RIVALS), np.nan)
         profile, levels, each = self.profile, self.levels(rows), np.arange(len(rows))
-        misses = np.zeros((len(rows), 0))  # how far the numbers are from the hints
+        hinted: Iterator[np.ndarray | float] = repeat(0.0)
         if count := len(profile.numbers):
             points = self._points(rows, levels)
             reading = self.mixture.read(points)
             without = log_sum(reading.without_each_cell()[0][..., :count])
             logs[:, profile.numbers] = reading.log_density()[:, None] - without
             logs[:, profile.numbers] += self.outlines.log_lift(self.numbers(rows))
-            misses = np.nan_to_num(points[:, :count]) @ self.hints.directions - points[:, count:]
+            if points.shape[1] > count:
+                hinted = self.hints.log_odds(points[:, :count], levels)
         for column, (j, own, codes) in enumerate(zip(profile.labels, levels.T, self.categories.codes, strict=True)):
-            odds = self.categories.log_odds(levels, column)
-            if misses.size:
-                effects = self.hints.effects[column]
-                errors = (misses + effects[own])[:, None] - effects
-                odds += log_student(errors**2 @ (1 / self.hints.noise), misses.shape[1])
+            odds = self.categories.log_odds(levels, column) + next(hinted)
             logs[:, j] = odds[each, own] - log_sum(odds)
             odds[each, own] = -np.inf
             best = codes[np.argsort(-odds[:, : len(codes)].round(6), axis=1, kind="stable")[:, :RIVALS]]
@@ -132,7 +132,7 @@ class Density:
         self.hints = Hints.fit(points, levels, [len(shares) for shares in self.categories.log_shares])
         hints = self.hints(levels)
         noise = np.hstack([noise, np.full(hints.shape, HINT_NOISE)])
-        self.mixture = fit_mixture(np.hstack([points, hints]), noise).mixture
+        self.mixture = fit_mixture(without_gaps(np.hstack([points, hints]), rng), noise).mixture
         self._hint_mixture, self.components = self.mixture.of(slice(len(step), None)), len(self.mixture.weights)
         self.outlines = Outlines.fit(
             every_value, self.grain, lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 ALIKE = 0.8  # difflib's ratio: one slip of the finger in a word of five letters or more
+MOST_LETTERS = 2  # Long labels that differ in more, such as "Married-AF" and "Married-civ", mean different things.
 TIMES_COMMONER = 20  # The right spelling has so many times the rows,
 MOST_ROWS = 3  # and the wrong one at most so many.
 
@@ -22,7 +23,10 @@ def respelled(label: Any, categories: Sequence[Any]) -> int | None:
         category.casefold() if _same_digits(category, label) and category != label else "" for category in categories
     ]
     close = difflib.get_close_matches(label.casefold(), texts, n=2, cutoff=ALIKE)
-    return texts.index(close[0]) if len(close) == 1 else None
+    if len(close) != 1:
+        return None
+    same = sum(block.size for block in difflib.SequenceMatcher(None, close[0], label.casefold()).get_matching_blocks())
+    return texts.index(close[0]) if max(len(close[0]), len(label)) - same <= MOST_LETTERS else None
 
 
 def misspelt(codes: np.ndarray, categories: Sequence[Any]) -> np.ndarray:
