@@ -17,11 +17,11 @@ from iarc_plugin.tables.rows import differs
 UNCHANGED, ACTION, CONSEQUENCE, REPAIR = range(4)
 KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 
-# A model that is trained again moves its threshold. An answer mostly survives that if it is no more unusual than this
-# share of the accepted rows. A classifier's class must lead by these log odds, and by more the surer the model is of
-# its median accepted row, as a sure model has steep steps. It need never lead by as much as that row does.
-SAFE_SHARE = 0.95
-SAFE_LOG_ODDS, SAFE_DEPTH, DEEPEST = 0.85, 0.35, 0.8
+# A model that is trained again moves its threshold, and the further the fewer rows it has. An answer mostly survives
+# that if it lies this share of the way from the threshold to the median accepted row, and a further `SAMPLING_DEPTH`
+# over the root of the number of such rows. A classifier's class must lead by some log odds on top.
+SAFE_DEPTH, SAMPLING_DEPTH, SAFE_LOG_ODDS, DEEPEST = 0.25, 3.0, 0.5, 0.8
+SAFE_SHARE = 0.95  # A regressor's goal stays where it is, so its answer need only be as far in as so many rows are.
 _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
 _TIE = 1e-14  # Many rows may share the very score that is a model's threshold, and those do pass.
 _RESOLUTION = 2.0**22  # Losses are rounded, so that such last bits cannot steer a search either.
@@ -53,9 +53,10 @@ class Aim:
         """How far inside the goal an answer must be, as a share of `_depth`."""
         if self.margin is not None or not self.safely or getattr(self.goal, "probability", False):
             return self.margin or 0.0
-        if self.scorer.kind == "classifier":
-            return min(SAFE_DEPTH + SAFE_LOG_ODDS / self._depth, DEEPEST)
-        return float(-np.quantile(self._accepted_loss, SAFE_SHARE)) / self._depth
+        if self.scorer.kind == "regressor":
+            return float(-np.quantile(self._accepted_loss, SAFE_SHARE)) / self._depth
+        lead = SAFE_LOG_ODDS / self._depth if self.scorer.kind == "classifier" else 0.0
+        return min(SAFE_DEPTH + SAMPLING_DEPTH / len(self._accepted_loss) ** 0.5 + lead, DEEPEST)
 
     @cached_property
     def _accepted_loss(self) -> np.ndarray:
