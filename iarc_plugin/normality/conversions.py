@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 # In nats, as the other faults' costs are.
-SLIP_COST, LONG_SLIP_COST = 4.5, 5.5  # for one place, and for several
+SLIP_COST = 4.5  # for one place; a slip by n places is n times rarer
 UNIT_COST = 10.0  # There are many units, so one of them fits by chance unless the fit is tight,
 NAMED_UNIT_COST = 6.5  # or the column's name says what it measures.
 
@@ -49,7 +49,7 @@ CONVERSIONS = [
 FACTORS = np.array([conversion.factor for conversion in CONVERSIONS])
 OFFSETS = np.array([conversion.offset for conversion in CONVERSIONS])
 IS_UNIT = np.array([bool(conversion.written) for conversion in CONVERSIONS])
-_SLIP_COSTS = np.where(np.isin(FACTORS, (0.1, 10)), SLIP_COST, LONG_SLIP_COST)
+_SLIP_COSTS = SLIP_COST + np.log(np.maximum(np.abs(np.log10(FACTORS)), 1))
 
 
 def conversion_costs(name: Hashable) -> np.ndarray:

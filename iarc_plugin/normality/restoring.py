@@ -10,7 +10,7 @@ import numpy as np
 from iarc_plugin.causal.inverse import cause_that_fits
 from iarc_plugin.normality.faults import Accounts, Fault, in_reach
 from iarc_plugin.normality.model import NormalModel
-from iarc_plugin.normality.testimony import Testimony
+from iarc_plugin.normality.testimony import UNUSUAL, Testimony
 from iarc_plugin.tables import Grid
 
 INTERVAL_DEVIATIONS = 1.645  # to each side of a 90% interval
@@ -56,6 +56,7 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
     values = np.where(mended, grid.snap(values), written)
     objections = laws.objections(values).sum(axis=1)
     misfit += objections - laws.objections(accounts.values).sum(axis=1)
+    misfit += CAUSE_COST * _blames_a_cause(mended, written, laws)
     # A cell may have been suspected only on the way to the true faults, and be fine once those are mended.
     is_seen = (written >= model.profile.least) & (written <= model.profile.most)
     if (cleared := wrong & is_seen & (np.abs(written - (low + high) / 2) <= CLEARED * (high - low))).any():
@@ -87,7 +88,7 @@ def _keep_laws(
                 solved[:, cause] = cause_that_fits(law, cause, solved, laws.normal)
                 which, solved = (part[in_reach(solved[:, cause], cause, model)] for part in (which, solved))
                 loss = model.density.log_density(values[which]) - model.density.log_density(solved)
-                cost[which] += loss.clip(min=0) + CAUSE_COST * (not law.exact)
+                cost[which] += loss.clip(min=0)
                 values[which], free[which, cause] = solved, not law.exact
     for law in laws.leading:
         if (which := np.flatnonzero(free[:, law.effect])).size:
@@ -98,6 +99,13 @@ def _keep_laws(
             at = which[ruled], law.effect
             values[at], low[at], high[at] = expected[ruled], (expected - reach)[ruled], (expected + reach)[ruled]
     return cost
+
+
+def _blames_a_cause(mended: np.ndarray, written: np.ndarray, laws: Testimony) -> np.ndarray:
+    """Which accounts meet a broken law by mending a cause, and leave its effect. A formula has no such direction."""
+    directed = np.array([not law.exact for law in laws.laws], dtype=bool)
+    broken = directed & (laws.surprises(written) > UNUSUAL)
+    return (broken & (mended @ laws.members.T) & ~mended[:, laws.effects]).any(axis=1)
 
 
 def _named(faults: np.ndarray, written: np.ndarray, values: np.ndarray, model: NormalModel) -> np.ndarray:

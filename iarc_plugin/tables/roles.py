@@ -13,6 +13,7 @@ from iarc_plugin.tables.columns import NUMBERS, Column, is_single
 from iarc_plugin.tables.frames import dense
 
 MOST_DECIMALS = 10
+STRAY_SHARE = 0.02
 MOSTLY_DISTINCT = 0.9  # Ids stay ids though a few rows are repeated.
 LEAST_AMOUNTS = 13  # Fewer distinct values work well as categories, and months are 12.
 MOST_GAP_WORDS = 3  # So many words such as "n/a" may stand among amounts.
@@ -57,12 +58,15 @@ def column_of(name: Hashable, cells: pd.Series, categorical: bool, ignored: bool
 
 
 def _decimals(numbers: np.ndarray) -> int | None:
-    """The fewest decimals that spell every number."""
+    """The fewest decimals that spell all numbers but a few strays, such as 0.3 children from a slipped point."""
     numbers = numbers[np.isfinite(numbers)]
     slack = 2 * np.finfo(numbers.dtype).eps
+    # A value that most rows share, such as a fee of zero, says nothing of the others' decimals.
+    strays = STRAY_SHARE * np.count_nonzero(numbers != np.median(numbers)) if len(numbers) else 0
     for decimals in range(MOST_DECIMALS + 1):
-        for part in (numbers[:100], numbers):  # The first few rule out most guesses.
-            if not np.allclose(np.round(part.astype(float), decimals), part, rtol=slack if decimals else 0, atol=0):
+        for part in (numbers[: 100 + int(2 * strays)], numbers):  # The first few rule out most guesses.
+            spelt = np.isclose(np.round(part.astype(float), decimals), part, rtol=slack if decimals else 0, atol=0)
+            if np.count_nonzero(~spelt) > strays:
                 break
         else:
             return decimals

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, IsolationForest
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.svm import OneClassSVM
 
 from iarc_plugin import IARC, CausalModel, Constraints, Detector, Target
 from iarc_plugin.evaluation import refitted
@@ -102,3 +103,11 @@ def test_a_fault_in_a_few_of_many_metrics_changes_about_as_few():
 def test_prefer_is_checked():
     with pytest.raises(ValueError, match="'likely' or 'nearest'"):
         IARC(RADIUS, prefer="closest").fit(CLOUD)
+
+
+def test_answers_outlive_a_retraining_where_many_training_rows_lie_on_the_threshold():
+    rng = np.random.default_rng(0)
+    train, rows = (pd.DataFrame(rng.normal(size=(300, 10)), columns=list("abcdefghij")) for _ in range(2))
+    detector = OneClassSVM(nu=0.05).fit(train)
+    result = IARC(detector, NO_LAWS).fit(train).explain(rows[detector.predict(rows) == -1])
+    assert result.recheck(refitted(detector, train, random_state=1)).mean() >= 0.85

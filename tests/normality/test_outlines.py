@@ -1,0 +1,98 @@
+"""Columns with hard ends, favourite values and rare categories, as forms and surveys have them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from iarc_plugin import IARC, CausalModel, Detector
+from iarc_plugin.normality.spellings import respelled
+from tests.normality.tables import changed, lof
+
+
+def survey(count=1500, seed=0):
+    rng = np.random.default_rng(seed)
+    hours = np.where(rng.random(count) < 0.45, 40, rng.normal(46, 11, count).clip(2, 90).round())
+    gain = np.where(rng.random(count) < 0.9, 0, rng.lognormal(8.5, 0.6, count).round())
+    columns = {"age": rng.integers(18, 70, count), "hours": hours, "gain": gain, "month": rng.integers(1, 13, count)}
+    return pd.DataFrame(columns | {"band": rng.choice([1, 2, 3, 4], count, p=[0.15, 0.2, 0.15, 0.5])}).astype(float)
+
+
+@pytest.fixture(scope="module", params=["lof", "no detector"])
+def explainer(request):
+    return IARC(lof(survey()) if request.param == "lof" else None).fit(survey())
+
+
+ORDINARY = {"age": 35.0, "hours": 40.0, "gain": 0.0, "month": 6.0, "band": 4.0}
+
+
+@pytest.mark.parametrize(
+    ("wrong", "fault"),
+    [
+        ({"hours": 400.0}, "slip"),
+        ({"band": 40.0}, "slip"),
+        ({"hours": -999.0}, "sentinel"),
+        ({"band": -999.0}, "sentinel"),
+    ],
+)
+def test_a_column_s_commonest_value_is_restored(explainer, wrong, fault):
+    result = explainer.explain(ORDINARY | wrong)
+    assert result.counterfactuals.iloc[0].to_dict() == ORDINARY and result.changes["fault"].tolist() == [fault]
+
+
+def test_a_swap_with_a_column_of_zeros_is_undone(explainer):
+    result = explainer.explain(ORDINARY | {"age": 0.0, "gain": 35.0})
+    assert result.counterfactuals.iloc[0].to_dict() == ORDINARY
+
+
+def test_a_value_just_past_a_hard_end_is_a_fault():
+    result = IARC().fit(survey()).explain(pd.DataFrame([ORDINARY | {"band": 0.4}, ORDINARY | {"band": 1.0}]))
+    assert result.status["status"].tolist() == ["found", "already_normal"]
+    assert result.counterfactuals["band"].item() == 4
+
+
+def test_a_few_slipped_cells_do_not_give_a_count_decimals():
+    table = survey()
+    table.loc[:4, "age"] /= 10
+    table.loc[5:9, "age"] = -999
+    changes = IARC().fit(table).explain(table).changes.query("feature == 'age'")
+    assert len(changes) >= 10 and (changes["after"] % 1 == 0).all()
+
+
+def test_a_plain_slip_is_the_whole_answer_though_another_cell_sets_a_record():
+    train = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (300, 3)).round(1), columns=list("abc"))
+    detector = Detector(lambda rows: np.abs(rows["a"] - 50) + 0.1 * np.abs(rows["b"] - 50), threshold=14)
+    result = IARC(detector, CausalModel([])).fit(train).explain({"a": 512.0, "b": train["b"].max() + 0.3, "c": 50.0})
+    assert changed(result) == [{"a"}]
+
+
+def routes(count=1500, seed=0):
+    """The place fixes the distance, and most places are rare."""
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(1, 81) ** 1.3
+    place = rng.choice(80, count, p=shares / shares.sum())
+    distance = np.random.default_rng(0).integers(200, 2500, 80)[place].astype(float)
+    minutes = (20 + distance / 8 + rng.normal(0, 5, count)).round()
+    return pd.DataFrame({"place": [f"P{k}" for k in place], "distance": distance, "minutes": minutes})
+
+
+def test_a_rare_or_missing_category_is_no_fault():
+    train, rows = routes(), routes(seed=1)
+    explainer, counts = IARC().fit(train), train["place"].value_counts()
+    rare = rows[rows["place"].map(counts).between(1, 4)]
+    for sound in (rare, rows.head(100).assign(place=None)):
+        assert len(sound) > 30 and (explainer.explain(sound).status["status"] == "already_normal").mean() >= 0.95
+
+
+def test_long_labels_that_differ_in_a_word_are_no_misspelling():
+    assert respelled("Married-AF-spouse", ["Married-civ-spouse", "Divorced"]) is None
+    assert respelled("Married-civ-spuose", ["Married-civ-spouse", "Divorced"]) == 0
+
+
+def test_no_law_is_learned_from_the_exceptions_of_a_column_that_hardly_moves():
+    rng = np.random.default_rng(0)
+    is_late = np.arange(2000) < 40
+    fee = np.where(np.arange(2000) < 12, rng.uniform(10, 40, 2000).round(2), 0.0)
+    table = pd.DataFrame(
+        {"status": np.where(is_late, "late", "current"), "fee": fee, "paid": rng.normal(900, 90, 2000)}
+    )
+    explainer = IARC(causal_model=CausalModel([("status", "fee")], learned=[("status", "fee")])).fit(table)
+    assert explainer.explain({"status": "late", "fee": 0.0, "paid": 900.0}).status["status"].item() == "already_normal"
