@@ -95,6 +95,7 @@ class IARC(Explainer):
             diagnosis = examine(query, examiner)
             submit.diagnoses = dict(enumerate(diagnosis.each()))
             answers, origin, caveats = stage1.restored(query, diagnosis, self._likely_laws, held, self.normal_)
+            query = query.blaming(diagnosis.blame)
             unsettled = submit(answers) if len(answers.owner) else waiting
             if self.detector is None:  # With no alarm to get past, a change to sound cells would only hide the fault.
                 waiting = np.setdiff1d(unsettled, list(caveats))

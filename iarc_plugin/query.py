@@ -139,6 +139,7 @@ class Query:
     limits : the constraints, as arrays over the features.
     n : the number of answers wanted for each row.
     presumed : whether the `outputs` came from a shortcut, so that the model has yet to confirm them.
+    blamed : by row and feature, the cell that is most to blame, where the method has asked.
     """
 
     rows: Rows
@@ -147,19 +148,25 @@ class Query:
     limits: Limits
     n: int
     presumed: bool = False
+    blamed: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, positions: np.ndarray) -> Query:
         """The same question for some of the rows."""
-        taken = replace(self, rows=self.rows.take(positions), outputs=self.outputs[positions])
+        blamed = None if self.blamed is None else self.blamed[positions]
+        taken = replace(self, rows=self.rows.take(positions), outputs=self.outputs[positions], blamed=blamed)
         return self._knowing(taken, positions)
 
     def aimed(self, aim: Aim, occurring: dict[int, np.ndarray]) -> Query:
         """The same rows under another aim, to be changed only to the `occurring` values of some features."""
         rows = replace(self.rows, occurring=occurring) if occurring else self.rows
         return self._knowing(replace(self, aim=aim, rows=rows), slice(None))
+
+    def blaming(self, blame: np.ndarray) -> Query:
+        """The same question, once the blame of each cell is known."""
+        return self._knowing(replace(self, blamed=blame == blame.max(axis=1, keepdims=True)), slice(None))
 
     def _knowing(self, query: Query, positions: np.ndarray | slice) -> Query:
         """Pass on what the model has been asked already."""

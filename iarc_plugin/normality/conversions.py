@@ -12,6 +12,7 @@ import numpy as np
 SLIP_COST = 4.5  # for one place; a slip by n places is n times rarer
 UNIT_COST = 10.0  # There are many units, so one of them fits by chance unless the fit is tight,
 NAMED_UNIT_COST = 6.5  # or the column's name says what it measures.
+TEMPERATURE_COST = 4.0  # on top of `UNIT_COST`, as few temperatures have a name that does not say so
 
 
 class Conversion(NamedTuple):
@@ -57,7 +58,8 @@ def conversion_costs(name: Hashable) -> np.ndarray:
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(name))}
     words = words & _UNITS or words  # A length in mm is no likelier to be in feet than any other number is.
     is_named = [not words.isdisjoint(conversion.words.split()) for conversion in CONVERSIONS]
-    return np.where(IS_UNIT, np.where(is_named, NAMED_UNIT_COST, UNIT_COST), _SLIP_COSTS)
+    unnamed = UNIT_COST + TEMPERATURE_COST * (OFFSETS != 0)
+    return np.where(IS_UNIT, np.where(is_named, NAMED_UNIT_COST, unnamed), _SLIP_COSTS)
 
 
 def unit_between(written: float, meant: float) -> Conversion:

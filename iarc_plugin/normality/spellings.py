@@ -13,14 +13,15 @@ ALIKE = 0.8  # difflib's ratio: one slip of the finger in a word of five letters
 MOST_LETTERS = 2  # Long labels that differ in more, such as "Married-AF" and "Married-civ", mean different things.
 TIMES_COMMONER = 20  # The right spelling has so many times the rows,
 MOST_ROWS = 3  # and the wrong one at most so many.
+_CODE = re.compile(r"\w?\d+\w?")  # digits, with the letter of "s4" or "12b"
 
 
 def respelled(label: Any, categories: Sequence[Any]) -> int | None:
-    """The position of the one category that `label` misspells, if there is one. Other digits are another category."""
+    """The position of the one category that `label` misspells, if there is one. Another code is another category."""
     if not isinstance(label, str):
         return None
     texts = [
-        category.casefold() if _same_digits(category, label) and category != label else "" for category in categories
+        category.casefold() if _same_codes(category, label) and category != label else "" for category in categories
     ]
     close = difflib.get_close_matches(label.casefold(), texts, n=2, cutoff=ALIKE)
     if len(close) != 1:
@@ -42,5 +43,5 @@ def misspelt(codes: np.ndarray, categories: Sequence[Any]) -> np.ndarray:
     )
 
 
-def _same_digits(category: Any, label: str) -> bool:
-    return isinstance(category, str) and re.findall(r"\d", category) == re.findall(r"\d", label)
+def _same_codes(category: Any, label: str) -> bool:
+    return isinstance(category, str) and _CODE.findall(category.casefold()) == _CODE.findall(label.casefold())

@@ -140,7 +140,8 @@ class Verdicts:
     def _peers(self, position: int, feature: int) -> str:
         """The rows that a cell is held against: those that share the sound cells which tell most about it."""
         sound = (self._of(position).faults == Fault.NONE) & ~np.isnan(self.gauges[feature].rows.values[position])
-        others = [self.gauges[j] for j in self.examination.partners.get(feature, ()) if sound[j]][:MOST_NAMED]
+        others = [self.gauges[j] for j in self.examination.partners.get(feature, ()) if sound[j]]
+        others = [gauge for gauge in others if not _has_no_peers(gauge, position)][:MOST_NAMED]
         shared = words.listing([f"{gauge.name} {gauge.cell(position)}" for gauge in others])
         return f"rows with {shared}" if shared else "similar rows"
 
@@ -155,6 +156,14 @@ class Verdicts:
         gauge = self.gauges[effect]
         formula = self.laws.model.formulas.get(gauge.column.name)
         return f"the law {gauge.name} = {formula}" if isinstance(formula, str) else f"the law of {gauge.name}"
+
+
+def _has_no_peers(gauge: Gauge, position: int) -> bool:
+    """Whether the cell's category is as rare as any, as a title or a name is, so that no rows stand behind it."""
+    if not gauge.categorical:
+        return False
+    share = gauge.share(float(gauge.rows.values[position, gauge.feature]))
+    return share < RARE_SHARE and share <= min(gauge.normal.shares[gauge.feature].values())
 
 
 _RUNS_ON = "is a counter or a clock that has run past the training rows, which the model takes for an anomaly"

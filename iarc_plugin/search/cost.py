@@ -17,12 +17,12 @@ def causal_distance(effect: np.ndarray, predicted: np.ndarray, scale: np.ndarray
 
 def change_fees(space: Space, fee: float) -> np.ndarray:
     """What it costs to change each cell at all. Another category, or a filling, counts as one deviation more."""
-    return space.query.limits.costs * (fee + (space.gaps | space.normal.table.categorical))
+    return space.costs * (fee + (space.gaps | space.normal.table.categorical))
 
 
 def length_rates(space: Space) -> np.ndarray:
     """What it costs to move each feature by one of its own units."""
-    return np.where(space.normal.table.categorical, 0, space.query.limits.costs / space.normal.scale)
+    return np.where(space.normal.table.categorical, 0, space.costs / space.normal.scale)
 
 
 class Cost:
@@ -52,7 +52,7 @@ class Cost:
         space, j = self.space, self._steerable
         effect, shift = decoded.values[..., j], decoded.shifts[..., j]
         predicted = space.origin[..., j] + shift
-        distance = causal_distance(effect, predicted, space.normal.scale[j]) * space.query.limits.costs[j]
+        distance = causal_distance(effect, predicted, space.normal.scale[j]) * space.costs[..., j]
         # Holding an effect back shortens the distance from the row. It must pay that back, and then pay for itself.
         held_back = np.where((effect - predicted) * shift < 0, 2 * distance, 0.0)
         return np.where(decoded.touched[..., j] & (shift != 0), COST_OF_STEERING + held_back, 0.0)

@@ -61,7 +61,7 @@ def mutation(now: Generation, count: int) -> np.ndarray:
     space, mothers = now.space, now.mothers(count)
     length, grows = space.length(mothers), np.arange(count)[:, None] % 2 == 0
     chosen = one_of((mothers != 0) & ~(space.switches & grows), now.rng)  # A switch can only be turned off.
-    steps = np.maximum(now.steps(count) * length * space.normal.scale / space.query.limits.costs, space.grid.step)
+    steps = np.maximum(now.steps(count) * length * space.normal.scale / space.costs, space.grid.step)
     sizes = np.maximum(np.abs(mothers) + np.where(grows, steps, -steps), 0)
     children = np.where(chosen, np.copysign(sizes, mothers) * ~space.switches, mothers)
 

@@ -26,6 +26,7 @@ class Attempt:
 FIRST = Attempt()
 # People want few changes, and want them soon, more than the last few per cent of distance.
 LIKELY = replace(FIRST, fee=0.25, generations=3)
+BLAMED_COST = 0.25  # of its usual cost. People expect an answer to change the cell that its sentence blames.
 _SECOND = Attempt(generations=16, scouts=24, solves=True, keeps_held=False, brings_into_range=False)
 ATTEMPTS = [
     FIRST,

@@ -16,6 +16,7 @@ from iarc_plugin.causal.propagation import Link, propagate
 from iarc_plugin.query import Query
 from iarc_plugin.search import ties
 from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.settings import BLAMED_COST
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.grid import clipped
 
@@ -38,6 +39,9 @@ class Space:
         self.query, self.origin, self.bounds, self.laws, self.normal = query, origin[:, None], bounds, laws, normal
         self.before, self.grid = query.rows.values[:, None], query.rows.grid
         self.gaps = np.isnan(self.origin)
+        self.costs = query.limits.costs
+        if query.blamed is not None:  # A feature that the user has made dearer stays so.
+            self.costs = self.costs * np.where(query.blamed[:, None] & (self.costs <= self.costs.min()), BLAMED_COST, 1)
         self.start = np.where(self.gaps, normal.centre + OFF_CENTRE * normal.scale, bounds.inside)  # of each gene
         self.switches = self.gaps | normal.table.discrete  # genes that are only on or off
         self._has_switches = self.switches.any()
@@ -76,7 +80,7 @@ class Space:
 
     def length(self, genes: np.ndarray) -> np.ndarray:
         """The sizes of all a candidate's genes together, weighted by their costs."""
-        return (self.sizes(genes) * self.query.limits.costs).sum(axis=-1, keepdims=True)
+        return (self.sizes(genes) * self.costs).sum(axis=-1, keepdims=True)
 
     def scaled(self, genes: np.ndarray, share: np.ndarray | float) -> np.ndarray:
         """`share` of each gene that has a size."""

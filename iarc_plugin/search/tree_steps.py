@@ -139,7 +139,7 @@ def _cells(space: Space, trees: Ensemble, rows: np.ndarray, free: np.ndarray, fe
     low = np.where(free, np.maximum(space.bounds.low[:, 0], trees.encoding.first), np.inf)
     high = np.minimum(space.bounds.high[:, 0], trees.encoding.last)
     fees = change_fees(space, fee)[:, 0] * (rows == space.origin[:, 0])  # A cell that has changed already has paid.
-    return np.stack([rows, low, high, fees, np.broadcast_to(length_rates(space), rows.shape)], axis=1)
+    return np.stack([rows, low, high, fees, np.broadcast_to(length_rates(space), space.origin.shape)[:, 0]], axis=1)
 
 
 def _changes_left(space: Space, rows: np.ndarray) -> list[int]:

@@ -82,7 +82,8 @@ def test_a_rare_or_missing_category_is_no_fault():
         assert len(sound) > 30 and (explainer.explain(sound).status["status"] == "already_normal").mean() >= 0.95
 
 
-def test_long_labels_that_differ_in_a_word_are_no_misspelling():
+def test_labels_that_differ_in_a_word_or_a_code_are_no_misspelling():
+    assert respelled("auto(s4)", ["auto(l4)", "manual(m5)"]) is None
     assert respelled("Married-AF-spouse", ["Married-civ-spouse", "Divorced"]) is None
     assert respelled("Married-civ-spuose", ["Married-civ-spouse", "Divorced"]) == 0
 

@@ -37,3 +37,12 @@ def test_no_sentence_leans_on_a_row_number(birds, explainer):
     why = explainer.explain(birds.iloc[[150]].assign(wear=150)).status["why"].item()
     assert why.startswith("wear")
     assert "line 150" not in why
+
+
+def test_no_sentence_leans_on_a_category_that_one_row_has():
+    rng = np.random.default_rng(0)
+    maker = np.r_[rng.choice(["Acme", "Birk", "Cole"], 297), ["Dent", "Eyre", "Fell"]]
+    price = pd.Series(maker).map({"Acme": 20, "Birk": 50}).fillna(80) + rng.normal(0, 2, 300).round()
+    explainer = IARC().fit(pd.DataFrame({"maker": maker, "price": price}))
+    common, rare = explainer.explain(pd.DataFrame({"maker": ["Acme", "Dent"], "price": -999})).status["why"]
+    assert "rows with maker Acme" in common and "similar rows" in rare
