@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.covariance import MinCovDet
+from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cells import DETECTORS, FILES, MOST_EXPLAINED_ROWS, Cell
@@ -19,6 +20,7 @@ from benchmarks.rivals import Meter, contender
 from benchmarks.tables import markdown
 from iarc_plugin import IARC, CausalModel
 from iarc_plugin.evaluation import against_truth, refitted
+from iarc_plugin.evaluation.truth import RESTORED_WITHIN
 
 RIVAL_ROWS = {"nice": 25, "dice-random": 3, "dice-genetic": 3, "dice-kdtree": 3}  # of each kind of fault
 REFITS = 3
@@ -74,7 +76,20 @@ def planted(split: Split, seed: int, rivals: list[str]) -> Iterator[Line]:
                 }
 
 
-def entry_errors(split: Split, seed: int) -> Iterator[Line]:
+def refilled(train: pd.DataFrame, rows: pd.DataFrame, clean: pd.DataFrame) -> float:
+    """`restored` for boosted trees that are told which cell is lost, and predict it from the others."""
+    both = pd.get_dummies(pd.concat([train, clean]), dtype=float)
+    known, asked, hits = both.iloc[: len(train)], both.iloc[len(train) :], []
+    for name, is_lost in ((rows != clean) & clean.notna()).loc[:, lambda lost: lost.any()].items():
+        present, lost = known.dropna(subset=[name]), asked[is_lost.to_numpy()]
+        trees = HistGradientBoostingRegressor(loss="absolute_error", random_state=0)
+        guess = trees.fit(present.drop(columns=name), present[name]).predict(lost.drop(columns=name))
+        guess = guess.round() if (present[name] % 1 == 0).all() else guess
+        hits.extend(np.isclose(guess, lost[name], rtol=RESTORED_WITHIN, atol=0))
+    return float(np.mean(hits))
+
+
+def entry_errors(split: Split, seed: int, baselines: bool) -> Iterator[Line]:
     """`restored` under LOF; and with no detector, what is caught of those errors and of all that were planted."""
     detector = mixed_lof().fit(split.train)
     normal = split.train[detector.predict(split.train) == 1]
@@ -92,6 +107,7 @@ def entry_errors(split: Split, seed: int) -> Iterator[Line]:
             "table": split.name,
             "fault": fault,
             "restored": truth["restored"].mean(),
+            "boosted trees": refilled(split.train, rows, clean) if fault == "sentinel" and baselines else np.nan,
             "a tenth of the error left": ((truth["exact"] == 1) & (truth["left"] <= 0.1)).mean(),
             "named": result.changes.query("fault == @fault")["position"].nunique() / len(rows),
             "caught alone": caught(rows),
@@ -153,20 +169,20 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
     parser.add_argument("--rivals", nargs="*", default=list(RIVAL_ROWS), choices=list(RIVAL_ROWS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2], help="the settings were chosen at seed 0")
-    parser.add_argument("--held-out", action="store_true", help="other tables of numbers than the paper's four")
+    parser.add_argument("--tables", default="main", choices=["main", "other", "unseen"])
     given = parser.parse_args()
-    numbers = [(split, seed) for seed in given.seeds for split in number_tables(given.data, seed, given.held_out)]
+    numbers = [(split, seed) for seed in given.seeds for split in number_tables(given.data, seed, given.tables)]
     if "planted" in given.parts:
         lines = [line for split, seed in numbers for line in planted(split, seed, given.rivals)]
         show(lines, ["method"], ["table", "method"])
         show([line for line in lines if line["method"] == "iarc"], ["fault"], ["detector"])
         show([line for line in lines if "first" in line and line["detector"] == "forest"], ["table", "method"])
-    if "entry" in given.parts:
+    if "entry" in given.parts and given.tables != "other":
         lines = [
             line
             for seed in given.seeds
-            for split in mixed_tables(given.data, seed)
-            for line in entry_errors(split, seed)
+            for split in mixed_tables(given.data, seed, given.tables)
+            for line in entry_errors(split, seed, bool(given.rivals))
         ]
         show(lines, ["fault"], ["table"])
     if "survival" in given.parts:

@@ -112,7 +112,7 @@ def test_a_table_larger_than_the_sample_keeps_what_all_its_rows_showed(path, mon
     monkeypatch.setattr(table, "SAMPLE_ROWS", 150)
     train = parcels(2_000)
     train.loc[:20, "zone"] = [f"isle {number}" for number in range(21)]
-    train.loc[5, "kilos"] += 0.001
+    train.loc[:99, "kilos"] += 0.001
     explainer = IARC(HEAVY).fit(train)
     loaded = reloaded(explainer, path)
     assert len(loaded.table_.features[-1].categories) == 23 and loaded.table_.features[1].decimals == 3

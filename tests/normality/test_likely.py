@@ -115,6 +115,6 @@ def test_answers_outlive_a_retraining_where_many_training_rows_lie_on_the_thresh
 
 def test_the_answer_moves_the_cell_that_is_blamed_unless_the_user_has_made_it_dear():
     detector = Detector(lambda rows: rows.a + 1.5 * rows.b, 4.0)
-    explainer, row = IARC(detector, NO_LAWS).fit(CLOUD), {"a": 2.7, "b": 1.0, "c": 0.0, "d": 0.0}
+    explainer, row = IARC(detector, NO_LAWS).fit(CLOUD), {"a": 2.2, "b": 1.3, "c": 0.0, "d": 0.0}
     assert explainer.root_causes(row).idxmax(axis=1).item() == "a" and changed(explainer.explain(row)) == [{"a"}]
     assert changed(explainer.explain(row, constraints=Constraints(costs={"a": 1.5}))) == [{"b"}]
