@@ -134,8 +134,8 @@ class Hints:
         for start, end, column in zip(starts[:-1], starts[1:], rows.T, strict=True):
             of_rows, unknown = effects[start + column], start + np.flatnonzero(~is_known[start:end])
             effects[unknown], vagueness[unknown] = of_rows.mean(axis=0), of_rows.var(axis=0)
-        by_column = (np.split(part, starts[1:-1]) for part in (effects, vagueness))
-        return cls(directions, *by_column, mean @ directions, noise)
+        cuts = starts[1:-1]
+        return cls(directions, np.split(effects, cuts), np.split(vagueness, cuts), mean @ directions, noise)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """(row, hint), with a gap where the row's levels leave a hint open."""
