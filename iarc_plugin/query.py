@@ -20,7 +20,7 @@ KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 # A model that is trained again moves its threshold, and the further the fewer rows it has. An answer mostly survives
 # that if it lies this share of the way from the threshold to the median accepted row, and a further `SAMPLING_DEPTH`
 # over the root of the number of such rows. A classifier's class must lead by some log odds on top.
-SAFE_DEPTH, SAMPLING_DEPTH, SAFE_LOG_ODDS, DEEPEST = 0.25, 3.0, 0.5, 0.8
+SAFE_DEPTH, SAMPLING_DEPTH, SAFE_LOG_ODDS, DEEPEST = 0.2, 3.0, 0.65, 0.8
 SAFE_SHARE = 0.95  # A regressor's goal stays where it is, so its answer need only be as far in as so many rows are.
 _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
 _TIE = 1e-14  # Many rows may share the very score that is a model's threshold, and those do pass.
