@@ -21,6 +21,7 @@ def blame(
     interval: np.ndarray,
     model: NormalModel,
     laws: Testimony,
+    hearsay: Testimony,
 ) -> np.ndarray:
     """In standard deviations. A cell at fault gets how far off it is, and always more than any cell that is not.
 
@@ -32,7 +33,7 @@ def blame(
     # Where a cause stands out, the mixture's surprise at its effects is only an echo.
     echoes = (given_causes > UNUSUAL) @ laws.followers
     unusual = np.maximum(model.surprises(restored) * ~echoes, given_causes) * ~at_fault
-    unusual = _causes_first(unusual, unusual > UNUSUAL, UNUSUAL, laws)
+    unusual = _causes_first(unusual, unusual > UNUSUAL, UNUSUAL, restored, hearsay)
     if at_fault.any():
         deviation = np.where(
             (faults == Fault.WRONG_VALUE) & ~model.profile.has_shared, interval / (2 * INTERVAL_DEVIATIONS), scale
@@ -46,15 +47,23 @@ def blame(
         off = np.where(slipped_out & np.isfinite(by_factor), np.maximum(off, by_factor), off)
         least = np.maximum(unusual.max(axis=1), UNUSUAL)
         unusual = np.where(at_fault, np.hypot(np.nan_to_num(off), least[:, None]), unusual)
-        unusual = _causes_first(unusual, at_fault, least, laws)
+        unusual = _causes_first(unusual, at_fault, least, rows, hearsay)
     return np.minimum(np.maximum(unusual, WRONG_CATEGORY * _clashing(rows, laws)), MOST_BLAME).round(4)
 
 
-def _causes_first(blame: np.ndarray, leading: np.ndarray, floor: np.ndarray | float, laws: Testimony) -> np.ndarray:
-    """Much of an effect's blame may be owed to a `leading` cause, so it is kept halfway from `floor` up to that."""
-    for law in laws.leading if leading.any() else ():
+def _causes_first(blame: np.ndarray, leading: np.ndarray, floor: np.ndarray | float, rows: np.ndarray, laws: Testimony) -> np.ndarray:
+    """Much of an effect's blame may be owed to a `leading` cause, so it is kept halfway from `floor` up to that.
+
+    But a learned law excuses only as much as it predicts, unless its causes are beyond the range that it knows.
+    """
+    if not leading.any():
+        return blame
+    unexcused = np.zeros(blame.shape)
+    unexcused[:, laws.effects] = laws.surprises(rows) * [law.learned for law in laws.laws]
+    unexcused *= ~(((rows < laws.normal.low) | (rows > laws.normal.high)) @ laws.followers)
+    for law in laws.leading:
         upstream = (blame * leading)[:, laws.followers[:, law.effect]].max(axis=1, initial=0)
-        blame[:, law.effect] = np.minimum(blame[:, law.effect], np.where(upstream > 0, (upstream + floor) / 2, np.inf))
+        blame[:, law.effect] = np.minimum(blame[:, law.effect], np.where(upstream > 0, np.maximum((upstream + floor) / 2, unexcused[:, law.effect]), np.inf))
     return blame
 
 

@@ -50,6 +50,7 @@ class Examiner:
 
     def __init__(self, model: NormalModel, testimony: Testimony, laws: Laws) -> None:
         self.model, self.testimony = model, testimony
+        self._hearsay = Testimony(laws, testimony.normal, hearsay=True)
         self._inquiry = Inquiry(model, testimony, Reversals.fit(laws, testimony.normal, model.profile.is_number))
 
     def diagnose(
@@ -71,7 +72,7 @@ class Examiner:
                 at, found = owner[evidence > -gain], found.take(evidence > -gain)
                 restored[at], faults[at], low[at], high[at] = found.values, found.faults, found.low, found.high
                 before, after = self.model.profile.readable(rows[part]), self.model.profile.readable(restored[part])
-                blames[part] = blame(before, after, faults[part], (high - low)[part], self.model, self.testimony)
+                blames[part] = blame(before, after, faults[part], (high - low)[part], self.model, self.testimony, self._hearsay)
         return Diagnosis(faults, restored, low, high, blames)
 
     def evidence(self, rows: np.ndarray, grid: Grid, blamable: np.ndarray, least: float) -> np.ndarray:

@@ -17,11 +17,14 @@ PROBE_ROWS = 200
 
 
 class Testimony:
-    """The laws that are firm enough to speak against a row: those stated, and those learned that fit tightly."""
+    """The laws that are firm enough to speak against a row: those stated, and those learned that fit tightly.
 
-    def __init__(self, laws: Laws, normal: Normal) -> None:
+    With `hearsay`, the loose ones speak too. They cannot convict a cell, but they do tell which cell follows which.
+    """
+
+    def __init__(self, laws: Laws, normal: Normal, hearsay: bool = False) -> None:
         self.normal = normal
-        self.laws = [law for law in laws.mechanisms if not (law.learned and law.loose)]
+        self.laws = [law for law in laws.mechanisms if hearsay or not (law.learned and law.loose)]
         self.effects = [law.effect for law in self.laws]
         self.leading = [law for law in self.laws if not law.categorical]  # whose effects follow their causes
         width, sample = len(normal.scale), normal.filled(normal.values[:: 1 + len(normal.values) // PROBE_ROWS])
