@@ -177,15 +177,19 @@ def regress(values: np.ndarray, relation: Relation) -> Fit:
     return best
 
 
-def regress_logarithms(values: np.ndarray, relation: Relation) -> Fit:
-    """As `regress`, for a positive effect whose causes multiply, as an item's sizes do in its weight."""
+def regress_logarithms(values: np.ndarray, relation: Relation, with_zeros: list[int]) -> Fit:
+    """As `regress`, for a positive effect whose causes multiply, as an item's sizes do in its weight.
+
+    A cause `with_zeros` had such rows left out. Its curve stays flat below the others, or it would run wild at zero.
+    """
     logged = [j for j in (relation.effect, *relation.numeric_causes) if values[:, j].min() > 0]
     logs = values.copy(order="F")
     logs[:, logged] = np.log(values[:, logged])
     fit = regress(logs, relation)
 
     def of_logarithm(curve: Curve) -> Curve:
-        return replace(curve, floor=values[:, curve.feature].min() / REACH) if curve.feature in logged else curve
+        floor = values[:, curve.feature].min() / (1 if curve.feature in with_zeros else REACH)
+        return replace(curve, floor=floor) if curve.feature in logged else curve
 
     products = [(of_logarithm(left), of_logarithm(right)) for left, right in fit.model.products]
     model = AdditiveModel(fit.model.intercept, list(map(of_logarithm, fit.model.curves)), products, logarithmic=True)

@@ -19,13 +19,14 @@ def blame(
     restored: np.ndarray,
     faults: np.ndarray,
     interval: np.ndarray,
+    chance: np.ndarray,
     model: NormalModel,
     laws: Testimony,
     hearsay: Testimony,
 ) -> np.ndarray:
-    """In standard deviations. A cell at fault gets how far off it is, and always more than any cell that is not.
+    """In standard deviations. A cell at fault gets how far off it is, times the `chance` that its row has the fault.
 
-    Any other gets how unusual it is in the restored row: given its causes, or given all the other cells.
+    Any other gets less: how unusual it is in the restored row, given its causes or given all the other cells.
     """
     at_fault, scale = faults > Fault.NONE, laws.normal.scale
     given_causes = model.deviations(restored)
@@ -46,12 +47,14 @@ def blame(
         slipped_out = (faults == Fault.SLIP) & ((rows < model.profile.least) | (rows > model.profile.most))
         off = np.where(slipped_out & np.isfinite(by_factor), np.maximum(off, by_factor), off)
         least = np.maximum(unusual.max(axis=1), UNUSUAL)
-        unusual = np.where(at_fault, np.hypot(np.nan_to_num(off), least[:, None]), unusual)
+        unusual = np.where(at_fault, np.hypot(np.nan_to_num(off) * chance[:, None], least[:, None]), unusual)
         unusual = _causes_first(unusual, at_fault, least, rows, hearsay)
     return np.minimum(np.maximum(unusual, WRONG_CATEGORY * _clashing(rows, laws)), MOST_BLAME).round(4)
 
 
-def _causes_first(blame: np.ndarray, leading: np.ndarray, floor: np.ndarray | float, rows: np.ndarray, laws: Testimony) -> np.ndarray:
+def _causes_first(
+    blame: np.ndarray, leading: np.ndarray, floor: np.ndarray | float, rows: np.ndarray, laws: Testimony
+) -> np.ndarray:
     """Much of an effect's blame may be owed to a `leading` cause, so it is kept halfway from `floor` up to that.
 
     But a learned law excuses only as much as it predicts, unless its causes are beyond the range that it knows.
@@ -63,7 +66,10 @@ def _causes_first(blame: np.ndarray, leading: np.ndarray, floor: np.ndarray | fl
     unexcused *= ~(((rows < laws.normal.low) | (rows > laws.normal.high)) @ laws.followers)
     for law in laws.leading:
         upstream = (blame * leading)[:, laws.followers[:, law.effect]].max(axis=1, initial=0)
-        blame[:, law.effect] = np.minimum(blame[:, law.effect], np.where(upstream > 0, np.maximum((upstream + floor) / 2, unexcused[:, law.effect]), np.inf))
+        blame[:, law.effect] = np.minimum(
+            blame[:, law.effect],
+            np.where(upstream > 0, np.maximum((upstream + floor) / 2, unexcused[:, law.effect]), np.inf),
+        )
     return blame
 
 

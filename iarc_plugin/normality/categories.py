@@ -15,7 +15,7 @@ from iarc_plugin.normality.mixture import log_student
 MOST_LEVELS = 400  # of a column that the model tells apart; the rarer ones are only counted
 MOST_LINKED = 60  # columns among which links are sought
 TRUSTS = 4.0 ** np.arange(-6, 8)  # how many rows' worth of belief in the overall shares a link may start from
-UNSEEN_COUNT = 0.1  # rows that each level is taken to have beyond those that were seen
+UNSEEN_COUNT = 0.02  # rows that each level is taken to have beyond those that were seen
 GAP = -2  # the place of a gap among the levels, and among the codes
 MOST_HINTS, MOST_HINT_LEVELS = 8, 1_000
 VAGUEST = 2.0  # times its usual variance; a hint that is less sure is left open
@@ -146,6 +146,7 @@ class Hints:
         """For each column, (row, level): how well each level would predict the numbers `points`, up to a constant."""
         predicted, variance = self._predict(rows)
         misses = np.nan_to_num(points) @ self.directions - predicted
+        variance += np.isnan(points) @ self.directions**2  # A missing number says nothing of the categories.
         for own, effects, vagueness in zip(rows.T, self.effects, self.vagueness, strict=True):
             errors = (misses + effects[own])[:, None] - effects
             variances = (variance - vagueness[own])[:, None] + vagueness

@@ -16,7 +16,8 @@ from iarc_plugin.tables import Normal, Rows, Table
 from iarc_plugin.tables.screening import is_counter, stragglers
 
 GROSS = 3.0  # nats; a training cell with such a fault is left out of the last fit
-MISJUDGED_SHARE = 0.25  # A category that looks wrong in more of its rows is merely rare, and is not left out.
+MISJUDGED_SHARE = 0.25  # A category that looks wrong in more of its rows is merely rare,
+STRAYS, RARE_SHARE = 2, 0.01  # unless it has so few rows, in a column with no tail of categories that are this rare.
 LEAST_ROWS = 20  # Half of fewer rows cannot judge the others.
 LEAST_SCORE, LEAST_JUDGED = 0.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
 JUDGED_ROWS = 500
@@ -72,7 +73,9 @@ def _misjudged(rows: np.ndarray, suspect: np.ndarray, table: Table) -> np.ndarra
     misjudged = np.zeros(rows.shape, dtype=bool)
     for j in np.flatnonzero(table.categorical & suspect.any(axis=0)):
         _, kind, counts = np.unique(rows[:, j], return_inverse=True, return_counts=True)
-        misjudged[:, j] = (np.bincount(kind, suspect[:, j]) > MISJUDGED_SHARE * counts)[kind]
+        has_long_tail = np.count_nonzero((counts > STRAYS) & (counts < RARE_SHARE * len(rows))) > STRAYS
+        is_real = (counts > STRAYS) | has_long_tail
+        misjudged[:, j] = (is_real & (np.bincount(kind, suspect[:, j]) > MISJUDGED_SHARE * counts))[kind]
     return misjudged
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from iarc_plugin.causal import Laws
 from iarc_plugin.normality.blame import blame
@@ -25,13 +26,14 @@ Referee = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Diagnosis(NamedTuple):
-    """Arrays over (row, feature). Where a row has no fault, it is restored as it is."""
+    """Arrays over (row, feature), but for `evidence`. Where a row has no fault, it is restored as it is."""
 
     faults: np.ndarray  # each cell's `Fault`
     restored: np.ndarray
     low: np.ndarray  # the 90% interval of each number at fault; NaN elsewhere
     high: np.ndarray
     blame: np.ndarray  # in standard deviations; under 3 is ordinary
+    evidence: np.ndarray  # the nats by which the row's cells, whatever a detector says, speak for its faults
 
     def take(self, which: np.ndarray) -> Diagnosis:
         return Diagnosis(*(part[which] for part in self))
@@ -65,18 +67,21 @@ class Examiner:
         referee : may count against each account, as when the detector still flags its restored row.
         """
         faults, (low, high) = np.zeros(rows.shape, np.int8), np.full((2, *rows.shape), np.nan)
-        restored, blames = rows.copy(), np.zeros(rows.shape)
+        restored, blames, evidence = rows.copy(), np.zeros(rows.shape), np.zeros(len(rows))
         with np.errstate(all="ignore"):
             for part in self._parts(rows):
-                owner, evidence, found = self._likeliest(rows, part, grid, blamable, -gain, referee)
-                at, found = owner[evidence > -gain], found.take(evidence > -gain)
+                at, nats, found = self._likeliest(rows, part, grid, blamable, -gain, referee)
+                evidence[at] = nats
                 restored[at], faults[at], low[at], high[at] = found.values, found.faults, found.low, found.high
                 before, after = self.model.profile.readable(rows[part]), self.model.profile.readable(restored[part])
-                blames[part] = blame(before, after, faults[part], (high - low)[part], self.model, self.testimony, self._hearsay)
-        return Diagnosis(faults, restored, low, high, blames)
+                width, chance = (high - low)[part], expit(evidence[part])
+                blames[part] = blame(
+                    before, after, faults[part], width, chance, self.model, self.testimony, self._hearsay
+                )
+        return Diagnosis(faults, restored, low, high, blames, evidence)
 
     def evidence(self, rows: np.ndarray, grid: Grid, blamable: np.ndarray, least: float) -> np.ndarray:
-        """The nats by which each row's likeliest fault beats its having none. Below `least`, it may be too low."""
+        """The nats by which each row's likeliest fault beats its having none. Below `least`, it is -inf."""
         evidence = np.full(len(rows), -np.inf)
         with np.errstate(all="ignore"):
             for part in self._parts(rows):
@@ -97,7 +102,7 @@ class Examiner:
         least: float,
         referee: Referee | None,
     ) -> tuple[np.ndarray, np.ndarray, Restored]:
-        """For the rows at `part` with a fault that may reach `least`: their positions, its nats, and its undoing."""
+        """For the rows at `part` with a fault that reaches `least`: their positions, its own nats, and its undoing."""
         readable = self.model.profile.readable(rows[part])
         accounts, odds = self._inquiry.accounts(readable, np.broadcast_to(blamable, rows.shape)[part], least)
         behind = odds[accounts.owner.searchsorted(accounts.owner)] - odds
@@ -105,12 +110,12 @@ class Examiner:
         accounts, owner = accounts.take(contending), part[accounts.owner[contending]]
         found = restore(accounts, readable[accounts.owner], grid, self.model, self.testimony)
         found = found._replace(values=np.where(found.faults == Fault.NONE, rows[owner], found.values))
-        odds = odds[contending] - found.misfit
-        if referee and len(owner):
-            odds -= referee(found.values, owner)
-        odds = np.where((found.faults > Fault.NONE).any(axis=1), odds.round(6), -np.inf)
+        evidence = (odds[contending] - found.misfit).round(6)
+        odds = evidence - referee(found.values, owner) if referee and len(owner) else evidence
+        odds = np.where((found.faults > Fault.NONE).any(axis=1), odds, -np.inf)
         # We are slow to believe in a misfiled category. But where some fault is sure, it is as good as any other.
         at_fault = found.faults > Fault.NONE
         misfiled = (at_fault == (at_fault & self.model.is_misfiled(readable[accounts.owner]))).all(axis=1)
         best = leading(owner, odds - np.log(MISFILED_ODDS) * (misfiled & (odds > least)), 1)
-        return owner[best], odds[best], found.take(best)
+        best = best[odds[best] > least]
+        return owner[best], evidence[best], found.take(best)

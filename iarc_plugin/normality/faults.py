@@ -144,13 +144,14 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     cells, meant, is_unit = suspects.cells[which], meant[which, way], IS_UNIT[way]
     stretch = np.log(FACTORS[way])  # Densities thin out as values are multiplied.
     # But a number with few decimals is still one of few values once it is multiplied by ten.
+    # Had it more decimals than its column, a slip would need that error as well as its own.
     counted = ~is_unit & (stretch < 0) & (model.profile.step[cells] > 0)
-    stretch = np.where(counted, np.where(_on_grid(meant, cells, model), 0, stretch - OFF_GRID_COST), stretch)
+    stretch = np.where(counted, np.where(on_grid(meant, cells, model), 0, stretch - 2 * OFF_GRID_COST), stretch)
     # And a slip that was rounded to a digit or two fits too many values to be told from a sound number.
     written = suspects.written[which]
-    digits = np.where(_on_grid(written, cells, model), np.log(np.abs(written) / model.profile.step[cells]), np.inf)
+    digits = np.where(on_grid(written, cells, model), np.log(np.abs(written) / model.profile.step[cells]), np.inf)
     stretch = np.where(is_unit, stretch, np.minimum(stretch, digits))
-    explains_decimals = ~is_unit & np.isinf(digits) & _on_grid(meant, cells, model)
+    explains_decimals = ~is_unit & np.isinf(digits) & on_grid(meant, cells, model)
     odds = (
         stretch
         + OFF_GRID_COST * explains_decimals
@@ -174,7 +175,7 @@ def swaps(suspects: Suspects, doubts: np.ndarray, model: NormalModel) -> Account
         fits &= np.argsort(-np.where(fits, doubts, -np.inf), axis=1, kind="stable").argsort(axis=1) < SWAP_PARTNERS
     which, other = fits.nonzero()
     theirs, ours = accounts.values[which, other], suspects.written[which]
-    odds = -SWAP_COST - OFF_GRID_COST * ~(_on_grid(theirs, suspects.cells[which], model) & _on_grid(ours, other, model))
+    odds = -SWAP_COST - OFF_GRID_COST * ~(on_grid(theirs, suspects.cells[which], model) & on_grid(ours, other, model))
     undone, at = suspects.charged(which, Fault.SWAP, theirs, odds), (np.arange(len(which)), other)
     undone.values[at], undone.faults[at] = ours, Fault.SWAP
     return undone
@@ -188,6 +189,6 @@ def in_reach(values: np.ndarray, cells: np.ndarray | int, model: NormalModel) ->
     return (values >= floor) & (values <= most + beyond)
 
 
-def _on_grid(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
+def on_grid(values: np.ndarray, cells: np.ndarray, model: NormalModel) -> np.ndarray:
     steps = values / np.where(model.profile.step[cells] > 0, model.profile.step[cells], np.inf)
     return np.abs(steps - steps.round()) <= SINGLE_PRECISION * np.abs(steps)

@@ -77,17 +77,13 @@ class Inquiry:
 
     def _log_odds(self, accounts: Accounts, far: np.ndarray) -> np.ndarray:
         """`far` marks the cells of the rows that stand out in their own columns."""
-        at_fault = accounts.faults > Fault.NONE
-        count, plain = (
-            at_fault.sum(axis=1),
-            (at_fault & (far[accounts.owner] | (accounts.faults == Fault.SWAP))).sum(axis=1),
-        )
+        at_fault, swapped = accounts.faults > Fault.NONE, accounts.faults == Fault.SWAP
+        plain = at_fault & far[accounts.owner]
+        plain |= swapped & (plain & swapped).any(axis=1, keepdims=True)
+        count = at_fault.sum(axis=1)
+        bystanders = (count - plain.sum(axis=1).clip(min=1)).clip(min=0)
         further = COST_OF_WIDTH * np.log(max(accounts.values.shape[1] / NARROW, 1))
-        prior = (
-            accounts.prior
-            - further * (count - 1).clip(min=0)
-            - BYSTANDER_COST * (count - plain.clip(min=1)).clip(min=0)
-        )
+        prior = accounts.prior - further * (count - 1).clip(min=0) - BYSTANDER_COST * bystanders
         return (
             prior
             + self.model.density.log_density(accounts.values)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from iarc_plugin.normality.density import Density
 from iarc_plugin.normality.margins import Margins
@@ -24,6 +25,7 @@ ODD_SHARES = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5])  # of a c
 DIRT = 0.01  # So many of those are taken for errors in the training table.
 LEAST_LOG = -30.0  # A training cell is never taken to be less likely, so that one cannot decide a share.
 USUAL, UNUSUAL, UNUSUAL_DEVIATIONS = 0.1, 0.975, 2.24  # two quantiles that tie a cell's rarity to standard deviations
+RAREST_GAP = 2.6  # standard deviations; a gap may be what a detector objects to, but it is never a fault
 BELL_CURVE_RARITY = 0.5  # nats for each squared deviation; no column's tails are taken to be lighter
 
 
@@ -55,6 +57,10 @@ class NormalModel:
             rarity = self._rarity(some)
         usual, unusual = np.nanquantile(np.where(np.isnan(rarity).all(axis=0), 0, rarity), (USUAL, UNUSUAL), axis=0)
         self._usual_rarity = usual
+        gaps = np.isnan(table.sample.values).mean(axis=0)
+        self._gap_surprises = np.minimum(np.abs(ndtri(gaps / 2)), RAREST_GAP) * ~(
+            self.profile.tags | self.profile.counters
+        )
         self._rarity_of_a_deviation = np.maximum((unusual - usual) / UNUSUAL_DEVIATIONS**2, BELL_CURVE_RARITY)
 
     def doubts(self, rows: np.ndarray) -> Doubts:
@@ -64,7 +70,8 @@ class NormalModel:
 
     def surprises(self, rows: np.ndarray) -> np.ndarray:
         """How unusual each cell is given the rest of its row, in standard deviations or about."""
-        return np.sqrt(np.fmax((self._rarity(rows) - self._usual_rarity) / self._rarity_of_a_deviation, 0.0))
+        surprises = np.sqrt(np.fmax((self._rarity(rows) - self._usual_rarity) / self._rarity_of_a_deviation, 0.0))
+        return np.where(np.isnan(rows), self._gap_surprises, surprises)
 
     def deviations(self, rows: np.ndarray) -> np.ndarray:
         """How far each number is from its column's middle, in the spread on that side; 0 for any other cell."""

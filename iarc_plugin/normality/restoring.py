@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.causal.inverse import cause_that_fits
-from iarc_plugin.normality.faults import Accounts, Fault, in_reach
+from iarc_plugin.normality.faults import Accounts, Fault, in_reach, on_grid
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.testimony import UNUSUAL, Testimony
 from iarc_plugin.tables import Grid
@@ -66,6 +66,7 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
     # An undone slip is as exact as the number that was written.
     exact = (accounts.faults > Fault.NONE) & ~wrong & model.profile.is_amount
     converted = np.isin(accounts.faults, (Fault.SLIP, Fault.UNIT)) & (np.abs(values) > np.abs(written))
+    converted &= on_grid(written, np.arange(written.shape[1]), model)  # With more decimals, it was not rounded.
     rounding = np.where(converted, np.nan_to_num(np.abs(values / written), posinf=1) * model.profile.step / 2, 0.0)
     low, high = np.where(exact, values - rounding, low), np.where(exact, values + rounding, high)
     low, high = (np.where(np.isnan(low), np.nan, end) for end in (np.fmin(low, values), np.fmax(high, values)))

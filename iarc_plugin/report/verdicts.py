@@ -22,6 +22,7 @@ STANDS_OUT = 3.0  # standard deviations of blame
 WORTH_NAMING, NOTICEABLE = 2.5, 2.0  # the same, for a cell in a sentence; and for the first, if none has more
 RARE_SHARE = 0.05
 JUST_OVER = 0.3  # of the way from the threshold to the median normal score, taken outwards
+CONVINCING = 2.0  # nats; a fault with less evidence is believed only because the row is flagged
 MOST_NAMED = 3  # cells in a sentence
 
 
@@ -58,7 +59,8 @@ class Verdicts:
             return Verdict("", severity, why)
         counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
         if diagnosis.faulty:
-            return Verdict(FAULT, severity, "; ".join([self._faults(position, diagnosis), *counters]))
+            doubt = ["but the row may be right as it is"] if diagnosis.evidence < CONVINCING else []
+            return Verdict(FAULT, severity, "; ".join([self._faults(position, diagnosis), *doubt, *counters]))
         is_weak = diagnosis.blame.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER and not counters
         ranked = np.argsort(-diagnosis.blame, kind="stable")[: 1 if is_weak else MOST_NAMED].tolist()
         least = min(WORTH_NAMING, max(diagnosis.blame.max(), NOTICEABLE))
@@ -106,6 +108,8 @@ class Verdicts:
         """What is unusual about a cell that is not at fault."""
         gauge, peers = self.gauges[feature], self.question.peers
         value, cell = float(gauge.rows.values[position, feature]), f"{gauge.name} ({gauge.cell(position)})"
+        if math.isnan(value):
+            return f"{gauge.name} is missing"
         if gauge.measures:
             ranges = [(gauge.low, gauge.high), gauge.normal.common[:, feature], gauge.normal.usual[:, feature]]
             names = [f"any {peers} row", f"99% of {peers} rows", f"95% of {peers} rows"]
@@ -149,6 +153,8 @@ class Verdicts:
         diagnosis, text = self._of(position), self.gauges[feature].text
         if math.isnan(diagnosis.low[feature]):
             return f"mostly {text(diagnosis.restored[feature])}"
+        if diagnosis.low[feature] <= self.gauges[feature].rows.values[position, feature] <= diagnosis.high[feature]:
+            return f"about {text(diagnosis.restored[feature])}"
         low, high = text(diagnosis.low[feature]), text(diagnosis.high[feature])
         return low if low == high else f"{low} to {high}"
 

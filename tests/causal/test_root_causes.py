@@ -77,3 +77,21 @@ def test_blame_is_finite_and_does_not_depend_on_the_batch(fit, blocks, rng):
     assert np.isfinite(blamed).all()
     np.testing.assert_array_equal(blamed[:8], [fitted.blame(rows.iloc[[i]]).iloc[0] for i in range(8)])
     assert fitted.blame(rows.head(0)).shape == (0, 6)
+
+
+def test_a_product_does_not_run_wild_where_a_cause_is_zero(fit):
+    rng = np.random.default_rng(0)
+    mass, volume = rng.lognormal(3, 0.5, 1000), rng.lognormal(1, 0.5, 1000)
+    train = pd.DataFrame({"mass": mass, "volume": volume, "density": mass / volume * rng.lognormal(0, 0.05, 1000)})
+    train.loc[:4, "volume"] = 0.0
+    blamed = fit(train, CausalModel([("mass", "density"), ("volume", "density")])).blame(train.head(5))
+    assert blamed.max(axis=None) < 1000
+
+
+def test_a_cause_comes_before_the_effects_of_its_loose_learned_laws(fit):
+    firsts = []
+    for seed in range(3):
+        network = Network(10, True, seed)
+        fitted, (rows, culprits) = fit(network.sample(3000), None), network.faulty(150, True)
+        firsts.append(np.mean(fitted.blame(rows).idxmax(axis=1) == culprits))
+    assert np.mean(firsts) >= 0.92

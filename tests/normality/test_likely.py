@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import GradientBoostingClassifier, IsolationForest
+from sklearn.ensemble import GradientBoostingClassifier, IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import OneClassSVM
 
@@ -118,3 +118,10 @@ def test_the_answer_moves_the_cell_that_is_blamed_unless_the_user_has_made_it_de
     explainer, row = IARC(detector, NO_LAWS).fit(CLOUD), {"a": 2.2, "b": 1.3, "c": 0.0, "d": 0.0}
     assert explainer.root_causes(row).idxmax(axis=1).item() == "a" and changed(explainer.explain(row)) == [{"a"}]
     assert changed(explainer.explain(row, constraints=Constraints(costs={"a": 1.5}))) == [{"b"}]
+
+
+def test_a_forest_need_not_be_unanimous():
+    labels = CLOUD.a + 0.3 * np.random.default_rng(1).normal(size=len(CLOUD)) > -1.3
+    forest = RandomForestClassifier(100, random_state=0).fit(CLOUD, labels)
+    answers = IARC(forest, NO_LAWS).fit(CLOUD).explain(CLOUD[~labels].head(20), target=True).counterfactuals
+    assert 0.95 < np.median(forest.predict_proba(answers)[:, 1]) < 1

@@ -82,6 +82,33 @@ def test_a_rare_or_missing_category_is_no_fault():
         assert len(sound) > 30 and (explainer.explain(sound).status["status"] == "already_normal").mean() >= 0.95
 
 
+@pytest.mark.parametrize("stray", ["?", "M", "mael"])
+def test_a_stray_category_is_found_in_the_table_that_holds_it(stray):
+    table = survey(600).assign(sex=["male", "female"] * 300)
+    table.loc[80, "sex"] = stray
+    assert IARC().fit(table).explain(table).changes.query("feature == 'sex'")["row"].tolist() == [80]
+
+
+def test_a_gap_that_causes_the_alarm_is_named():
+    table = survey(600)
+    table.loc[:9, "age"] = np.nan
+    detector = Detector(lambda rows: rows["age"].isna() + rows["month"] / 100, threshold=0.5)
+    assert "age is missing" in IARC(detector).fit(table).explain(ORDINARY | {"age": np.nan}).status["why"].item()
+
+
+def test_a_fault_that_only_the_alarm_speaks_for_says_so():
+    train = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (500, 3)).round(1), columns=list("abc"))
+    explainer = IARC(Detector(lambda rows: rows["a"], threshold=63), CausalModel([])).fit(train)
+    status = explainer.explain(pd.DataFrame({"a": [65.0, 95.0], "b": 50.0, "c": 50.0})).status
+    assert status["verdict"].tolist() == ["fault"] * 2
+    assert status["why"].str.endswith("may be right as it is").tolist() == [True, False]
+
+
+def test_a_year_typed_for_an_age_is_no_slip(explainer):
+    (change,) = explainer.explain(ORDINARY | {"age": 1985.0}).changes.itertuples()
+    assert change.fault == "wrong value" and change.high - change.low > 20
+
+
 def test_labels_that_differ_in_a_word_or_a_code_are_no_misspelling():
     assert respelled("auto(s4)", ["auto(l4)", "manual(m5)"]) is None
     assert respelled("Married-AF-spouse", ["Married-civ-spouse", "Divorced"]) is None
