@@ -168,7 +168,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the data folder")
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
     parser.add_argument("--rivals", nargs="*", default=list(RIVAL_ROWS), choices=list(RIVAL_ROWS))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2], help="the settings were chosen at seed 0")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[4, 5], help="the settings were chosen at seeds 0 to 3")
     parser.add_argument("--tables", default="main", choices=["main", "other", "unseen"])
     given = parser.parse_args()
     numbers = [(split, seed) for seed in given.seeds for split in number_tables(given.data, seed, given.tables)]

@@ -154,9 +154,8 @@ def _as_product(plain: Noise, rows: np.ndarray, relation: Relation) -> Noise:
     amounts = [j for j in (effect, *relation.numeric_causes) if np.mean(rows[:, j] <= 0) <= WILD_SHARE]
     if effect not in amounts or plain.is_even:  # A sum in place of a product leaves uneven errors.
         return plain
-    with_zeros = [j for j in amounts if rows[:, j].min() <= 0]
     rows = rows[(rows[:, amounts] > 0).all(axis=1)]
-    product = Noise(regress_logarithms(rows, relation, with_zeros), rows[:, effect])
+    product = Noise(regress_logarithms(rows, relation), rows[:, effect])
     is_simpler = product.fit.size < plain.fit.size
     return product if product.loss < plain.loss + (CLEAR_GAIN if is_simpler else -CLEAR_GAIN) else plain
 

@@ -34,12 +34,12 @@ class Curve:
     knots: np.ndarray
     heights: np.ndarray
     period: float | None = None  # after which the curve repeats
-    floor: float | None = None  # If given, the curve is a function of the logarithm, and flat below this value.
+    least: float | None = None  # If given, the curve is one of the logarithm, and this value stands in for zero.
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         column = values[..., self.feature]
-        if self.floor is not None:
-            column = np.log(np.maximum(column, self.floor))
+        if self.least is not None:
+            column = np.log(np.where(column <= 0, self.least, column))
         return np.interp(_phase(column, self.period), self.knots, self.heights)
 
 
@@ -177,19 +177,15 @@ def regress(values: np.ndarray, relation: Relation) -> Fit:
     return best
 
 
-def regress_logarithms(values: np.ndarray, relation: Relation, with_zeros: list[int]) -> Fit:
-    """As `regress`, for a positive effect whose causes multiply, as an item's sizes do in its weight.
-
-    A cause `with_zeros` had such rows left out. Its curve stays flat below the others, or it would run wild at zero.
-    """
+def regress_logarithms(values: np.ndarray, relation: Relation) -> Fit:
+    """As `regress`, for a positive effect whose causes multiply, as an item's sizes do in its weight."""
     logged = [j for j in (relation.effect, *relation.numeric_causes) if values[:, j].min() > 0]
     logs = values.copy(order="F")
     logs[:, logged] = np.log(values[:, logged])
     fit = regress(logs, relation)
 
     def of_logarithm(curve: Curve) -> Curve:
-        floor = values[:, curve.feature].min() / (1 if curve.feature in with_zeros else REACH)
-        return replace(curve, floor=floor) if curve.feature in logged else curve
+        return replace(curve, least=values[:, curve.feature].min()) if curve.feature in logged else curve
 
     products = [(of_logarithm(left), of_logarithm(right)) for left, right in fit.model.products]
     model = AdditiveModel(fit.model.intercept, list(map(of_logarithm, fit.model.curves)), products, logarithmic=True)

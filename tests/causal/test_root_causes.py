@@ -83,9 +83,8 @@ def test_a_product_does_not_run_wild_where_a_cause_is_zero(fit):
     rng = np.random.default_rng(0)
     mass, volume = rng.lognormal(3, 0.5, 1000), rng.lognormal(1, 0.5, 1000)
     train = pd.DataFrame({"mass": mass, "volume": volume, "density": mass / volume * rng.lognormal(0, 0.05, 1000)})
-    train.loc[:4, "volume"] = 0.0
-    blamed = fit(train, CausalModel([("mass", "density"), ("volume", "density")])).blame(train.head(5))
-    assert blamed.max(axis=None) < 1000
+    fitted = fit(train, CausalModel([("mass", "density"), ("volume", "density")]))
+    assert fitted.expect("density", mass=[20.0], volume=[0.0]).item() < 2 * train["density"].max()
 
 
 def test_a_cause_comes_before_the_effects_of_its_loose_learned_laws(fit):

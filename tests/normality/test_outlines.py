@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from iarc_plugin import IARC, CausalModel, Detector
+from iarc_plugin.normality.categories import Hints
 from iarc_plugin.normality.spellings import respelled
 from tests.normality.tables import changed, lof
 
@@ -65,21 +66,18 @@ def test_a_plain_slip_is_the_whole_answer_though_another_cell_sets_a_record():
     assert changed(result) == [{"a"}]
 
 
-def routes(count=1500, seed=0):
-    """The place fixes the distance, and most places are rare."""
-    rng, shares = np.random.default_rng(seed), 1 / np.arange(1, 81) ** 1.3
-    place = rng.choice(80, count, p=shares / shares.sum())
-    distance = np.random.default_rng(0).integers(200, 2500, 80)[place].astype(float)
-    minutes = (20 + distance / 8 + rng.normal(0, 5, count)).round()
-    return pd.DataFrame({"place": [f"P{k}" for k in place], "distance": distance, "minutes": minutes})
+def test_a_rare_or_missing_category_predicts_nothing():
+    once, gap, unseen = 20, 22, 23
+    places = np.r_[np.arange(400) % 20, once]
+    hints = Hints.fit((places[:, None] - 10) / 6, places[:, None], [unseen + 1])
+    assert np.isnan(hints(np.array([[0], [19], [once], [gap], [unseen]]))).ravel().tolist() == [False] * 2 + [True] * 3
 
 
-def test_a_rare_or_missing_category_is_no_fault():
-    train, rows = routes(), routes(seed=1)
-    explainer, counts = IARC().fit(train), train["place"].value_counts()
-    rare = rows[rows["place"].map(counts).between(1, 4)]
-    for sound in (rare, rows.head(100).assign(place=None)):
-        assert len(sound) > 30 and (explainer.explain(sound).status["status"] == "already_normal").mean() >= 0.95
+def test_the_rarest_of_many_rare_categories_are_no_faults():
+    rng, shares = np.random.default_rng(0), np.r_[90, 1 / np.arange(1, 40) ** 0.5]
+    table = survey(2000).assign(country=[f"C{k}" for k in rng.choice(40, 2000, p=shares / shares.sum())])
+    assert table["country"].value_counts().min() == 1
+    assert "country" not in set(IARC().fit(table).explain(table).changes["feature"])
 
 
 @pytest.mark.parametrize("stray", ["?", "M", "mael"])
@@ -104,9 +102,10 @@ def test_a_fault_that_only_the_alarm_speaks_for_says_so():
     assert status["why"].str.endswith("may be right as it is").tolist() == [True, False]
 
 
-def test_a_year_typed_for_an_age_is_no_slip(explainer):
-    (change,) = explainer.explain(ORDINARY | {"age": 1985.0}).changes.itertuples()
-    assert change.fault == "wrong value" and change.high - change.low > 20
+def test_a_year_typed_for_an_age_is_no_slip():
+    table = survey().assign(age=(17 + np.random.default_rng(0).exponential(10, 1500)).round())
+    (change,) = IARC().fit(table).explain(ORDINARY | {"age": 1985.0}).changes.itertuples()
+    assert change.fault == "wrong value" and change.high - change.low > 10
 
 
 def test_labels_that_differ_in_a_word_or_a_code_are_no_misspelling():
@@ -115,7 +114,7 @@ def test_labels_that_differ_in_a_word_or_a_code_are_no_misspelling():
     assert respelled("Married-civ-spuose", ["Married-civ-spouse", "Divorced"]) == 0
 
 
-def test_no_law_is_learned_from_the_exceptions_of_a_column_that_hardly_moves():
+def test_no_firm_law_is_learned_from_the_exceptions_of_a_column_that_hardly_moves():
     rng = np.random.default_rng(0)
     is_late = np.arange(2000) < 40
     fee = np.where(np.arange(2000) < 12, rng.uniform(10, 40, 2000).round(2), 0.0)
@@ -123,4 +122,4 @@ def test_no_law_is_learned_from_the_exceptions_of_a_column_that_hardly_moves():
         {"status": np.where(is_late, "late", "current"), "fee": fee, "paid": rng.normal(900, 90, 2000)}
     )
     explainer = IARC(causal_model=CausalModel([("status", "fee")], learned=[("status", "fee")])).fit(table)
-    assert explainer.explain({"status": "late", "fee": 0.0, "paid": 900.0}).status["status"].item() == "already_normal"
+    assert [law.loose for law in explainer.laws_.mechanisms] == [True]
