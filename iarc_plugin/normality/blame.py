@@ -66,10 +66,8 @@ def _causes_first(
     unexcused *= ~(((rows < laws.normal.low) | (rows > laws.normal.high)) @ laws.followers)
     for law in laws.leading:
         upstream = (blame * leading)[:, laws.followers[:, law.effect]].max(axis=1, initial=0)
-        blame[:, law.effect] = np.minimum(
-            blame[:, law.effect],
-            np.where(upstream > 0, np.maximum((upstream + floor) / 2, unexcused[:, law.effect]), np.inf),
-        )
+        most = np.maximum((upstream + floor) / 2, unexcused[:, law.effect])
+        blame[:, law.effect] = np.minimum(blame[:, law.effect], np.where(upstream > 0, most, np.inf))
     return blame
 
 

@@ -16,8 +16,9 @@ from iarc_plugin.tables import Normal, Rows, Table
 from iarc_plugin.tables.screening import is_counter, stragglers
 
 GROSS = 3.0  # nats; a training cell with such a fault is left out of the last fit
-MISJUDGED_SHARE = 0.25  # A category that looks wrong in more of its rows is merely rare,
-STRAYS, RARE_SHARE = 2, 0.01  # unless it has so few rows, in a column with no tail of categories that are this rare.
+MISJUDGED_SHARE = 0.25  # A category that looks wrong in more of its rows is merely rare, unless it is a stray.
+STRAYS = 2  # A stray has at most so many rows, in a column with at most so many rare categories.
+RARE_SHARE = 0.01
 LEAST_ROWS = 20  # Half of fewer rows cannot judge the others.
 LEAST_SCORE, LEAST_JUDGED = 0.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
 JUDGED_ROWS = 500

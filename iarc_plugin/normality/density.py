@@ -7,7 +7,8 @@ from itertools import repeat
 
 import numpy as np
 
-from iarc_plugin.normality.categories import Categories, Hints
+from iarc_plugin.normality.categories import Categories
+from iarc_plugin.normality.hints import Hints
 from iarc_plugin.normality.learning import fit_mixture, without_gaps
 from iarc_plugin.normality.mixture import Conditional, log_sum
 from iarc_plugin.normality.outlines import Outlines
@@ -113,7 +114,7 @@ class Density:
     def _fit_numbers(self, normal: np.ndarray, rng: np.random.Generator) -> None:
         values, step = normal[:, self.profile.numbers], self.profile.step[self.profile.numbers]
         self.centre, self.spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
-        self.grain, every_value = np.maximum(step, FINEST_GRAIN * self.spread), values
+        self.grain, with_gaps = np.maximum(step, FINEST_GRAIN * self.spread), values
         options, complete = Scales.options(values), ~np.isnan(values).any(axis=1)
         if complete.mean() >= MOSTLY_COMPLETE:
             normal, values = normal[complete], values[complete]
@@ -135,5 +136,5 @@ class Density:
         self.mixture = fit_mixture(without_gaps(np.hstack([points, hints]), rng), noise).mixture
         self._hint_mixture, self.components = self.mixture.of(slice(len(step), None)), len(self.mixture.weights)
         self.outlines = Outlines.fit(
-            every_value, self.grain, lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j)
+            with_gaps, self.grain, lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j)
         )

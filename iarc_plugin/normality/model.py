@@ -57,10 +57,8 @@ class NormalModel:
             rarity = self._rarity(some)
         usual, unusual = np.nanquantile(np.where(np.isnan(rarity).all(axis=0), 0, rarity), (USUAL, UNUSUAL), axis=0)
         self._usual_rarity = usual
-        gaps = np.isnan(table.sample.values).mean(axis=0)
-        self._gap_surprises = np.minimum(np.abs(ndtri(gaps / 2)), RAREST_GAP) * ~(
-            self.profile.tags | self.profile.counters
-        )
+        gaps, names_rows = np.isnan(table.sample.values).mean(axis=0), self.profile.tags | self.profile.counters
+        self._gap_surprises = np.minimum(np.abs(ndtri(gaps / 2)), RAREST_GAP) * ~names_rows
         self._rarity_of_a_deviation = np.maximum((unusual - usual) / UNUSUAL_DEVIATIONS**2, BELL_CURVE_RARITY)
 
     def doubts(self, rows: np.ndarray) -> Doubts:
@@ -118,9 +116,8 @@ class NormalModel:
         ratios = np.where(np.isnan(values), 1, self.margins.density(values) / np.exp(log_given_rest.clip(LEAST_LOG)))
         likeliest = np.log1p(ODD_SHARES[:, None, None] * (ratios - 1)).sum(axis=1).argmax(axis=0)
         # A few components cannot tell, for each of several columns, which rows have its shared value.
-        return np.where(
-            self.profile.has_shared[self._numbers], ODD_SHARES[-1], (ODD_SHARES[likeliest] - DIRT).clip(min=0)
-        )
+        has_shared = self.profile.has_shared[self._numbers]
+        return np.where(has_shared, ODD_SHARES[-1], (ODD_SHARES[likeliest] - DIRT).clip(min=0))
 
     def _rarity(self, rows: np.ndarray) -> np.ndarray:
         log_density = np.logaddexp(self.density.given_rest(rows)[0], self.log_odd(rows))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iarc_plugin.causal import breach_in
 from iarc_plugin.causal.inverse import cause_that_fits
 from iarc_plugin.normality.faults import Accounts, Fault, in_reach, on_grid
 from iarc_plugin.normality.model import NormalModel
@@ -83,7 +84,7 @@ def _keep_laws(
             alone = free[:, cause] & (free[:, [law.effect, *law.causes]].sum(axis=1) == 1)
             if not (which := np.flatnonzero(alone)).size:
                 continue
-            which = which[law.breach(values[which, law.effect], law.expect(values[which])) > 0]
+            which = which[breach_in(law, values[which]) > 0]
             if len(which):
                 solved = values[which]
                 solved[:, cause] = cause_that_fits(law, cause, solved, laws.normal)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Law, Laws
+from iarc_plugin.causal import Law, Laws, breach_in
 from iarc_plugin.causal.propagation import Link
 from iarc_plugin.tables import Normal
 
@@ -56,7 +56,7 @@ class Testimony:
         """Which cells are effects that keep a stated law or a formula, however far out they are."""
         obeying = np.zeros(rows.shape, dtype=bool)
         for law in (law for law in self.leading if law.exact or not law.learned):
-            obeying[:, law.effect] = law.breach(rows[:, law.effect], law.expect(rows)) == 0
+            obeying[:, law.effect] = breach_in(law, rows) == 0
         return obeying
 
     def followed_back(self, written: np.ndarray, mended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.causal import Laws, breach_in
 from iarc_plugin.examination import permitted
 from iarc_plugin.normality import Diagnosis, Fault
 from iarc_plugin.query import CONSEQUENCE, REPAIR, Answers, Query
@@ -66,7 +66,7 @@ def adrift(rows: np.ndarray, laws: Laws) -> np.ndarray:
     learned = [law for law in laws.mechanisms if law.learned and not law.exact]
     if len(learned) <= MOST_BROKEN:
         return np.zeros(len(rows), dtype=bool)
-    return np.sum([law.breach(rows[:, law.effect], law.expect(rows)) > 0 for law in learned], axis=0) > MOST_BROKEN
+    return np.sum([breach_in(law, rows) > 0 for law in learned], axis=0) > MOST_BROKEN
 
 
 def without_patterns(laws: Laws) -> Laws:
@@ -84,7 +84,7 @@ def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.nda
         binds = estimated[:, [law.effect, *(law.causes if law.exact else ())]].any(axis=1, keepdims=True) | (
             not law.learned
         )
-        lawful &= ~binds | (law.breach(candidates[..., law.effect], law.expect(candidates)) == 0)
+        lawful &= ~binds | (breach_in(law, candidates) == 0)
     for ordering in laws.orderings:
         lawful &= ordering.breach(candidates) == 0
     return lawful

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from iarc_plugin import IARC, CausalModel, Detector
-from iarc_plugin.normality.categories import Hints
+from iarc_plugin.normality.hints import Hints
 from iarc_plugin.normality.spellings import respelled
 from tests.normality.tables import changed, lof
 
