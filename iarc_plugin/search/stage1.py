@@ -19,7 +19,7 @@ from iarc_plugin.tables.rows import differs
 
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
 OFFSETS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
-BEYOND_DOUBT = 8.0  # standard deviations, of a slip, a unit, a swap or a sentinel
+BEYOND_DOUBT = 8.0  # nats of evidence for a fault
 MOST_BROKEN = 4  # learned laws; each rules out at most one normal row in a hundred
 
 
@@ -40,8 +40,7 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
     sound = _keeps_constraints(query, candidates, diagnosis, normal)
     sound &= _lawful(candidates, estimated & ~adrift(diagnosis.restored, laws)[:, None], laws)
     # Stage 2 brings other cells into the training range. But where a fault is beyond doubt, it alone is the answer.
-    is_plain = ((diagnosis.faults > Fault.WRONG_VALUE) & (diagnosis.blame > BEYOND_DOUBT)).any(axis=1, keepdims=True)
-    left_alone = is_plain & (diagnosis.faults == Fault.NONE)
+    left_alone = (diagnosis.evidence[:, None] > BEYOND_DOUBT) & (diagnosis.faults == Fault.NONE)
     sound &= ~(differs(bounds.inside, candidates[:, :1]) & ~left_alone[:, None]).any(axis=-1)
     answers = _first_accepted(query, candidates, sound, diagnosis)
     for name, breach in law_breaches(laws, normal.table, answers.values):
@@ -75,7 +74,7 @@ def without_patterns(laws: Laws) -> Laws:
 
 
 def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.ndarray:
-    """A learned formula binds only estimated cells, and a learned pattern only an estimated effect.
+    """A learned formula or ordering binds only estimated cells, and a learned pattern only an estimated effect.
 
     Some sound rows break them, and are left alone.
     """
@@ -86,7 +85,7 @@ def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.nda
         )
         lawful &= ~binds | (breach_in(law, candidates) == 0)
     for ordering in laws.orderings:
-        lawful &= ordering.breach(candidates) == 0
+        lawful &= ~estimated[:, list(ordering.features)].any(axis=1, keepdims=True) | (ordering.breach(candidates) == 0)
     return lawful
 
 
