@@ -59,7 +59,7 @@ def test_a_few_slipped_cells_do_not_give_a_count_decimals():
     assert len(changes) >= 10 and (changes["after"] % 1 == 0).all()
 
 
-@pytest.mark.parametrize("written", [512.0, 85.0])
+@pytest.mark.parametrize("written", [512.0, 130.0])
 def test_a_plain_fault_is_the_whole_answer_though_another_cell_sets_a_record(written):
     train = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (300, 3)).round(1), columns=list("abc"))
     detector = Detector(lambda rows: np.abs(rows["a"] - 50) + 0.1 * np.abs(rows["b"] - 50), threshold=14)
