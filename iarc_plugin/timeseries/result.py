@@ -100,7 +100,8 @@ class SeriesResult:
         def leading(totals: pd.Series) -> str:
             return ", ".join(map(str, totals[totals > 0.1 * totals.max()].nlargest(3).index))
 
-        return self.status.assign(features=[leading(totals) for _, totals in self.sensors.iterrows()])
+        salient = self.sensors * np.array([(cells > 0).any(axis=0) for cells in self.saliency])
+        return self.status.assign(features=[leading(totals) for _, totals in salient.iterrows()])
 
     def _story(self, position: int) -> Story:
         return mask_story(self.panel.frame(position), self.saliency[position])
@@ -140,16 +141,16 @@ class RepairResult(SeriesResult):
     repaired: Cells
     kinds: Cells
     laws: Laws
-    oddness: np.ndarray  # (window, feature): the largest distance from the training centre, in deviations.
+    _blame: np.ndarray  # (window, feature)
 
     @property
     def sensors(self) -> pd.DataFrame:
-        """Each feature's highest saliency. A millionth at most, for `oddness`, orders the unchanged ones.
+        """How far each feature strayed within its window, plus how far the repair moved it. The cause comes first.
 
-        In a sum over time, a slight change to a whole window would outweigh the spike that raised the alarm.
+        The unit is the feature's spread in the window. In a sum of saliency over time, a slight change to a whole
+        window would outweigh the spike that raised the alarm.
         """
-        peaks = np.array([cells.max(axis=0) for cells in self.saliency])
-        return pd.DataFrame(peaks + 1e-6 * self.oddness / (1 + self.oddness), self.panel.labels, self.panel.features)
+        return pd.DataFrame(self._blame, self.panel.labels, self.panel.features, copy=True)
 
     @property
     def blamed(self) -> Cells:

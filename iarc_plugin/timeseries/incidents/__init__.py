@@ -6,6 +6,8 @@ It needs numpy alone. In the order in which data flows:
 - `detector` slides the user's detector over a log, or `surprise` if there is none. `gaps` fills in missing readings.
 - `sweep` goes from alarm to alarm, and cuts a `stretch` of the log around each.
 - `diagnosis` finds the faults that explain the stretch's `evidence`, by trying the `shapes` of a fault on each sensor.
+  `spreading` fits how far the effects followed a fault.
 - `mending` undoes the faults that the detector minds, within the `rules`. If an alarm remains, `nudging` ends it.
+- `grouping` joins the alarms into incidents, and parts them where `departures` from the recent past show a new trouble.
 - `findings`, `blame`, `bands` and `sentences` describe each incident, and `result` hands them to the user.
 """

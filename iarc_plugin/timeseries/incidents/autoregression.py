@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from iarc_plugin.causal.laws import Law
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
@@ -17,6 +18,7 @@ LEAST_SHARE = 0.004  # Of the variance that is left. In a long log even a neglig
 OTHERS_HANDICAP = 0.5  # A sensor's own past is the simpler explanation, so another sensor must do twice as well.
 LEAST_NOISE = 0.003  # In standard deviations, so that an exact relation leaves room for rounding.
 INSTANT_SLACK = 1.25  # A stated law acts within one step if no lagged equation is this much more precise.
+OLDER_BLOCKS = 4  # Beyond the longest lag, a sensor's past is summed up in so many blocks of that length.
 RIDGE = 1e-8
 
 
@@ -37,8 +39,8 @@ def fit_dynamics(
 ) -> Dynamics:
     """Fit to evenly spaced series without gaps, of which at least one is longer than `order`."""
     sensors = len(centre)
-    rows = _lagged_rows(series, order)
-    regression = _Regression(((rows - centre) / scale).reshape(len(rows), -1), sensors)
+    rows, older = _lagged_rows(series, order)
+    regression = _Regression((rows - centre) / scale, (older - centre) / scale)
     laws = {law.effect: law for law in knowledge.laws if not law.categorical}
     weights, noise = np.zeros((order + 1, sensors, (order + 1) * sensors)), np.zeros((order + 1, sensors))
     instant = []
@@ -59,35 +61,46 @@ def fit_dynamics(
     return Dynamics(centre, scale, by_lag, noise, drives, knowledge.stated, instant)
 
 
-def _lagged_rows(series: list[np.ndarray], order: int) -> np.ndarray:
-    """Steps from all over the series, each with those before it: (row, lag, sensor)."""
+def _lagged_rows(series: list[np.ndarray], order: int) -> tuple[np.ndarray, np.ndarray]:
+    """Steps from all over the series with those before them, (row, lag, sensor); and the means of older blocks."""
     has_history = np.concatenate([np.arange(len(values)) >= order for values in series])
     steps = np.flatnonzero(has_history)
     if len(steps) > MOST_ROWS:
         steps = np.sort(np.random.default_rng(0).choice(steps, MOST_ROWS, replace=False))
-    return np.concatenate(series)[steps[:, None] - np.arange(order + 1)]
+    values, length = np.concatenate(series), order + 1
+    block_ends = np.maximum(steps[:, None] - length * np.arange(1, OLDER_BLOCKS + 1), 0)
+    means = pd.DataFrame(values).rolling(length, min_periods=1).mean().to_numpy()
+    return values[steps[:, None] - np.arange(length)], means[block_ends]
 
 
 def _equations(regression: _Regression, effect: int, knowledge: Knowledge) -> list[list[int]]:
     """The terms of one sensor's equation, for each amount of history."""
-    lag, sensor = regression.lag, regression.sensor
-    allowed = (lag > 0) | (knowledge.rank[sensor] < knowledge.rank[effect])
+    lag, sensor, order = regression.lag, regression.sensor, regression.order
+    allowed = (lag <= order) & ((lag > 0) | (knowledge.rank[sensor] < knowledge.rank[effect]))
     own_past = regression.select(effect, allowed & (sensor == effect), [])
     gains, required = regression.gains(effect, own_past), []
     gains += regression.least_gain * (lag == 0)  # A stated law acts at once, unless a lag is clearly better.
     for cause in np.flatnonzero(knowledge.stated[effect]).tolist():
         lags = lag == knowledge.lags[effect, cause] if (effect, cause) in knowledge.lags else allowed
         required.append(int(np.where(lags & (sensor == cause), gains, -1).argmax()))
+    # A follower remembers a slow cycle of its cause, and so seems to predict it. The cause's older past does as well.
+    older = np.flatnonzero((lag > order) & (sensor == effect)).tolist()
+    allowed &= np.isin(sensor, sensor[regression.select(effect, allowed, required + older)])
     return [
         regression.select(effect, allowed & (lag <= history), [term for term in required if lag[term] <= history])
-        for history in range(lag.max() + 1)
+        for history in range(order + 1)
     ]
 
 
 class _Regression:
-    """Stepwise least squares on the moments of the lagged rows. A term is a column: one sensor at one lag."""
+    """Stepwise least squares on the moments of the lagged rows. A term is a column: one sensor at one lag.
 
-    def __init__(self, rows: np.ndarray, sensors: int) -> None:
+    The `older` blocks come as further lags, beyond the `order`.
+    """
+
+    def __init__(self, recent: np.ndarray, older: np.ndarray) -> None:
+        self.order, sensors = recent.shape[1] - 1, recent.shape[2]
+        rows = np.hstack([recent, older]).reshape(len(recent), -1)
         self.lag, self.sensor = np.divmod(np.arange(rows.shape[1]), sensors)
         self.moments = rows.T @ rows / len(rows) + RIDGE * np.eye(rows.shape[1])
         self.least_gain = max(LEAST_CHI_SQUARED / len(rows), LEAST_SHARE)

@@ -13,7 +13,8 @@ from iarc_plugin.tables import Normal
 from iarc_plugin.timeseries.incidents.evidence import LEAST_PAST
 from iarc_plugin.timeseries.incidents.stretch import RECENT
 
-LEAST_SPREAD = 0.05  # As a share of the sensor's range, so that a sensor at rest is not blamed for the least twitch.
+LEAST_SPREAD = 0.04  # This share of its range adds to a sensor's spread, or one at rest would be blamed for a twitch.
+LEAST_RISE = 0.1  # In severity, from one window to the next.
 CLEAR = 5.0  # A departure of so many standard deviations is an event in itself.
 
 
@@ -37,18 +38,18 @@ class Departures:
         level, spread = (part.to_numpy()[span.start - rows.start :] for part in (past.mean(), past.std()))
         has_past = ~np.isnan(level)
         level, spread = np.where(has_past, [level, spread], [[self.normal.centre], [self.normal.scale]])
-        distances = np.nan_to_num(np.abs(self.readings[span] - level)) / np.maximum(spread, self._least_spread)
+        distances = np.nan_to_num(np.abs(self.readings[span] - level)) / np.hypot(spread, self._least_spread)
         # At the start of a log the training series stand in. They cannot tell an event from a drift, so none is clear.
         return np.where(has_past, distances, CLEAR * distances / (CLEAR + distances))
 
     def minded(self, span: slice) -> np.ndarray:
         """The same, but 0 for the readings that the detector does not mind.
 
-        It minds those that had to be repaired. Undoing an old fault may also end the alarm of a new one, so where an
-        alarm begins and every repair is over a window old, it minds the readings that clearly stray.
+        It minds those that had to be repaired. Undoing an old fault may also end the alarm of a new one, so during a
+        long repair it also minds the readings that clearly stray at a step that lifts its score.
         """
         distances = self.over(span)
-        sets_off = self._unexplained_onsets[span, None] & (distances >= CLEAR)
+        sets_off = (self.lifts_the_score(span) & self._in_long_repair[span])[:, None] & (distances >= CLEAR)
         return distances * (sets_off | (self.readings[span] != self.expected[span]))
 
     def errors(self, span: slice, sensor: int) -> np.ndarray:
@@ -56,21 +57,36 @@ class Departures:
         return np.nan_to_num(self.readings[span, sensor] - self.expected[span, sensor])
 
     def rises(self, span: slice) -> np.ndarray:
-        """For each step, how far the worst window that holds it is above the last window before it."""
+        """For each reading, the most by which it can have lifted the severity.
+
+        That of a repaired one is how far the worst window that holds it is above the last window before it. Any other
+        gets only the rise at its own step, or it would take the credit for a fault that comes just after it.
+        """
         rows = spans.widened(span, 1, self.window, len(self.severities))
         severities = pd.Series(self.severities[rows])
         worst = severities[::-1].rolling(self.window, min_periods=1).max()[::-1]
-        return (worst - severities.shift(fill_value=0)).clip(lower=0).to_numpy()[spans.shifted(span, -rows.start)]
+        in_all = (worst - severities.shift(fill_value=0)).to_numpy()[spans.shifted(span, -rows.start), None]
+        return np.where(self.readings[span] != self.expected[span], in_all, self._steps_up[span, None]).clip(min=0)
+
+    def lifts_the_score(self, span: slice) -> np.ndarray:
+        """For each step, whether the window that ends with it scores clearly above the one before."""
+        return self._steps_up[span] > LEAST_RISE
 
     @cached_property
-    def _unexplained_onsets(self) -> np.ndarray:
-        is_repaired = self.readings != self.expected
-        was_repaired = np.pad(is_repaired, ((self.window, 0), (0, 0)))[: -self.window]
-        alarm_begins = np.diff((self.severities > 1).astype(int), prepend=0) > 0
-        return alarm_begins & ~(is_repaired & ~was_repaired).any(axis=1)
+    def _in_long_repair(self) -> np.ndarray:
+        is_repaired = (self.readings != self.expected).any(axis=1)
+        return is_repaired & (spans.run_lengths(is_repaired[:, None] * 1.0)[:, 0] > RECENT)
+
+    @cached_property
+    def _steps_up(self) -> np.ndarray:
+        return np.diff(self.severities, prepend=0)
 
     @cached_property
     def _least_spread(self) -> np.ndarray:
-        high = np.fmax(self.normal.high, np.fmax.reduce(self.readings))
-        low = np.fmin(self.normal.low, np.fmin.reduce(self.readings))
-        return LEAST_SPREAD * np.where(high > low, high - low, 1)
+        return least_spread(self.readings, self.normal)
+
+
+def least_spread(readings: np.ndarray, normal: Normal) -> np.ndarray:
+    """The spread that each sensor is granted on top of its own, given these readings of (step, sensor)."""
+    high, low = np.fmax(normal.high, np.fmax.reduce(readings)), np.fmin(normal.low, np.fmin.reduce(readings))
+    return LEAST_SPREAD * np.where(high > low, high - low, 1)

@@ -9,15 +9,16 @@ import numpy as np
 
 from iarc_plugin import spans
 from iarc_plugin.timeseries.incidents.evidence import Evidence, Route
-from iarc_plugin.timeseries.incidents.shapes import FREE, LINE, NUMBER_COST, Fit, best_fit
+from iarc_plugin.timeseries.incidents.shapes import FAULT_COST, FREE, LINE, NUMBER_COST, Fit, best_fit
+from iarc_plugin.timeseries.incidents.spreading import EXCEPTION_COST, Wake, wake_of
 
-FAULT_COST = 20.0  # In nats. Among the millions of places and shapes in a stretch, noise alone gains about 15.
-SPREAD_COST = 2.0  # In a tie, the effects of a learned law stay as they are.
-EXCEPTION_COST = 10.0  # Those of a stated law follow, unless the readings clearly say that they did not.
+SPREAD_COST = 4.0  # In a near tie, the effects of a learned law stay as they are.
 LEAST_SUSPICION = 8.0  # The nats that one equation must show for its sensors to be tried.
-MOST_FAULTS_A_SENSOR, MOST_FAULTS = 4, 64  # These bound the work on a stretch in which everything is strange.
+MOST_FAULTS_A_SENSOR, MOST_FAULTS = 4, 32  # These bound the work on a stretch in which everything is strange.
+# After the first few faults, a jump is worth a search only if it is among the sensor's largest. One residual shows a
+# third of the usual gain, which counts the jump back and some headroom too.
+FEW_FAULTS, USUAL_SUSPICION = 4, 1 / 3
 MOST_CAUSES = 4  # Of an equation, by weight, that are tried as misread.
-REVISIONS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,17 @@ class Fault:
     errors: np.ndarray
     gain: float
     stuck: bool = False
+    wake: Wake | None = None  # if it spread
 
 
-def diagnose(evidence: Evidence, alarm: slice, stuck: list[tuple[int, slice]]) -> list[Fault]:
+def diagnose(evidence: Evidence, alarm: slice, stuck: list[tuple[int, slice]], usual_gain: np.ndarray) -> list[Fault]:
     """The faults that show during the alarm, followed as far as they reach. `stuck` readings need no search."""
     faults = [_taken_out(evidence, _stuck_fault(evidence, sensor, span)) for sensor, span in stuck]
     tries = np.full(len(evidence.residuals), MOST_FAULTS_A_SENSOR)
     while tries.any() and len(faults) < MOST_FAULTS:
         suspicion = _suspicion(evidence.residuals[:, alarm]) * (tries > 0)[:, None]
+        if len(faults) >= FEW_FAULTS:
+            suspicion *= suspicion > USUAL_SUSPICION * usual_gain[:, None]
         equation, step = divmod(int(suspicion.argmax()), suspicion.shape[1])
         if suspicion[equation, step] < LEAST_SUSPICION:
             break
@@ -44,10 +48,7 @@ def diagnose(evidence: Evidence, alarm: slice, stuck: list[tuple[int, slice]]) -
         if fault.gain > FAULT_COST:
             faults.append(_taken_out(evidence, fault))
         tries[equation] = tries[equation] - 1 if fault.gain > FAULT_COST else 0
-    for _ in range(REVISIONS):
-        faults = [revised for fault in faults if (revised := _revised(evidence, fault))]
-    evidence.fill_gaps()
-    return faults
+    return [revised for fault in faults if (revised := _revised(evidence, fault))]
 
 
 def _suspicion(residuals: np.ndarray) -> np.ndarray:
@@ -67,22 +68,21 @@ def _best_fault(evidence: Evidence, equation: int, step: int) -> Fault:
     causes = [
         j for j in np.argsort(-weights.max(axis=0), kind="stable").tolist() if j != equation and weights[:, j].any()
     ]
-    fits = [_best_of_sensor(evidence, equation, step)]
+    fits = [_scan(evidence, evidence.route(equation), step)]
     fits += [_scan(evidence, evidence.route(j), step - int(weights[:, j].argmax())) for j in causes[:MOST_CAUSES]]
-    return _fault(evidence, max(fits, key=attrgetter("gain")))
+    misread = max(fits, key=attrgetter("gain"))
+    # The effects may have followed, in full or in part, whichever of the two sensors it is.
+    starts = {misread.route.sensor: misread.span.start, equation: step}
+    spread = [_best_spreading(evidence, sensor, start) for sensor, start in starts.items()]
+    faults = (_fault(evidence, fit) for fit in [misread, *spread] if fit is misread or fit.gain > 0)
+    return max(faults, key=attrgetter("gain"))
 
 
-def _best_of_sensor(evidence: Evidence, sensor: int, step: int) -> Fit:
-    """The sensor's best fit near this step, whichever of its effects followed it."""
+def _best_spreading(evidence: Evidence, sensor: int, step: int) -> Fit:
+    """The sensor's best fit near this step, if all its effects followed it."""
     effects = _effects(evidence, sensor)
-    routes = [evidence.route(sensor), evidence.route(sensor, effects), evidence.route(sensor, effects, push=True)]
-    best = max((_scan(evidence, route, step) for route in dict.fromkeys(routes)), key=attrgetter("gain"))
-    if len(effects) > 1 and best.gain > FAULT_COST and not best.route.push:
-        misread = evidence.gains_by_equation(evidence.route(sensor), _fault(evidence, best).errors)
-        route = evidence.route(sensor, tuple(effect for effect in effects if misread[effect] < 0))
-        if route not in routes:
-            best = max(best, _scan(evidence, route, best.span.start), key=attrgetter("gain"))
-    return best
+    routes = [evidence.route(sensor, effects, push) for push in (False, True) if effects or push]
+    return max((_scan(evidence, route, step) for route in routes), key=attrgetter("gain"))
 
 
 def _scan(evidence: Evidence, route: Route, step: int) -> Fit:
@@ -97,12 +97,14 @@ def _fault(evidence: Evidence, fit: Fit) -> Fault:
     """The fit with its errors, by least squares."""
     route, cells = fit.route, spans.mask(fit.span, evidence.steps)
     if fit.shape == FREE:
-        return Fault(route, fit.span, evidence.likeliest_errors(route, cells)[0], fit.gain)
-    ramp = cells * (np.arange(evidence.steps) - fit.span.start)
-    basis = np.array([cells, ramp] if fit.shape == LINE else [cells], dtype=float)
-    traces = np.array([route.trace(vector).ravel() for vector in basis])
-    sizes = np.linalg.lstsq(traces @ traces.T, basis @ evidence.pull(route), rcond=None)[0]
-    return Fault(route, fit.span, sizes @ basis, fit.gain)
+        errors = evidence.likeliest_errors(route, cells)[0]
+    else:
+        ramp = cells * (np.arange(evidence.steps) - fit.span.start)
+        basis = np.array([cells, ramp] if fit.shape == LINE else [cells], dtype=float)
+        traces = np.array([route.trace(vector).ravel() for vector in basis])
+        errors = np.linalg.lstsq(traces @ traces.T, basis @ evidence.pull(route), rcond=None)[0] @ basis
+    wake = wake_of(evidence, route, errors) if route.followed else None
+    return Fault(route, fit.span, errors, fit.gain + (wake.gain if wake else 0), wake=wake)
 
 
 def _stuck_fault(evidence: Evidence, sensor: int, span: slice) -> Fault:
@@ -118,6 +120,8 @@ def _stuck_fault(evidence: Evidence, sensor: int, span: slice) -> Fault:
 def _revised(evidence: Evidence, fault: Fault) -> Fault | None:
     """The fault fitted again, now that the others are known; None if they explain it."""
     evidence.undo(fault.route, -fault.errors, hold_curves=True)
+    if fault.wake:
+        evidence.residuals += fault.wake.trace
     if fault.stuck:
         return _taken_out(evidence, _stuck_fault(evidence, fault.route.sensor, fault.span))
     fault = _fault(evidence, _scan(evidence, fault.route, fault.span.start))
@@ -126,7 +130,8 @@ def _revised(evidence: Evidence, fault: Fault) -> Fault | None:
 
 def _taken_out(evidence: Evidence, fault: Fault) -> Fault:
     evidence.undo(fault.route, fault.errors)
-    evidence.fill_gaps(fault.route.sensor)
+    if fault.wake:
+        evidence.residuals -= fault.wake.trace
     return fault
 
 

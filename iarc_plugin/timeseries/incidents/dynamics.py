@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,8 @@ from scipy.sparse import coo_array, sparray
 from scipy.sparse.csgraph import shortest_path
 
 from iarc_plugin.causal.laws import Law
+
+HORIZON = 128  # The steps for which one push is followed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Dynamics:
     drives: np.ndarray  # (effect, cause): a law, stated or learned. Any other weight is a mere correlation.
     stated: np.ndarray  # (effect, cause)
     instant: list[Law]  # the laws that act within one step; their weights are the best straight line
+    _impulse_responses: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def order(self) -> int:
@@ -40,6 +43,12 @@ class Dynamics:
         filters = -self.weights
         filters[:, 0] += np.eye(len(self.centre))
         return filters / self.noise[:, None, :, None]
+
+    @cached_property
+    def memory(self) -> np.ndarray:
+        """For each sensor, the longest lag after which it follows one of its causes."""
+        lags = np.arange(self.order + 1)[:, None]
+        return (lags * (self.weights[-1] * self.drives).any(axis=2)).max(axis=0)
 
     @cached_property
     def binds(self) -> np.ndarray:
@@ -77,6 +86,22 @@ class Dynamics:
             bend = (law.expect(values) - self.centre[j]) / self.scale[j] - straight
             curvature[..., j] = np.where(np.isfinite(bend), bend, 0) / self.noise[-1, j]
         return curvature
+
+    def inflows(self, moves: np.ndarray) -> np.ndarray:
+        """What these moves of their causes add to the sensors by the laws: (step, sensor)."""
+        inflows, steps = np.zeros_like(moves), len(moves)
+        weights = self.weights[-1, :steps] * (self.drives & moves.any(axis=0))
+        for lag, effect, cause in np.argwhere(weights).tolist():
+            inflows[lag:, effect] += weights[lag, effect, cause] * moves[: steps - lag, cause]
+        return inflows
+
+    def impulse_response(self, sensor: int) -> np.ndarray:
+        """The `response` to one push of 1 on this sensor."""
+        if sensor not in self._impulse_responses:
+            pushes = np.zeros((HORIZON, len(self.centre)))
+            pushes[0, sensor] = 1
+            self._impulse_responses[sensor] = self.response(pushes)
+        return self._impulse_responses[sensor]
 
     def response(self, pushes: np.ndarray) -> np.ndarray:
         """How the sensors move when the laws are run forwards from `pushes` on their equations: (step, sensor)."""

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solveh_banded
 
+from iarc_plugin import spans
 from iarc_plugin.timeseries.incidents.clock import even_grid
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
+from iarc_plugin.timeseries.inputs import bridged
 
 LEAST_PAST = 20  # Fewer steps say too little about a sensor's present level and noise.
 BIAS_DOUBT = 2.0  # So many standard errors of a residual's recent mean are put down to chance.
-FILLING_SWEEPS = 4
+LINE_ERROR = 2.0  # The variance of a line across a gap, over that of a forecast: both of its ends are noisy too.
 RIDGE = 1e-6
 
 
@@ -60,26 +61,22 @@ class Route:
 class Evidence:
     """A stretch on an even grid of steps, and its residuals as (equation, step). `undo` takes an error out of them.
 
-    `values` may have gaps. `past` counts the rows at the start that show how each sensor has behaved of late.
+    `values` may have gaps, across which the `readings` run in straight lines.
     """
 
-    def __init__(self, dynamics: Dynamics, values: np.ndarray, ticks: np.ndarray, past: int = 0) -> None:
+    def __init__(self, dynamics: Dynamics, values: np.ndarray, ticks: np.ndarray) -> None:
         self.dynamics = dynamics
         self.places, self.history = even_grid(ticks, dynamics.order)
         self.steps = len(self.history)
         grid = np.full((self.steps, values.shape[1]), np.nan)
         grid[self.places] = values
         self.missing = np.isnan(grid)
-        self.readings = bridged(grid, dynamics.centre)
+        self.readings = bridged(grid, dynamics.centre).copy()
         self._curvature = dynamics.curvature(self.readings).T
         self.residuals = dynamics.residuals(self.readings, dynamics.whitener(self.history)).T.copy()
         self._weights = np.ones_like(self.residuals)
         self._routes: dict[tuple[int, tuple[int, ...], bool], Route] = {}
         self.usual_level = np.zeros(values.shape[1])  # of each sensor, in standard deviations
-        if past >= dynamics.order + LEAST_PAST:
-            self._adapt(slice(dynamics.order, self.places[past - 1] + 1))
-        for _ in range(FILLING_SWEEPS):
-            self.fill_gaps()
 
     def on_grid(self, rows: slice) -> slice:
         return slice(int(self.places[rows.start]), int(self.places[rows.stop - 1]) + 1)
@@ -91,7 +88,11 @@ class Evidence:
 
     def pull(self, route: Route) -> np.ndarray:
         """For each step, how fast the log-likelihood rises as an error is taken out there."""
-        return np.einsum("elt,etl->t", route.taps, self._ahead(self.residuals[route.equations]))
+        return np.einsum("elt,elt->t", route.taps, self._ahead(self.residuals[route.equations]))
+
+    def trace_of(self, pushes: np.ndarray) -> np.ndarray:
+        """What pushes of (step, sensor) on the equations add to the residuals: (equation, step)."""
+        return (pushes / self.dynamics.noise[self.history]).T * self._weights
 
     def gains_by_equation(self, route: Route, errors: np.ndarray) -> np.ndarray:
         """The log-likelihood that each equation would gain if these errors were taken out."""
@@ -101,11 +102,18 @@ class Evidence:
 
     def likeliest_errors(self, route: Route, cells: np.ndarray) -> tuple[np.ndarray, float]:
         """The errors if the steps marked by `cells` could have read anything, and the log-likelihood that they gain."""
-        bands = route.precision * cells * self._ahead(cells).T
+        bands = route.precision * cells * self._ahead(cells)
         bands[0, ~cells] = 1
         pull = self.pull(route) * cells
         errors = solveh_banded(bands[: self.steps], pull, lower=True, check_finite=False)
         return errors, float(errors @ pull / 2)
+
+    def lone_errors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's likeliest error if it alone were wrong, and the nats that this gains. Both are (step, sensor)."""
+        routes = [self.route(j) for j in range(len(self.residuals))]
+        pulls = np.transpose([self.pull(route) for route in routes])
+        errors = pulls / np.transpose([route.precision[0] for route in routes])
+        return errors, errors * pulls / 2
 
     def undo(self, route: Route, errors: np.ndarray, hold_curves: bool = False) -> None:
         """Take the errors, in standard deviations, out of the residuals.
@@ -123,22 +131,35 @@ class Evidence:
         """Whether the laws that act within one step saw the true value, and not the error."""
         return not route.push and not any(law.effect in route.followed for law in self.dynamics.instant)
 
-    def fill_gaps(self, sensor: int | None = None) -> None:
-        """Move the missing readings of one sensor, or of each in turn, to their likeliest values."""
-        for j in np.flatnonzero(self.missing.any(axis=0)).tolist():
-            if sensor in (None, j):
-                self.undo(self.route(j), self.likeliest_errors(self.route(j), self.missing[:, j])[0])
+    def allow_for_gaps(self) -> None:
+        """Trust each equation less where it reads a line across a gap.
 
-    def _adapt(self, past: slice) -> None:
-        """Real systems drift, so judge each equation by its recent level and noise where they exceed the usual."""
+        Likelier values would not do. They bend to a fault, and then hide it or put it on another sensor.
+        """
+        lengths = spans.run_lengths(self.missing * 1.0)
+        lengths = (lengths + spans.run_lengths(self.missing[::-1] * 1.0)[::-1] - 1) * self.missing
+        variances = LINE_ERROR * np.minimum(lengths * self.dynamics.noise[-1] ** 2, 1)
+        doubts = self.dynamics.whitener(self.history).power(2) @ variances.ravel()
+        self._reweigh(1 / np.sqrt(1 + doubts.reshape(self.missing.shape).T))
+
+    def _reweigh(self, weights: np.ndarray) -> None:
+        self._weights *= weights
+        self.residuals *= weights
+        self._routes.clear()
+
+    def adapt(self, rows: int) -> None:
+        """Real systems drift, so judge each equation by its level and noise in the first `rows`, where unusual."""
+        if rows < self.dynamics.order + LEAST_PAST:
+            return
+        past = slice(self.dynamics.order, self.places[rows - 1] + 1)
         self.usual_level = self.dynamics.standardised(self.readings[past]).mean(axis=0)
         recent = self.residuals[:, past]
         noise = np.maximum(recent.std(axis=1, keepdims=True), 1)
         level = recent.mean(axis=1, keepdims=True)
-        self.residuals -= np.sign(level) * np.maximum(np.abs(level) - BIAS_DOUBT * noise / np.sqrt(recent.shape[1]), 0)
-        self._weights /= noise
-        self._weights[:, : past.start] = 0  # These steps have too little history to be judged by the recent level.
-        self.residuals *= self._weights
+        bias = np.sign(level) * np.maximum(np.abs(level) - BIAS_DOUBT * noise / np.sqrt(recent.shape[1]), 0)
+        self.residuals -= bias * self._weights / self._weights[:, past].mean(axis=1, keepdims=True)
+        # The first steps have too little history to be judged by the recent level.
+        self._reweigh((np.arange(self.steps) >= past.start) / noise)
 
     def _new_route(self, sensor: int, followed: tuple[int, ...], push: bool) -> Route:
         filters = self.dynamics.filters[..., sensor]
@@ -146,22 +167,14 @@ class Evidence:
         upset[list(followed)] = False
         equations = np.array([sensor]) if push else np.flatnonzero(upset)
         lags = np.arange(self.dynamics.order + 1)
-        taps = filters[..., equations][self._ahead(self.history), lags].T * self._ahead(
-            self._weights[equations]
-        ).swapaxes(1, 2)
+        taps = filters[..., equations][self._ahead(self.history), lags[:, None]].transpose(2, 0, 1)
+        taps = taps * self._ahead(self._weights[equations])
         if push:
             taps[:, 1:] = 0
         return Route(sensor, followed, push, equations, np.ascontiguousarray(taps))
 
     def _ahead(self, series: np.ndarray) -> np.ndarray:
-        """Each step with the `order` steps after it, on a new last axis. Past the end lie zeros."""
-        padding = np.zeros((*series.shape[:-1], self.dynamics.order), dtype=series.dtype)
-        return sliding_window_view(np.concatenate([series, padding], axis=-1), self.dynamics.order + 1, axis=-1)
-
-
-def bridged(values: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """A copy with a straight line across each gap. A sensor with no reading at all gets its `centre`."""
-    if not np.isnan(values).any():
-        return values.copy()
-    lines = pd.DataFrame(values).interpolate(limit_direction="both").to_numpy()
-    return np.where(np.isnan(lines), centre, lines)
+        """What comes `lag` steps after each step of (..., step), as (..., lag, step). Past the end lie zeros."""
+        padded = np.zeros((*series.shape[:-1], self.steps + self.dynamics.order), dtype=series.dtype)
+        padded[..., : self.steps] = series
+        return sliding_window_view(padded, self.steps, axis=-1)

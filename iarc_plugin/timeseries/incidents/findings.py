@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from iarc_plugin import spans
-from iarc_plugin.timeseries.incidents.diagnosis import FAULT_COST, Fault
+from iarc_plugin.timeseries.incidents.diagnosis import Fault
 from iarc_plugin.timeseries.incidents.evidence import Evidence
+from iarc_plugin.timeseries.incidents.shapes import FAULT_COST
+from iarc_plugin.timeseries.incidents.spreading import pushes_of
 
 SPIKE, SHIFT, DRIFT, STUCK, GAP = "spike", "shift", "drift", "stuck", "gap"
 LONGEST_SPIKE = 5
 LEAST_FOLLOWING = 0.5  # A sensor has followed a fault if it was moved by this many standard deviations.
+LEAST_PART = 0.25  # Of that move, its readings must show so much. Its other causes may hide the rest.
 NEGLIGIBLE = 0.25  # Its part ends where it is moved by less than this share of its noise,
 FADED = 0.04  # or by less than this share of its largest move.
 CLOSE = 0.4  # An effect follows closely if one deviation of its cause moves it by this share of its noise.
@@ -28,7 +31,7 @@ class Finding:
     followers: dict[int, int] = field(default_factory=dict)  # each with the steps by which it lagged
     bound: tuple[int, ...] = ()  # the followers that a formula or a stated law ties to it
     unmoved: tuple[int, ...] = ()  # the sensor's effects that clearly did not follow it
-    is_correction: bool = False  # whether it only corrects how far the sensor followed another fault
+    is_usual: bool = False  # whether the sensor makes jumps of about this size in normal operation too
     goes_on: bool = False  # whether it began in an earlier incident
 
     def shifted(self, steps: int) -> Finding:
@@ -43,25 +46,14 @@ class Remedy:
     errors: np.ndarray
     is_misreading: bool
     gain: float  # in nats
+    bulk: slice  # the fault, and the steps after it in which it still moves a sensor clearly
 
     @property
     def reach(self) -> slice:
         return spans.hull(self.finding.span, *spans.runs(self.errors.any(axis=1)))
 
 
-def with_corrections_marked(remedies: list[Remedy]) -> list[Remedy]:
-    """A straight law misjudges a follower whose link saturates. What is left over is no fault of the follower's."""
-    marked = []
-    for remedy in remedies:
-        j, span = remedy.finding.sensor, remedy.finding.span
-        errors = remedy.errors[span, j]
-        followed = sum(other.errors[span, j] for other in remedies if j in other.finding.followers) + 0 * errors
-        is_correction = errors @ followed < 0 and errors @ errors < followed @ followed
-        marked.append(replace(remedy, finding=replace(remedy.finding, is_correction=bool(is_correction))))
-    return marked
-
-
-def remedy_for(fault: Fault, evidence: Evidence) -> Remedy:
+def remedy_for(fault: Fault, evidence: Evidence, usual_gain: np.ndarray) -> Remedy:
     dynamics, route = evidence.dynamics, fault.route
     moves = np.zeros((evidence.steps, len(dynamics.scale)))
     moves[:, route.sensor] = fault.errors
@@ -81,13 +73,12 @@ def remedy_for(fault: Fault, evidence: Evidence) -> Remedy:
         )  # Such an effect follows by its own law, which may be curved.
     rows = slice(*np.searchsorted(evidence.places, [fault.span.start, fault.span.stop]).tolist())
     kind = STUCK if fault.stuck else kind_of(fault.errors[fault.span])
-    finding = Finding(route.sensor, rows, kind, followers, bound, _unmoved(fault, evidence))
-    return Remedy(
-        finding,
-        moves[evidence.places] * dynamics.scale,
-        evidence.is_misreading(route),
-        np.inf if fault.stuck else fault.gain,
-    )
+    gain = np.inf if fault.stuck else fault.gain
+    is_usual = bool(gain < usual_gain[route.sensor] + FAULT_COST)
+    finding = Finding(route.sensor, rows, kind, followers, bound, _unmoved(fault, evidence), is_usual)
+    moves = moves[evidence.places]
+    bulk = spans.hull(rows, *spans.runs(np.abs(moves).max(axis=1) > LEAST_FOLLOWING))
+    return Remedy(finding, moves * dynamics.scale, evidence.is_misreading(route), gain, bulk)
 
 
 def kind_of(errors: np.ndarray) -> str:
@@ -114,16 +105,12 @@ def _unmoved(fault: Fault, evidence: Evidence) -> tuple[int, ...]:
 def _spread(fault: Fault, evidence: Evidence) -> np.ndarray:
     """How far the fault moved each sensor, by running the laws forwards from it: (step, sensor)."""
     dynamics, route, sensor = evidence.dynamics, fault.route, fault.route.sensor
-    pushes = np.zeros((evidence.steps, len(dynamics.scale)))
-    pushes[:, sensor] = fault.errors
-    if not route.push:  # These pushes give the sensor just its errors, and hold back the effects that did not follow.
-        for j in {sensor, *np.flatnonzero(dynamics.drives[:, sensor]).tolist()} - set(route.followed):
-            pushes[:, j] -= np.convolve(fault.errors, dynamics.weights[-1, :, j, sensor])[: evidence.steps]
-    moves = dynamics.response(pushes)
+    pushes = pushes_of(evidence, route, fault.errors)
+    moves = dynamics.response(pushes + fault.wake.pushes if fault.wake else pushes)
     size = np.abs(moves) / dynamics.noise[-1]
-    # A learned law may be a coincidence, so a follower must also be the more ordinary for being moved back.
+    # A learned law may be a coincidence, so a follower must also have gone a part of the way that it foresees.
     departures = dynamics.standardised(evidence.readings) - evidence.usual_level
-    is_borne_out = (moves * (departures - moves / 2)).sum(axis=0) > 0
+    is_borne_out = (moves * (departures - LEAST_PART * moves)).sum(axis=0) > 0
     has_followed = (np.abs(moves).max(axis=0) > LEAST_FOLLOWING) & is_borne_out | dynamics.stated[:, sensor]
     has_followed[sensor] = True
     return moves * has_followed * (size > np.maximum(NEGLIGIBLE, FADED * size.max(axis=0)))

@@ -10,6 +10,7 @@ from iarc_plugin.timeseries.incidents.evidence import Evidence
 from iarc_plugin.timeseries.incidents.findings import GAP, Finding
 
 STEPS_AT_ONCE, CONTEXT = 1024, 32
+SWEEPS = 4
 MANY_GAPS = 5  # A log with more gaps than this, of about one length, drops such readings as a matter of routine.
 ROUTINE_HEADROOM = 2
 
@@ -22,8 +23,16 @@ def filled(dynamics: Dynamics, values: np.ndarray, ticks: np.ndarray) -> np.ndar
             part = slice(start, min(start + STEPS_AT_ONCE, run.stop))
             around = spans.widened(part, CONTEXT, CONTEXT, len(values))
             evidence = Evidence(dynamics, result[around], ticks[around])
+            _settle(evidence)
             result[part] = evidence.readings[evidence.places][spans.shifted(part, -around.start)]
     return result
+
+
+def _settle(evidence: Evidence) -> None:
+    """Move the missing readings of each sensor in turn to their likeliest values."""
+    for _ in range(SWEEPS):
+        for j in np.flatnonzero(evidence.missing.any(axis=0)).tolist():
+            evidence.undo(evidence.route(j), evidence.likeliest_errors(evidence.route(j), evidence.missing[:, j])[0])
 
 
 def notable_gaps(missing: np.ndarray, longest_in_training: np.ndarray) -> list[Finding]:

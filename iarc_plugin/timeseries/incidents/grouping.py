@@ -100,23 +100,19 @@ def _cuts(incident: Incident, departures: Departures) -> list[int]:
 
 
 def _new_troubles(incident: Incident, departures: Departures) -> Iterator[slice]:
-    """The clear departures that lift the score to a new height.
-
-    They count in a sensor that has had none for a while, and that no older fault has just begun or ceased to move.
-    """
-    reach, window, severities = incident.reach, departures.window, departures.severities
+    """The clear departures that lift the score, unless an older fault just began or ceased to move their sensors."""
+    reach, window = incident.reach, departures.window
     if spans.length(reach) < RECENT:
         return
     is_clear = departures.minded(reach) >= CLEAR
     for run in spans.runs(is_clear.any(axis=1), bridge=window):
-        event = spans.shifted(run, reach.start)
-        earlier = is_clear[max(run.start - 2 * RECENT, 0) : run.start]
-        new = set(np.flatnonzero(is_clear[run].any(axis=0) & ~earlier.any(axis=0)).tolist())
+        event, explained = spans.shifted(run, reach.start), set()
         for finding in _older(incident, event, window):
             if finding.span.start > event.start - RECENT or finding.span.stop < event.start + window:
-                new -= {finding.sensor, *finding.followers}
-        before = severities[max(event.start - RECENT, 0) : max(event.start - window // 2, 1)]
-        if new and severities[event.start : event.stop + window].max() > before.max():
+                explained |= {finding.sensor, *finding.followers}
+        explained -= {f.sensor for f in incident.findings if abs(f.span.start - event.start) <= window // 2}
+        strayed = set(np.flatnonzero(is_clear[run].any(axis=0)).tolist())
+        if strayed - explained and departures.lifts_the_score(event).any():
             yield event
 
 
@@ -143,4 +139,5 @@ def _whole(parts: list[Finding], departures: Departures) -> Finding:
     errors = departures.errors(span, longest.sensor)
     kind = kind_of(errors) if errors.any() and longest.kind != STUCK else longest.kind
     followers = {sensor: lag for part in reversed(parts) for sensor, lag in part.followers.items()}
-    return replace(longest, span=span, kind=kind, followers=followers, goes_on=all(part.goes_on for part in parts))
+    goes_on, is_usual = all(part.goes_on for part in parts), all(part.is_usual for part in parts)
+    return replace(longest, span=span, kind=kind, followers=followers, goes_on=goes_on, is_usual=is_usual)

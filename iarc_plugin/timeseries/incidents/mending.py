@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from iarc_plugin.tables import Grid
 from iarc_plugin.timeseries.incidents.detector import Watch
 from iarc_plugin.timeseries.incidents.diagnosis import diagnose
 from iarc_plugin.timeseries.incidents.evidence import Evidence
-from iarc_plugin.timeseries.incidents.findings import Finding, Remedy, remedy_for, with_corrections_marked
+from iarc_plugin.timeseries.incidents.findings import STUCK, Finding, Remedy, remedy_for
 from iarc_plugin.timeseries.incidents.gaps import filled
 from iarc_plugin.timeseries.incidents.nudging import Nudger
 from iarc_plugin.timeseries.incidents.plant import Plant
@@ -21,8 +22,11 @@ from iarc_plugin.timeseries.incidents.stretch import Stretch
 from iarc_plugin.timeseries.incidents.trial import Trial
 
 WINDOW_MARGIN = 0.25  # In a log, healthy readings are nudged no further than the threshold.
-MINDED = 0.5  # The detector minds a fault that lifts a score by this share of the way from the median to the threshold.
+# The detector minds a fault that keeps a window in alarm, and lifts it by this share of the way from the median to the
+# threshold. What the training series show too, such as a switch, must lift it all the way.
+MINDED, MINDED_IF_USUAL = 0.5, 1.0
 PROBES = 12  # The windows on which that is measured.
+MOST_OVERHANG, SLIGHT = 150, 3.0  # Real sensors wander for more steps than this, by fewer standard deviations.
 GAVE_WAY = "the learned laws allowed no repair, so only the stated ones hold"
 
 
@@ -39,7 +43,7 @@ class Repair:
 
 @dataclass(frozen=True, eq=False)
 class Suspects:
-    """What is wrong in a stretch, with the fault that the detector minds most first."""
+    """What is wrong in a stretch, with the faults that the detector minds first, and the worst of them first."""
 
     remedies: list[Remedy]
     minded: int  # how many of them the detector clearly minds
@@ -75,23 +79,22 @@ class Mender:
     def suspects(self, stretch: Stretch) -> Suspects:
         alarm, dynamics = self.watch.steps_of(stretch.alarm), self.plant.dynamics
         readings = np.where(stretch.missing, np.nan, stretch.values)
-        evidence = Evidence(dynamics, readings, stretch.ticks, stretch.past)
+        evidence = Evidence(dynamics, readings, stretch.ticks)
+        evidence.allow_for_gaps()
+        evidence.adapt(stretch.past)
         stuck = [(j, evidence.on_grid(span)) for j, span in self._stuck(readings) if spans.overlap(span, alarm)]
         near_alarm = spans.widened(alarm, dynamics.order, 0, len(readings))
-        remedies = [remedy_for(fault, evidence) for fault in diagnose(evidence, evidence.on_grid(near_alarm), stuck)]
-        remedies = with_corrections_marked([remedy for remedy in remedies if spans.length(remedy.finding.span)])
-        refilled, likeliest = stretch.values.copy(), evidence.readings[evidence.places]
-        for remedy in remedies:
-            if remedy.is_misreading:  # A reading that is missing has no error to undo.
-                remedy.errors[stretch.missing] = 0
-                gaps = stretch.missing & spans.mask(remedy.reach, len(readings))[:, None]
-                refilled[gaps] = likeliest[gaps]
-        lifts = self._lifts(stretch, refilled, remedies)
-        # What the training series show too, such as a switch, counts only if it raises the alarm by itself.
-        is_usual = [remedy.gain < self.plant.usual_gain[remedy.finding.sensor] for remedy in remedies]
-        lifts /= np.where(is_usual, 1, MINDED)
-        order = np.argsort(-lifts / self.plant.limits.costs[[r.finding.sensor for r in remedies]], kind="stable")
-        return Suspects([remedies[i] for i in order], int(np.sum(lifts >= 1)), refilled)
+        faults = diagnose(evidence, evidence.on_grid(near_alarm), stuck, self.plant.usual_gain)
+        remedies = [remedy_for(fault, evidence, self.plant.usual_gain) for fault in faults]
+        remedies = [remedy for remedy in remedies if spans.length(remedy.finding.span)]
+        remedies = [remedy for remedy in remedies if not self._is_wandering(remedy, alarm)]
+        refilled = self._refilled(stretch, [remedy for remedy in remedies if remedy.is_misreading])
+        lifts, is_minded = self._lifts(stretch, refilled, remedies)
+        if not is_minded.any() and not stretch.is_window:  # Even a chance alarm is no time to overlook a clear fault.
+            clear = [i for i, remedy in enumerate(remedies) if _is_clear_during(remedy.finding, alarm)]
+            is_minded[sorted(clear, key=lambda i: -remedies[i].gain)[:1]] = True
+        order = np.lexsort([-lifts / self.plant.limits.costs[[r.finding.sensor for r in remedies]], ~is_minded])
+        return Suspects([remedies[i] for i in order], int(is_minded.sum()), refilled)
 
     def repair(self, stretch: Stretch, suspects: Suspects) -> Repair:
         laws = self.plant.laws
@@ -104,16 +107,18 @@ class Mender:
 
     def _under(self, laws: Laws, stretch: Stretch, suspects: Suspects) -> Repair:
         """Undo the minded faults, then as few more as it takes. If that is not enough, nudge the readings."""
-        rules, trial = Rules(self.plant, laws, self.grid, stretch), Trial(self.watch, stretch, self.margin or 0)
         minded = suspects.remedies[: suspects.minded]
+        goes_on = any(stretch.is_outlasted_by(remedy.reach) for remedy in minded)
+        rules = Rules(self.plant, laws, self.grid, stretch)
+        trial = Trial(self.watch, stretch, self.margin or 0, goes_on)
         allowed = self._allowed(suspects.remedies)
         least = sum(remedy in minded for remedy in allowed)
 
         def findings(undone: list[Remedy], values: np.ndarray) -> list[Finding]:
             """The faults that were undone to some effect, and the minded ones that the constraints kept."""
             is_changed = values != stretch.values
-            effective = [remedy for remedy in undone if is_changed[remedy.finding.span, remedy.finding.sensor].any()]
-            return [remedy.finding for remedy in effective + [remedy for remedy in minded if remedy not in allowed]]
+            effective = [_as_changed(remedy.finding, is_changed) for remedy in undone]
+            return [*filter(None, effective), *(remedy.finding for remedy in minded if remedy not in allowed)]
 
         best: tuple[list[Remedy], np.ndarray] = [], stretch.values
         best_excess = np.inf
@@ -127,12 +132,32 @@ class Mender:
         undone, values = best
         acted_on = {remedy.finding.sensor for remedy in undone}
         margin = WINDOW_MARGIN * stretch.is_window if self.margin is None else self.margin
-        for aim in dict.fromkeys([margin, 0]):  # The margin gives way before the repair does.
-            trial = Trial(self.watch, stretch, aim)
-            if nudge := Nudger(self.plant, rules, trial, acted_on).ended(values):
+        # The margin gives way before the repair does. Undoing a long fault may raise alarms, so it gives way too.
+        for start, aim in product([values, stretch.values] if undone else [values], dict.fromkeys([margin, 0])):
+            trial = Trial(self.watch, stretch, aim, goes_on and start is values)
+            if nudge := Nudger(self.plant, rules, trial, acted_on).ended(start):
                 scores = trial.scores(nudge.values)
                 return Repair(findings(undone, nudge.values), nudge.values, scores, nudged=nudge.sensors - acted_on)
         return Repair([remedy.finding for remedy in dict.fromkeys(minded + undone)], reason=self._reason(rules, values))
+
+    def _is_wandering(self, remedy: Remedy, alarm: slice) -> bool:
+        """Whether it is slight, and far outlasts the alarm. Undoing hours of that would spoil a sound log."""
+        finding = remedy.finding
+        size = np.abs(remedy.errors[:, finding.sensor]).max() / self.plant.normal.scale[finding.sensor]
+        is_long = spans.length(remedy.bulk) > spans.length(alarm) + MOST_OVERHANG
+        return is_long and size < SLIGHT and finding.kind != STUCK
+
+    def _refilled(self, stretch: Stretch, misreadings: list[Remedy]) -> np.ndarray:
+        """The stretch, with the gaps around wrong readings filled again from the right ones."""
+        beside, order = np.zeros(len(stretch.values), dtype=bool), self.plant.dynamics.order
+        for remedy in misreadings:
+            beside[spans.widened(remedy.reach, order, order, len(beside))] = True
+            remedy.errors[stretch.missing] = 0  # A reading that is missing has no error to undo.
+        gaps = stretch.missing & beside[:, None]
+        if not gaps.any():
+            return stretch.values
+        mended = np.where(gaps, np.nan, _undone(stretch.values, misreadings)[0])
+        return np.where(gaps, filled(self.plant.dynamics, mended, stretch.ticks), stretch.values)
 
     def _stuck(self, readings: np.ndarray) -> list[tuple[int, slice]]:
         """The runs of one value that are far longer than any in training."""
@@ -141,23 +166,25 @@ class Mender:
         is_constant = self.plant.normal.low == self.plant.normal.high
         return [(j, slice(t + 1 - lengths[t, j], t + 1)) for t, j in np.argwhere(ends & ~is_constant).tolist()]
 
-    def _lifts(self, stretch: Stretch, values: np.ndarray, remedies: list[Remedy]) -> np.ndarray:
-        """How far each fault alone lifts the alarm's scores, from where they are with every fault undone."""
+    def _lifts(self, stretch: Stretch, values: np.ndarray, remedies: list[Remedy]) -> tuple[np.ndarray, np.ndarray]:
+        """How far each fault lifts the alarm's scores once the others are undone, and whether the detector minds it."""
         rules, watch = Rules(self.plant, self.plant.laws, self.grid, stretch, unlimited=True), self.watch
-        clean = rules.apply(*_undone(values, remedies), keep_pushes=True)[0]
-        in_alarm, lifts = spans.mask(stretch.alarm, len(stretch.scores)), np.zeros(len(remedies))
+        origin, wanted = _undone(values, remedies)
+        clean = rules.apply(origin, wanted, keep_pushes=True)[0]
+        in_alarm = spans.mask(stretch.alarm, len(stretch.scores))
+        lifts, is_minded = np.zeros(len(remedies)), np.zeros(len(remedies), dtype=bool)
         for i, remedy in enumerate(remedies):
-            size = np.square(remedy.errors / self.plant.normal.scale).sum(axis=1)
-            windows = np.flatnonzero(watch.touching(size > 0) & in_alarm)
+            windows = np.flatnonzero(watch.touching(np.count_nonzero(remedy.errors, axis=1) > 0) & in_alarm)
             if len(windows):
                 # The worst window of each part of the fault, since some detectors see only a fault's edges.
                 parts = np.array_split(windows, min(PROBES, len(windows)))
                 probes = np.array([part[stretch.scores[part].argmax()] for part in parts])
-                others = [other for other in remedies if other is not remedy]
-                spoilt = rules.apply(*_undone(values, others), keep_pushes=True)[0]
-                rises = watch.slide(spoilt, stretch.ticks, probes) - watch.slide(clean, stretch.ticks, probes)
-                lifts[i] = rises.max() / watch.depth
-        return lifts
+                left_in = origin + remedy.errors * remedy.is_misreading, wanted + remedy.errors
+                scores = watch.slide(rules.apply(*left_in, keep_pushes=True)[0], stretch.ticks, probes)
+                rises = (scores - watch.slide(clean, stretch.ticks, probes)) / watch.depth
+                least = MINDED_IF_USUAL if remedy.finding.is_usual else MINDED
+                lifts[i], is_minded[i] = rises.max(), np.any((rises >= least) & (scores > watch.threshold))
+        return lifts, is_minded
 
     def _allowed(self, remedies: list[Remedy]) -> list[Remedy]:
         """The remedies for sensors that may change, on no more sensors than `max_changes`."""
@@ -174,6 +201,18 @@ class Mender:
         if broken := rules.broken_constraint(values, (values != rules.values).any(axis=1)):
             reason += f"; undoing the faults breaks {broken}"
         return reason
+
+
+def _as_changed(finding: Finding, is_changed: np.ndarray) -> Finding | None:
+    """The finding from the first to the last reading that undoing it changed; None if there is none."""
+    runs = spans.runs(is_changed[finding.span, finding.sensor])
+    if runs and finding.kind != STUCK:
+        return replace(finding, span=spans.shifted(spans.hull(*runs), finding.span.start))
+    return finding if runs else None
+
+
+def _is_clear_during(finding: Finding, alarm: slice) -> bool:
+    return not finding.is_usual and spans.overlap(finding.span, alarm)
 
 
 def _undone(values: np.ndarray, remedies: list[Remedy]) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from iarc_plugin.timeseries.incidents.trial import Trial
 ROUNDS = 4  # A round that leaves an alarm, as at its own seams, is followed by a wider one.
 PROBES = 4  # The worst windows, on which the sensors are ranked.
 NEIGHBOURS = 2
+MOST_CELLS, CANDIDATES = 12, 96  # The cells that are moved one by one, and those among which each is chosen.
 SHARES = (0.1, 0.25, 0.5)  # Of the way to a stand-in, for an alarm that a slight change ends.
 
 
@@ -49,8 +50,10 @@ class Nudger:
         return None
 
     def _calmed(self, state: Nudge, span: slice) -> Nudge:
-        """The first stand-in that ends the alarm over this span; or else the one that comes nearest."""
+        """A few cells, or else the first stand-in, that end the alarm over this span; or else what comes nearest."""
         concerned = self.watch.touching(spans.mask(span, len(state.values)))
+        if slight := self._cell_by_cell(state, concerned):
+            return slight
         attempts = []
         for stand_in in self._stand_ins(state.values, span):
             wanted = state.values.copy()
@@ -62,20 +65,60 @@ class Nudger:
             attempts.append(attempt)
         return min([state, *attempts], key=lambda attempt: attempt.excess.sum())
 
+    def _cell_by_cell(self, state: Nudge, concerned: np.ndarray) -> Nudge | None:
+        """Move one cell of the worst window at a time. This ends most false alarms with the least harm."""
+        for cells_left in range(MOST_CELLS, 0, -1):
+            wanted = self._best_cell_moved(state, int((state.excess * concerned).argmax()))
+            attempt = self._attempt(state, wanted, wanted != state.values)
+            before, after = (nudge.excess[concerned].sum() for nudge in (state, attempt or state))
+            if not attempt or (before - after) * cells_left < before:  # At this rate, the cells would not be enough.
+                break
+            if not attempt.excess[concerned].any():
+                return self._least_share(state, attempt, wanted, wanted != state.values, concerned)
+            state = attempt
+        return None
+
+    def _best_cell_moved(self, state: Nudge, window: int) -> np.ndarray:
+        """Of the window's least likely cells, give the one that lowers its score most its likeliest value."""
+        values, ticks, rows = state.values, self.trial.stretch.ticks, self.watch.steps_of(slice(window, window + 1))
+        evidence, inside = self._evidence(values, rows)
+        errors, surprises = (part[evidence.places][inside] for part in evidence.lone_errors())
+        may_move = (self.rules.low < self.rules.high)[rows] & self._may_change(state)
+        cells = np.argsort(-surprises * may_move, axis=None, kind="stable")[: min(CANDIDATES, max(may_move.sum(), 1))]
+        steps, sensors = np.unravel_index(cells, errors.shape)
+        copies = np.tile(values[rows], (len(cells), 1, 1))
+        copies[np.arange(len(cells)), steps, sensors] -= errors[steps, sensors] * self.plant.dynamics.scale[sensors]
+        scores = self.watch.scores(copies, np.tile(ticks[rows], (len(cells), 1)))
+        reliefs = self.trial.limits[window] + state.excess[window] - scores
+        # A sensor that has changed already comes first, if it is enough.
+        is_enough = (reliefs >= state.excess[window]) & np.isin(sensors, list(state.sensors))
+        wanted = values.copy()
+        wanted[rows] = copies[np.lexsort([reliefs / self.plant.limits.costs[sensors], is_enough])[-1]]
+        return wanted
+
+    def _may_change(self, state: Nudge) -> np.ndarray:
+        """Which sensors may change, given those that have."""
+        has_changed = np.isin(np.arange(len(self.plant.features)), list(state.sensors))
+        return has_changed | (len(state.sensors) < self.plant.limits.max_changes)
+
+    def _evidence(self, values: np.ndarray, span: slice) -> tuple[Evidence, slice]:
+        """The evidence on a span and the steps around it, and the span's rows among those."""
+        dynamics = self.plant.dynamics
+        around = spans.widened(span, dynamics.order, dynamics.order, len(values))
+        return Evidence(dynamics, values[around], self.trial.stretch.ticks[around]), spans.shifted(span, -around.start)
+
     def _stand_ins(self, values: np.ndarray, span: slice) -> Iterator[np.ndarray]:
         """Ordinary values for the span, from the most like the readings to the least."""
-        dynamics, ticks = self.plant.dynamics, self.trial.stretch.ticks
-        around = spans.widened(span, dynamics.order, dynamics.order, len(values))
-        inside = spans.shifted(span, -around.start)
+        dynamics = self.plant.dynamics
         # What each sensor should have read, given the others.
-        evidence = Evidence(dynamics, values[around], ticks[around])
+        evidence, inside = self._evidence(values, span)
         cells = spans.mask(evidence.on_grid(inside), evidence.steps)
         errors = [evidence.likeliest_errors(evidence.route(j), cells)[0] for j in range(values.shape[1])]
         yield values[span] - np.transpose(errors)[evidence.places][inside] * dynamics.scale
         # A smooth return to the usual level.
-        settled = values[around].copy()
-        settled[inside] = dynamics.centre
-        evidence = Evidence(dynamics, settled, ticks[around])
+        settled = values.copy()
+        settled[span] = dynamics.centre
+        evidence, _ = self._evidence(settled, span)
         for j in range(values.shape[1]):
             evidence.undo(evidence.route(j), evidence.likeliest_errors(evidence.route(j), cells)[0])
         yield evidence.readings[evidence.places][inside]
@@ -134,11 +177,15 @@ class Nudger:
         choices = (distances >= furthest_first[count - 1] for count in _counts(len(furthest_first)))
         for chosen in choices:
             if (whole := self._attempt(state, wanted, chosen)) and not whole.excess[concerned].any():
-                parts = (
-                    self._attempt(state, state.values + share * (wanted - state.values), chosen) for share in SHARES
-                )
-                return next((part for part in parts if part and not part.excess[concerned].any()), whole)
+                return self._least_share(state, whole, wanted, chosen, concerned)
         return enough
+
+    def _least_share(
+        self, state: Nudge, whole: Nudge, wanted: np.ndarray, chosen: np.ndarray, concerned: np.ndarray
+    ) -> Nudge:
+        """Move the `chosen` cells only a part of the way, if that does as well as the `whole`."""
+        parts = (self._attempt(state, state.values + share * (wanted - state.values), chosen) for share in SHARES)
+        return next((part for part in parts if part and not part.excess[concerned].any()), whole)
 
     def _attempt(self, state: Nudge, wanted: np.ndarray, chosen: np.ndarray) -> Nudge | None:
         values, is_lawful = self.rules.apply(state.values, np.where(chosen, wanted, state.values))

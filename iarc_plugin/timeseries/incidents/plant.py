@@ -18,8 +18,8 @@ from iarc_plugin.tables import Constraints, Limits, Normal, Table
 from iarc_plugin.timeseries.incidents import clock
 from iarc_plugin.timeseries.incidents.autoregression import Knowledge, fit_dynamics
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
-from iarc_plugin.timeseries.incidents.evidence import bridged
 from iarc_plugin.timeseries.incidents.gaps import filled
+from iarc_plugin.timeseries.inputs import bridged
 from iarc_plugin.timeseries.panel import Panel
 
 MOST_SENSORS = 500
@@ -87,7 +87,7 @@ class Plant:
             dynamics,
             still,
             gaps,
-            _usual_gain(dynamics, train),
+            _usual_gain(dynamics, train, ticks),
         )
 
     def under(self, constraints: list[Constraints | None]) -> Plant:
@@ -177,8 +177,8 @@ def _dynamics(
     return fit_dynamics(grids, centre, normal.scale, order, knowledge)
 
 
-def _usual_gain(dynamics: Dynamics, train: list[np.ndarray]) -> np.ndarray:
+def _usual_gain(dynamics: Dynamics, train: list[np.ndarray], ticks: list[np.ndarray]) -> np.ndarray:
     """A jump and the jump back each gain half the square of their residual."""
-    history = np.concatenate([np.minimum(np.arange(len(values)), dynamics.order) for values in train])[:MOST_STEPS]
+    history = np.concatenate([clock.unbroken(steps[None])[0] for steps in ticks])[:MOST_STEPS].clip(max=dynamics.order)
     residuals = dynamics.residuals(np.concatenate(train)[:MOST_STEPS], dynamics.whitener(history))
     return JUMP_HEADROOM * np.quantile(residuals**2, USUAL_SHARE, axis=0)

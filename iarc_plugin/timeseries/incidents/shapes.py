@@ -16,6 +16,7 @@ from scipy.linalg.lapack import dpbtrf, dtbtrs
 from iarc_plugin.timeseries.incidents.evidence import Route
 
 LEVEL, LINE, FREE = range(3)  # The error is constant, changes at a steady rate, or is anything at each step.
+FAULT_COST = 20.0  # In nats. Among the millions of places and shapes in a stretch, noise alone gains about 15.
 NUMBER_COST = 3.0  # The nats that each fitted number must gain. Noise alone gains 0.5.
 CLIMBS = 3
 
@@ -74,4 +75,7 @@ def _gains(pull: np.ndarray, behind: np.ndarray) -> np.ndarray:
     # The Cholesky factor of the first steps is the first part of the whole factor.
     whitened = dtbtrs(dpbtrf(links[::-1])[0], pull[:, None], trans="T")[0][:, 0]
     gains[FREE] = (whitened**2 / 2 - NUMBER_COST).cumsum()
+    # Free errors end at a lull that costs more than a new fault would, or they would swallow each later burst.
+    has_lulled = np.maximum.accumulate(gains[FREE]) - gains[FREE] > FAULT_COST
+    gains[FREE, np.logical_or.accumulate(has_lulled)] = -np.inf
     return gains

@@ -22,3 +22,11 @@ class Stretch:
     past: int = 0  # how many steps at the start show recent normal operation
     has_more: bool = False  # whether the log goes on
     is_window: bool = False
+
+    def is_preceded_by(self, span: slice) -> bool:
+        """Whether the span begins too early to be judged here, although the log has earlier steps."""
+        return self.movable.start > 0 and span.start < max(self.past, self.movable.start)
+
+    def is_outlasted_by(self, span: slice) -> bool:
+        """Whether the span runs into the steps that only a later stretch may change."""
+        return self.has_more and span.stop > self.movable.stop

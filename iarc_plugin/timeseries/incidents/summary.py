@@ -40,9 +40,10 @@ class Summary:
         index, blames = pd.RangeIndex(len(incidents), name="incident"), np.zeros((len(incidents), len(features)))
         for number, incident in enumerate(incidents):
             blames[number], findings = blame(incident.reach, incident.findings, self.departures)
-            incidents[number] = replace(
-                incident, findings=findings[:1] + [f for f in findings[1:] if not f.is_correction]
-            )
+            # Beside the cause, a jump such as a sensor makes anyway is no second fault.
+            usual = [finding for finding in findings[1:] if finding.is_usual]
+            nudged = incident.nudged + [(finding.sensor, finding.span) for finding in usual]
+            incidents[number] = replace(incident, findings=[f for f in findings if f not in usual], nudged=nudged)
         lines = [self._line(incident, shares) for incident, shares in zip(incidents, blames, strict=True)]
         table = pd.DataFrame(lines, index, COLUMNS).astype({"start": int, "end": int, "severity": float})
         table["cause"] = pd.Series([line["cause"] for line in lines], index, dtype=object)

@@ -50,11 +50,7 @@ class Sweep:
         return spans.shifted(spans.runs(flagged[first : first + LONGEST_ALARM], self.watch.window - 1)[0], done + first)
 
     def _repaired(self, alarm: slice) -> Incident:
-        for room in ROOM:
-            start, stretch = self._cut(alarm, room)
-            suspects = self.mender.suspects(stretch)
-            if not _is_cramped(stretch, suspects):
-                break
+        start, stretch, suspects = self._examined(alarm)
         repair = self.mender.repair(stretch, suspects)
         findings = [finding.shifted(start) for finding in repair.findings]
         steps, changed = self.watch.steps_of(alarm), []
@@ -64,11 +60,28 @@ class Sweep:
             self.expected_scores[start : start + len(repair.scores)] = repair.scores
         return Incident(steps, findings, changed, [(sensor, steps) for sensor in repair.nudged], [repair.reason])
 
-    def _cut(self, alarm: slice, room: int) -> tuple[int, Stretch]:
-        """The stretch around an alarm, and its first step."""
+    def _examined(self, alarm: slice) -> tuple[int, Stretch, Suspects]:
+        """The stretch that holds the alarm's faults, with its first step and its suspects."""
+        before = after = ROOM[0]
+        for more in ROOM[1:]:
+            start, stretch = self._cut(alarm, before, after)
+            suspects = self.mender.suspects(stretch)
+            minded = suspects.remedies[: suspects.minded]
+            began_earlier = any(stretch.is_preceded_by(remedy.finding.span) for remedy in minded)
+            # Where the detector is still in alarm, the next stretch takes over.
+            is_quiet_later = stretch.scores[-1] <= self.watch.threshold
+            ends_later = is_quiet_later and any(stretch.is_outlasted_by(remedy.bulk) for remedy in minded)
+            if not (began_earlier or ends_later):
+                return start, stretch, suspects
+            before, after = more if began_earlier else before, more if ends_later else after
+        start, stretch = self._cut(alarm, before, after)
+        return start, stretch, self.mender.suspects(stretch)
+
+    def _cut(self, alarm: slice, before: int, after: int) -> tuple[int, Stretch]:
+        """The stretch with so much room on either side of an alarm, and its first step."""
         total, rim = len(self.expected), self.watch.window - 1
         steps = self.watch.steps_of(alarm)
-        rows = spans.widened(steps, room + max(RECENT, rim), room + rim, total)
+        rows = spans.widened(steps, before + max(RECENT, rim), after + rim, total)
         count, has_more = spans.length(rows), rows.stop < total
         return rows.start, Stretch(
             values=self.expected[rows].copy(),
@@ -83,12 +96,3 @@ class Sweep:
 
     def _bar(self, title: str) -> tqdm:
         return tqdm(desc=title, total=len(self.scores), unit="window", delay=2, leave=False, disable=not self.progress)
-
-
-def _is_cramped(stretch: Stretch, suspects: Suspects) -> bool:
-    """Whether a fault reaches an end of the stretch, beyond which the log has more to show."""
-    first = max(stretch.past, stretch.movable.start) if stretch.movable.start else 0
-    return any(
-        remedy.finding.span.start < first or (stretch.has_more and remedy.finding.span.stop > stretch.movable.stop)
-        for remedy in suspects.remedies[: suspects.minded]
-    )

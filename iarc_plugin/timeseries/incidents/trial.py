@@ -13,15 +13,15 @@ class Trial:
     """The highest score allowed for each window of a stretch.
 
     The alarm's windows must come inside the threshold by `margin`, and the quiet ones must stay quiet. Other alarms
-    have their own turn, and so has the seam at which a fault outlasts the stretch.
+    have their own turn, and so has the seam at the end, if a fault `goes_on` beyond the stretch.
     """
 
-    def __init__(self, watch: Watch, stretch: Stretch, margin: float) -> None:
+    def __init__(self, watch: Watch, stretch: Stretch, margin: float, goes_on: bool) -> None:
         self.watch, self.stretch = watch, stretch
         self._values, self._scores = stretch.values, stretch.scores
         flagged = stretch.scores > watch.threshold
         self.limits = np.where(flagged, np.inf, np.maximum(stretch.scores, watch.aim(0)))
-        if stretch.has_more:
+        if goes_on:
             self.limits[stretch.movable.stop - watch.window + 1 :] = np.inf
         self.limits[flagged & spans.mask(stretch.alarm, len(flagged))] = watch.aim(margin)
 

@@ -10,6 +10,7 @@ import numpy as np
 from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED
 from iarc_plugin.status import ALREADY_NORMAL, FOUND, NOT_FOUND, status_table
 from iarc_plugin.timeseries.incidents import clock
+from iarc_plugin.timeseries.incidents.blame import window_blame
 from iarc_plugin.timeseries.incidents.mending import Mender, Repair
 from iarc_plugin.timeseries.incidents.plant import Plant
 from iarc_plugin.timeseries.incidents.stretch import Stretch
@@ -27,6 +28,7 @@ class _Outcome(NamedTuple):
     repaired: np.ndarray
     kinds: np.ndarray
     saliency: np.ndarray
+    blame: np.ndarray
 
 
 def repair_windows(
@@ -36,36 +38,37 @@ def repair_windows(
     outcomes = [
         _outcome(panel.values[i], clock.ticks(panel.times[i]), mender_for(len(panel.values[i]))) for i in positions
     ]
-    status, reasons, scores, repaired_scores, repaired, kinds, saliency = map(list, zip(*outcomes, strict=True))
+    status, reasons, scores, repaired_scores, repaired, kinds, saliency, blame = map(list, zip(*outcomes, strict=True))
     table = status_table(panel.labels, status, reasons, score=scores, repaired_score=repaired_scores)
-    oddness = np.array(
-        [np.nan_to_num(np.abs(plant.dynamics.standardised(window))).max(axis=0) for window in panel.values]
-    )
-    oddness[table["status"] != FOUND] = 0
     repaired = [window.astype(panel.dtype) for window in repaired]
-    return RepairResult(method, stacked(saliency), table, panel, stacked(repaired), stacked(kinds), plant.laws, oddness)
+    cells = stacked(repaired), stacked(kinds)
+    return RepairResult(method, stacked(saliency), table, panel, *cells, plant.laws, np.array(blame))
 
 
 def _outcome(readings: np.ndarray, ticks: np.ndarray, mender: Mender) -> _Outcome:
     watch, missing = mender.watch, np.isnan(readings)
     unchanged, nothing = np.full(readings.shape, UNCHANGED), np.full(readings.shape, np.nan)
     if missing.all():
-        return _Outcome(NOT_FOUND, "the window is empty", np.nan, np.nan, nothing, unchanged, nothing)
+        return _Outcome(NOT_FOUND, "the window is empty", np.nan, np.nan, nothing, unchanged, nothing, nothing[0])
     values = mender.without_gaps(readings, ticks)
     scores = watch.scores(values[None], ticks[None])
     if scores[0] <= watch.threshold:
         reason = "the detector accepts it once its gaps are filled" * bool(missing.any())
-        return _Outcome(ALREADY_NORMAL, reason, scores[0], scores[0], readings, unchanged, np.zeros(readings.shape))
+        zeros = np.zeros(readings.shape)
+        return _Outcome(ALREADY_NORMAL, reason, scores[0], scores[0], readings, unchanged, zeros, zeros[0])
     stretch = Stretch(values, missing, ticks, scores, slice(0, 1), slice(0, len(values)), is_window=True)
     repair = mender.repair(stretch, mender.suspects(stretch))
     if repair.values is None or (after := watch.scores(repair.values[None], ticks[None])[0]) > watch.threshold:
         reason = repair.reason or "the detector rejected the repair when asked again"
-        return _Outcome(NOT_FOUND, reason, scores[0], np.nan, nothing, unchanged, nothing)
+        return _Outcome(NOT_FOUND, reason, scores[0], np.nan, nothing, unchanged, nothing, nothing[0])
     kinds = _kinds(repair, readings, mender.plant) * (repair.values != readings)
-    sizes = (
-        np.abs(repair.values - values) / mender.plant.normal.scale * np.where(kinds == CONSEQUENCE, FOLLOWER_BLAME, 1)
+    changes, normal = (
+        np.abs(repair.values - values) * np.where(kinds == CONSEQUENCE, FOLLOWER_BLAME, 1),
+        mender.plant.normal,
     )
-    return _Outcome(FOUND, repair.reason, scores[0], after, repair.values, kinds, sizes / (sizes.max() or 1))
+    blame = window_blame(values, changes, (np.isin(kinds, [ACTION, REPAIR]) & ~missing).any(axis=0), normal)
+    sizes = changes / normal.scale
+    return _Outcome(FOUND, repair.reason, scores[0], after, repair.values, kinds, sizes / (sizes.max() or 1), blame)
 
 
 def _kinds(repair: Repair, readings: np.ndarray, plant: Plant) -> np.ndarray:
