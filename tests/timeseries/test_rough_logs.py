@@ -127,3 +127,41 @@ def test_followers_are_not_at_fault_for_an_outage_in_the_midst_of_a_spreading_fa
     train, log = plant.log(4000, 1), plant.log(700, 2, [Fault("spreading shift", 4, 300, 380, 8)])
     found = fitted(train, fit_detector("PCA", train, WINDOW)).incidents(log.drop(log.index[340:360]), WINDOW)
     assert sensors(found) == ["s4"]
+
+
+def timed(steps, *names):
+    return noise(steps, *names).set_axis(pd.date_range("2024-03-01 20:00", periods=steps, freq="5min"))
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_timestamps_as_text_show_the_lost_rows_too(spelling):
+    log = timed(3000, "valve", "flow")
+    log["flow"] = (0.1 * log["flow"] + log["valve"].shift(4, fill_value=0)).round(2)
+    log.iloc[2500:2540, 0] += 9
+    train, log = log[:2000], log[2000:].drop(log.index[2100::150])
+    as_times = fitted(train).incidents(log)
+    as_text = fitted(train).incidents(log.set_axis(log.index.strftime(spelling)))
+    assert sensors(as_text) == ["valve"] and as_text.steps.equals(as_times.steps)
+    assert as_text.table["start"].item() == as_times.table["start"].item().strftime(spelling)
+
+
+def test_a_stuck_reading_starts_before_a_missing_one():
+    log = noise(2500, "a", "b")
+    log.loc[2200:2279, "a"] = 0.7
+    log.loc[2204, "a"] = np.nan
+    assert fitted(log[:2000]).incidents(log[2000:]).faults.query("kind == 'stuck'")["start"].tolist() == [2200]
+
+
+def test_a_blip_beside_a_dead_sensor_is_no_cause():
+    log = noise(3000, "a", "b")
+    log.loc[2000:, "a"], log.loc[2600, "b"] = np.nan, 7.0
+    detector = Detector(score=lambda windows: np.abs(windows).max(axis=(1, 2)), threshold=10)
+    assert fitted(log[:2000], detector).incidents(log[2000:], WINDOW).table["cause"].tolist() == ["a"]
+
+
+def test_a_blip_during_a_long_drift_does_not_part_it():
+    log = noise(3000, "a", "b")
+    log.loc[2300:2599, "a"] += np.linspace(0, 150, 300).round(2)
+    log.loc[2500, "b"] = 7.0
+    detector = Detector(score=lambda windows: np.abs(windows[..., 0].mean(axis=1)), threshold=1.5)
+    assert fitted(log[:2000], detector).incidents(log[2000:], WINDOW).table["cause"].tolist() == ["a"]

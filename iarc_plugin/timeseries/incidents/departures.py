@@ -15,6 +15,7 @@ from iarc_plugin.timeseries.incidents.stretch import RECENT
 
 LEAST_SPREAD = 0.04  # This share of its range adds to a sensor's spread, or one at rest would be blamed for a twitch.
 LEAST_RISE = 0.1  # In severity, from one window to the next.
+RISE_HEADROOM = 3.0  # times the usual step of the score
 CLEAR = 5.0  # A departure of so many standard deviations is an event in itself.
 
 
@@ -69,12 +70,17 @@ class Departures:
         return np.where(self.readings[span] != self.expected[span], in_all, self._steps_up[span, None]).clip(min=0)
 
     def lifts_the_score(self, span: slice) -> np.ndarray:
-        """For each step, whether the window that ends with it scores clearly above the one before."""
-        return self._steps_up[span] > LEAST_RISE
+        """For each step, whether the window that ends with it scores clearly above the one before.
+
+        A drift lifts the score at every step, so the rise must also stand out from those that came just before it.
+        """
+        rows = spans.widened(span, self.window, 0, len(self.severities))
+        usual = pd.Series(self._steps_up[rows]).abs().shift().rolling(self.window, min_periods=1).median().fillna(0)
+        return self._steps_up[span] > LEAST_RISE + RISE_HEADROOM * usual.to_numpy()[span.start - rows.start :]
 
     @cached_property
     def _in_long_repair(self) -> np.ndarray:
-        is_repaired = (self.readings != self.expected).any(axis=1)
+        is_repaired = (np.abs(self.readings - self.expected) > 0).any(axis=1)  # Filling a gap is no repair.
         return is_repaired & (spans.run_lengths(is_repaired[:, None] * 1.0)[:, 0] > RECENT)
 
     @cached_property

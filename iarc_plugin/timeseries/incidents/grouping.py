@@ -117,8 +117,9 @@ def _new_troubles(incident: Incident, departures: Departures) -> Iterator[slice]
 
 
 def _older(incident: Incident, event: slice, window: int) -> list[Finding]:
-    """The faults that began over a window before the event, and had not long ended."""
-    return [f for f in incident.findings if f.span.start < event.start - window < f.span.stop + window]
+    """The faults that began over a window before the event, and had not long ended. A gap raises no alarm."""
+    faults = (finding for finding in incident.findings if finding.kind != GAP)
+    return [f for f in faults if f.span.start < event.start - window < f.span.stop + window]
 
 
 def _joined(findings: list[Finding], departures: Departures) -> list[Finding]:

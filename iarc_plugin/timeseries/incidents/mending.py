@@ -16,7 +16,7 @@ from iarc_plugin.timeseries.incidents.evidence import Evidence
 from iarc_plugin.timeseries.incidents.findings import STUCK, Finding, Remedy, remedy_for
 from iarc_plugin.timeseries.incidents.gaps import filled
 from iarc_plugin.timeseries.incidents.nudging import Nudger
-from iarc_plugin.timeseries.incidents.plant import Plant
+from iarc_plugin.timeseries.incidents.plant import Plant, steps_still
 from iarc_plugin.timeseries.incidents.rules import Rules
 from iarc_plugin.timeseries.incidents.stretch import Stretch
 from iarc_plugin.timeseries.incidents.trial import Trial
@@ -161,7 +161,7 @@ class Mender:
 
     def _stuck(self, readings: np.ndarray) -> list[tuple[int, slice]]:
         """The runs of one value that are far longer than any in training."""
-        lengths = spans.run_lengths(readings)
+        lengths = steps_still(readings)
         ends = (lengths > self.plant.longest_still) & (np.diff(lengths, axis=0, append=0) <= 0)
         is_constant = self.plant.normal.low == self.plant.normal.high
         return [(j, slice(t + 1 - lengths[t, j], t + 1)) for t, j in np.argwhere(ends & ~is_constant).tolist()]

@@ -24,6 +24,7 @@ from iarc_plugin.timeseries.panel import Panel
 
 MOST_SENSORS = 500
 MOST_COLUMNS = 3_000  # Sensors times lags. The regression's moments grow with the square of this.
+LOST_WHILE_STILL = 3  # A reading has kept its value if it is the same after so many missing steps.
 LEAST_STILL = 6  # A reading counts as stuck after this many steps at the least,
 STILL_HEADROOM = 2  # and after so many times its longest rest in training.
 
@@ -74,7 +75,7 @@ class Plant:
         dynamics = _dynamics(panel.values, ticks, normal, order, knowledge)
         train = [filled(dynamics, values, steps) for values, steps in zip(panel.values, ticks, strict=True)]
         laws = replace(laws, mechanisms=[kept for law in laws.mechanisms if (kept := _within_a_step(law, dynamics))])
-        still = np.maximum(STILL_HEADROOM * spans.run_lengths(rows).max(axis=0), LEAST_STILL)
+        still = np.maximum(STILL_HEADROOM * steps_still(rows).max(axis=0), LEAST_STILL)
         gaps = (spans.run_lengths(np.isnan(rows) * 1.0) * np.isnan(rows)).max(axis=0)
         return cls(
             panel.features,
@@ -182,3 +183,10 @@ def _usual_gain(dynamics: Dynamics, train: list[np.ndarray], ticks: list[np.ndar
     history = np.concatenate([clock.unbroken(steps[None])[0] for steps in ticks])[:MOST_STEPS].clip(max=dynamics.order)
     residuals = dynamics.residuals(np.concatenate(train)[:MOST_STEPS], dynamics.whitener(history))
     return JUMP_HEADROOM * np.quantile(residuals**2, USUAL_SHARE, axis=0)
+
+
+def steps_still(readings: np.ndarray) -> np.ndarray:
+    """For each cell of (step, sensor), how many steps the sensor has kept its value, across short gaps too."""
+    frame = pd.DataFrame(readings)
+    before, after = (fill(limit=LOST_WHILE_STILL).to_numpy() for fill in (frame.ffill, frame.bfill))
+    return spans.run_lengths(np.where(before == after, before, np.nan))
