@@ -15,7 +15,7 @@ from iarc_plugin.timeseries.incidents.stretch import RECENT
 
 LEAST_SPREAD = 0.04  # This share of its range adds to a sensor's spread, or one at rest would be blamed for a twitch.
 LEAST_RISE = 0.1  # In severity, from one window to the next.
-RISE_HEADROOM = 3.0  # times the usual step of the score
+RISE_HEADROOM = 1.5  # times the usual step of the score
 CLEAR = 5.0  # A departure of so many standard deviations is an event in itself.
 
 
