@@ -16,6 +16,7 @@ from iarc_plugin.timeseries.incidents.stretch import RECENT
 LEAST_SPREAD = 0.04  # This share of its range adds to a sensor's spread, or one at rest would be blamed for a twitch.
 LEAST_RISE = 0.1  # In severity, from one window to the next.
 RISE_HEADROOM = 1.5  # times the usual step of the score
+UNREPAIRED_HEADROOM = 4.0  # the same, where nothing but that step speaks against a reading
 CLEAR = 5.0  # A departure of so many standard deviations is an event in itself.
 
 
@@ -50,7 +51,8 @@ class Departures:
         long repair it also minds the readings that clearly stray at a step that lifts its score.
         """
         distances = self.over(span)
-        sets_off = (self.lifts_the_score(span) & self._in_long_repair[span])[:, None] & (distances >= CLEAR)
+        is_lifted = self.lifts_the_score(span, UNREPAIRED_HEADROOM) & self._in_long_repair[span]
+        sets_off = is_lifted[:, None] & (distances >= CLEAR)
         return distances * (sets_off | (self.readings[span] != self.expected[span]))
 
     def errors(self, span: slice, sensor: int) -> np.ndarray:
@@ -69,14 +71,14 @@ class Departures:
         in_all = (worst - severities.shift(fill_value=0)).to_numpy()[spans.shifted(span, -rows.start), None]
         return np.where(self.readings[span] != self.expected[span], in_all, self._steps_up[span, None]).clip(min=0)
 
-    def lifts_the_score(self, span: slice) -> np.ndarray:
+    def lifts_the_score(self, span: slice, headroom: float = RISE_HEADROOM) -> np.ndarray:
         """For each step, whether the window that ends with it scores clearly above the one before.
 
         A drift lifts the score at every step, so the rise must also stand out from those that came just before it.
         """
         rows = spans.widened(span, self.window, 0, len(self.severities))
         usual = pd.Series(self._steps_up[rows]).abs().shift().rolling(self.window, min_periods=1).median().fillna(0)
-        return self._steps_up[span] > LEAST_RISE + RISE_HEADROOM * usual.to_numpy()[span.start - rows.start :]
+        return self._steps_up[span] > LEAST_RISE + headroom * usual.to_numpy()[span.start - rows.start :]
 
     @cached_property
     def _in_long_repair(self) -> np.ndarray:
