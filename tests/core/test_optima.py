@@ -1,5 +1,7 @@
 """The search against optima that are known in closed form, so that a worse search fails a test."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,13 +51,12 @@ def test_answers_are_nearly_as_near_as_can_be(region):
 
 
 @pytest.mark.parametrize("operator", OPERATORS)
-def test_the_limits_notice_the_loss_of_any_operator(operator, monkeypatch):
+def test_the_limits_notice_the_loss_of_any_operator(operator):
     """Its children go to the other operators, so this also fails for an operator that they can stand in for."""
     others = [other for other in OPERATORS if other is not operator]
-    for other in others:
-        monkeypatch.setitem(OPERATORS, other, OPERATORS[other] + OPERATORS[operator] // len(others))
-    monkeypatch.delitem(OPERATORS, operator)
-    assert any(region() > most for region, most in MOST_EXCESS.items())
+    more = {other: OPERATORS[other] + OPERATORS[operator] // len(others) for other in others}
+    with patch.dict(OPERATORS, more, clear=True):  # This puts their order back too, on which the random draws depend.
+        assert any(region() > most for region, most in MOST_EXCESS.items())
 
 
 def test_the_limits_notice_the_loss_of_the_polish(monkeypatch):
