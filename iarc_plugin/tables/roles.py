@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -45,8 +46,9 @@ def column_of(name: Hashable, cells: pd.Series, categorical: bool, ignored: bool
     if not categorical and not isinstance(dtype, pd.CategoricalDtype):
         content = types.infer_dtype(present)
         if content in NUMBERS:
-            decimals = _decimals(present.to_numpy(dtype=np.float32 if is_single(dtype) else float))
-            return Column(name, "integer" if decimals == 0 else "numeric", dtype, decimals)
+            numbers = present.to_numpy(dtype=np.float32 if is_single(dtype) else float)
+            role: Literal["integer", "numeric"] = "integer" if (numbers == numbers.round()).all() else "numeric"
+            return Column(name, role, dtype, _decimals(numbers))
         if content == "string" or content.startswith("mixed"):
             _refuse_amounts_as_text(name, present)
         names_rows = content in ("string", "time") and (are_ids(present) or _are_dates(present))

@@ -128,3 +128,12 @@ def test_classifiers_and_regressors():
     scores = Judge(LinearRegression().fit(train, train["x"]), train, target=(6.5, None)).score(rows, answers)
     assert scores["flagged"].tolist() == [True, False]
     assert figures(scores)["distance"] == pytest.approx(1)
+
+
+def test_a_column_with_a_few_halves_need_not_be_whole():
+    train = pd.DataFrame({"sulphur": np.r_[np.arange(10.0, 210), 23.5], "acid": np.arange(201.0)})
+    judge = Judge(Detector(lambda rows: rows["acid"], 150), train, CausalModel([]))
+    scores = judge.score(
+        pd.DataFrame({"sulphur": [23.5], "acid": 199.0}), pd.DataFrame({"sulphur": [23.5], "acid": 20.0})
+    )
+    assert scores["usable"].item() == 1
