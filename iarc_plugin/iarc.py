@@ -70,6 +70,9 @@ class IARC(Explainer):
         read = self.scorer_.used_features
         kept = [law for law in self.laws_.mechanisms if read[law.effect] or not (law.learned and law.loose)]
         self._likely_laws = replace(self.laws_, mechanisms=kept)
+        # But where a column cannot pass another, as a width cannot pass a length, holding one would hold both.
+        ordered = [j for ordering in self.laws_.orderings if read[ordering.features].any() for j in ordering.features]
+        self._is_ordered = np.isin(np.arange(len(read)), ordered)
 
     def rows_at_once(self, query: Query) -> int:
         """As many rows as fit in the search's working memory, since they all evolve in lock-step."""
@@ -87,7 +90,7 @@ class IARC(Explainer):
         """Restore the cells at fault, and take the rows that this does not settle safely inside."""
         rows, examiner = query.rows, self._examiner()
         # Counters stay, and so do columns that the model does not read and that no law ties to what it reads.
-        held = ~suspects(query, examiner) | examiner.model.profile.run_on(rows.values)
+        held = ~(suspects(query, examiner) | self._is_ordered) | examiner.model.profile.run_on(rows.values)
         held |= idle_ids(self.scorer_, self.normal_, self.laws_, query.limits) & ~query.read_by_model
         origin, waiting = rows.values, np.arange(len(query))
         caveats: dict[int, str] = {}

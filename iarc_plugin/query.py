@@ -19,9 +19,11 @@ KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 
 # A model that is trained again moves its threshold, and the further the fewer rows it has. An answer mostly survives
 # that if it lies this share of the way from the threshold to the median accepted row, and a further `SAMPLING_DEPTH`
-# over the root of the number of such rows. A classifier's class must lead by some log odds on top.
-SAFE_DEPTH, SAMPLING_DEPTH, SAFE_LOG_ODDS, DEEPEST = 0.2, 3.0, 0.65, 0.8
-SURE_LOG_ODDS = 3.5  # That is always enough. A forest is quite sure of its median row, which is then endlessly deep.
+# over the root of the number of such rows.
+SAFE_DEPTH, SAMPLING_DEPTH, DEEPEST = 0.2, 3.0, 0.8
+# A classifier also fits the noise in its labels, so it needs so many times that, and some log odds on top.
+CLASS_DEPTH, SAFE_LOG_ODDS = 1.4, 0.5
+SURE_LOG_ODDS = 3.0  # That is always enough. A forest is quite sure of its median row, which is then endlessly deep.
 SAFE_SHARE = 0.95  # A regressor's goal stays where it is, so its answer need only be as far in as so many rows are.
 _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
 _TIE = 1e-14  # Many rows may share the very score that is a model's threshold, and those do pass.
@@ -58,7 +60,7 @@ class Aim:
             return float(-np.quantile(self._accepted_loss, SAFE_SHARE)) / self._depth
         inset = SAFE_DEPTH + SAMPLING_DEPTH / len(self._accepted_loss) ** 0.5
         if self.scorer.kind == "classifier":
-            inset = min(inset * self._depth + SAFE_LOG_ODDS, SURE_LOG_ODDS) / self._depth
+            inset = min(CLASS_DEPTH * inset * self._depth + SAFE_LOG_ODDS, SURE_LOG_ODDS) / self._depth
         return min(inset, DEEPEST)
 
     @cached_property

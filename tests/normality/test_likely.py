@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.ensemble import GradientBoostingClassifier, IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import OneClassSVM
 
-from iarc_plugin import IARC, CausalModel, Constraints, Detector, Target
+from iarc_plugin import IARC, CausalModel, Classifier, Constraints, Detector, Target
 from iarc_plugin.evaluation import refitted
 from tests.normality.tables import changed, loans, lof, parcels
 
@@ -125,3 +126,11 @@ def test_a_forest_need_not_be_unanimous():
     forest = RandomForestClassifier(100, random_state=0).fit(CLOUD, labels)
     answers = IARC(forest, NO_LAWS).fit(CLOUD).explain(CLOUD[~labels].head(20), target=True).counterfactuals
     assert 0.95 < np.median(forest.predict_proba(answers)[:, 1]) < 1
+
+
+def test_a_column_that_the_model_ignores_does_not_hold_back_one_that_is_tied_to_it():
+    train = parcels()[["length", "width", "depth"]]
+    explainer = IARC(Classifier(lambda rows: expit(rows.length - 24))).fit(train)
+    result = explainer.explain(train[train.length < 18].head(20), target=1)
+    answers = result.counterfactuals
+    assert (result.scores > 0.8).all() and np.allclose(answers.width, 0.9 * answers.length, rtol=0.15)
