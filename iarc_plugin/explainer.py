@@ -18,7 +18,7 @@ import pandas as pd
 from iarc_plugin.arguments import check_margin, check_random_state
 from iarc_plugin.causal import CausalModel, check_model, fit_laws
 from iarc_plugin.examination import ALARM_GAIN, Examination, LazyExaminer
-from iarc_plugin.identifiers import idle_ids
+from iarc_plugin.identifiers import idle_ids, unread_ids
 from iarc_plugin.jobs import Job
 from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
 from iarc_plugin.normality import Diagnosis, FaultCheck
@@ -117,10 +117,12 @@ class Explainer:
         laws_of = partial(fit_laws, causal_model, random_state=seed, fixed=limits.immutable)
         model = FaultCheck(table, laws_of, seed) if model is None else model
         scorer = Scorer(model, table)
+        if isinstance(model, FaultCheck):  # To find that out by trial would take longer than to fit it.
+            scorer.used_features = model.read
         normal = scorer.normal()
         self.seed_, self.table_, self.limits_, self.scorer_, self.normal_ = seed, table, limits, scorer, normal
         self.roles_ = table.roles
-        self.laws_ = model.laws if isinstance(model, FaultCheck) else laws_of(normal)
+        self.laws_ = model.laws if isinstance(model, FaultCheck) else laws_of(normal, ids=unread_ids(scorer, normal))
         self._examiner = LazyExaminer(scorer, normal, self.laws_, seed)
         usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]

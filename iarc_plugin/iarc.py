@@ -13,7 +13,7 @@ from iarc_plugin.explainer import Explainer
 from iarc_plugin.identifiers import idle_ids
 from iarc_plugin.normality import Diagnosis
 from iarc_plugin.query import Aim, Query
-from iarc_plugin.search import impossible, stage1, stage2
+from iarc_plugin.search import impossible, reasons, stage1, stage2
 from iarc_plugin.search.neighbours import Neighbours
 from iarc_plugin.search.settings import ATTEMPTS, LIKELY, Attempt
 from iarc_plugin.tables import Constraints
@@ -70,6 +70,7 @@ class IARC(Explainer):
         read = self.scorer_.used_features
         kept = [law for law in self.laws_.mechanisms if read[law.effect] or not (law.learned and law.loose)]
         self._likely_laws = replace(self.laws_, mechanisms=kept)
+        self._waived = Laws([law for law in self.laws_.mechanisms if law not in kept])
         # But where a column cannot pass another, as a width cannot pass a length, holding one would hold both.
         ordered = [j for ordering in self.laws_.orderings if read[ordering.features].any() for j in ordering.features]
         self._is_ordered = np.isin(np.arange(len(read)), ordered)
@@ -107,12 +108,14 @@ class IARC(Explainer):
                 waiting = unsettled
 
         is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
-        query = query.aimed(query.aim, examiner.model.profile.few_values)
+        query = query.aimed(query.aim, examiner.model.profile.occurring)
         self._propose_safe(query, origin, self._likely_laws, held, waiting[~is_adrift], submit)
         self._propose_safe(query, origin, stage1.without_patterns(self._likely_laws), held, waiting[is_adrift], submit)
         caveats |= dict.fromkeys(waiting[is_adrift].tolist(), "learned laws gave way, as the row breaks too many")
         self._propose_nearest(query, np.intersect1d(waiting, submit.waiting), submit, ATTEMPTS[1:])
-        submit(reasons={position: text for position, text in caveats.items() if position not in submit.waiting})
+        unusual = reasons.newly_unusual(submit.answers, rows.values, self._waived, self.table_)
+        caveats = {position: text for position, text in caveats.items() if position not in submit.waiting}
+        submit(reasons=unusual | submit.answers.reasons | caveats)
 
     def _propose_safe(
         self, query: Query, origin: np.ndarray, laws: Laws, held: np.ndarray, waiting: np.ndarray, submit: Submit

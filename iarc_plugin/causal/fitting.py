@@ -9,10 +9,12 @@ import networkx as nx
 import numpy as np
 
 from iarc_plugin.causal.categorical import CategoricalLaw
+from iarc_plugin.causal.clocks import ClockLaw
 from iarc_plugin.causal.discovery import discover
 from iarc_plugin.causal.doubts import doubts
 from iarc_plugin.causal.formulas import FormulaLaw, bind
 from iarc_plugin.causal.laws import Law, Laws, signs_of
+from iarc_plugin.causal.lookups import Lookup, fixed_by
 from iarc_plugin.causal.model import CausalModel
 from iarc_plugin.causal.numeric import ORDINARY_SHARE, NumericLaw
 from iarc_plugin.causal.regression import complete
@@ -54,17 +56,24 @@ def check_model(causal_model: Any, table: Table) -> CausalModel:
     )
 
 
-def fit_laws(causal_model: Any, normal: Normal, random_state: int = 0, fixed: np.ndarray | None = None) -> Laws:
+def fit_laws(
+    causal_model: Any,
+    normal: Normal,
+    random_state: int = 0,
+    fixed: np.ndarray | None = None,
+    ids: np.ndarray | None = None,
+) -> Laws:
     """Fit a mechanism for each effect. With no model, or one with `learn=True`, the laws are first learned.
 
-    `fixed` marks the features that may not change. Learning makes them causes rather than effects.
+    `fixed` marks the features that may not change. Learning makes them causes rather than effects. `ids` marks
+    those that name their rows. No law is learned on such categories, or a saved explainer would keep every name.
     """
     model = check_model(causal_model, normal.table)
     if not (model.learn or model.graph or model.orderings):
         return Laws(model=model)
     rows = np.asfortranarray(np.random.default_rng(random_state).permutation(normal.values))
     if model.learn:
-        model = discover(model, rows, normal, fixed)
+        model = discover(model, rows, normal, fixed, ids)
     stated = model.stated()
     as_stated = _fit_all(stated, rows, normal, {})
     unchanged = {name: law for name, law in as_stated.items() if model.graph.pred[name] == stated.graph.pred[name]}
@@ -96,6 +105,8 @@ def _fit_mechanism(
     effect: int, signs: dict[int, int], learned: bool, rows: np.ndarray, normal: Normal, share: float
 ) -> Law | None:
     table, discrete = normal.table, normal.table.discrete[effect]
+    if not any(signs.values()) and fixed_by(list(signs), rows, table)[effect]:
+        return NumericLaw.without_noise(effect, list(signs), learned, Lookup.fit(effect, list(signs), table), normal)
     if discrete:
         rows = _with_flagged_values(rows, effect, normal, is_cause=False)
     elif not learned:
@@ -104,7 +115,12 @@ def _fit_mechanism(
     rows = complete(rows, [effect, *signs])
     if len(rows) < LEAST_ROWS:
         return None
-    return (CategoricalLaw if discrete else NumericLaw).fit(effect, signs, learned, rows, normal, share)
+    if discrete:
+        return CategoricalLaw.fit(effect, signs, learned, rows, normal, share)
+    if normal.clocks.is_clock[[effect, *signs]].any():
+        in_minutes = NumericLaw.fit(effect, signs, learned, normal.clocks.unwound(rows), normal, share)
+        return ClockLaw(**vars(in_minutes), clocks=normal.clocks)
+    return NumericLaw.fit(effect, signs, learned, rows, normal, share)
 
 
 def _with_flagged_values(rows: np.ndarray, feature: int, normal: Normal, is_cause: bool) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from iarc_plugin.causal.clocks import ClockLaw
 from iarc_plugin.causal.laws import Law
 from iarc_plugin.tables import Normal
 
@@ -17,6 +18,8 @@ FINE_STEP = 1e-5  # The share of that range over which the first slope is taken.
 
 def cause_that_fits(law: Law, cause: int, values: np.ndarray, normal: Normal) -> np.ndarray:
     """The value of one cause under which the law predicts the effect that is there, by the secant method."""
+    if isinstance(law, ClockLaw):
+        return law.clocks.wound(cause_that_fits(law.in_minutes, cause, law.clocks.unwound(values), normal), cause)
     low, high = normal.table.low[cause], normal.table.high[cause]
     starts, moved = low + STARTS * (high - low), values.copy()
     trial = np.repeat(values[..., None, :], len(starts), axis=-2)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from iarc_plugin.causal.formulas import FAR, GROSS, WILD_SHARE
-from iarc_plugin.causal.regression import AdditiveModel, Fit, Relation, regress, regress_logarithms
+from iarc_plugin.causal.regression import Fit, Relation, regress, regress_logarithms
 from iarc_plugin.tables import Normal
 
 ORDINARY_SHARE = 0.99
@@ -63,7 +64,7 @@ class NumericLaw:
     effect: int
     causes: list[int]
     learned: bool
-    model: AdditiveModel
+    model: Callable[[np.ndarray], np.ndarray]
     spread: Spread
     reach: float  # the band, in spreads
     widest: float  # the band's limit, in the effect's units
@@ -85,8 +86,6 @@ class NumericLaw:
         relation = Relation(effect, signs, table.categorical, may_be_sharp or not all(signs.values()), may_be_sharp)
         rows, fit = _robust_fit(rows, relation, scale)
         noise = _as_product(Noise(fit, rows[:, effect]), rows, relation)
-        last_bits = np.abs(rows[:, effect]).max() * (2.0**-22 if table.grid.single[effect] else 1e-12)
-        rounding = 0.5 * table.grid.step[effect] + last_bits + 1e-7 * scale
         relative = noise.errors / noise.spread.at(noise.expected)
         # Any law fits an effect that is nearly always the same, such as a late fee, and none explains its exceptions.
         loose = learned and not (np.ptp(normal.common[:, effect]) > 0 and _is_firm(noise.errors / scale, relative))
@@ -100,11 +99,20 @@ class NumericLaw:
             noise.spread,
             reach=np.inf if loose else np.quantile(relative, 1 - ruled_out * NARROW_SHARE, method="higher"),
             widest=np.quantile(noise.errors, 1 - ruled_out),
-            rounding=rounding,
+            rounding=_rounding(effect, np.abs(rows[:, effect]).max(), normal),
             deviation=np.quantile(relative, ORDINARY_SHARE) / ORDINARY_DEVIATIONS,
             scale=scale,
             loose=loose,
         )
+
+    @classmethod
+    def without_noise(
+        cls, effect: int, causes: list[int], learned: bool, model: Callable[[np.ndarray], np.ndarray], normal: Normal
+    ) -> NumericLaw:
+        """The effect is just what the `model` gives."""
+        rounding = _rounding(effect, max(abs(normal.low[effect]), abs(normal.high[effect])), normal)
+        spread, scale = Spread(np.zeros(1), np.zeros(1)), normal.scale[effect]
+        return cls(effect, causes, learned, model, spread, 0.0, 0.0, rounding, 0.0, scale, loose=False)
 
     def expect(self, values: np.ndarray) -> np.ndarray:
         return self.model(values)
@@ -123,6 +131,12 @@ class NumericLaw:
 
     def _band(self, expected: np.ndarray) -> np.ndarray:
         return np.maximum(np.minimum(self.reach * self.spread.at(expected), self.widest), self.rounding)
+
+
+def _rounding(effect: int, largest: float, normal: Normal) -> float:
+    grid = normal.table.grid
+    last_bits = largest * (2.0**-22 if grid.single[effect] else 1e-12)
+    return 0.5 * grid.step[effect] + last_bits + 1e-7 * normal.scale[effect]
 
 
 def _robust_fit(rows: np.ndarray, relation: Relation, scale: float) -> tuple[np.ndarray, Fit]:

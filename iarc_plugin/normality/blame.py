@@ -33,7 +33,8 @@ def blame(
     given_causes[:, laws.effects] = laws.surprises(restored)
     # Where a cause stands out, the mixture's surprise at its effects is only an echo.
     echoes = (given_causes > UNUSUAL) @ laws.followers
-    unusual = np.maximum(model.surprises(restored) * ~echoes, given_causes) * ~at_fault
+    pinned = laws.pinned(restored) & model.profile.is_number
+    unusual = np.maximum(model.surprises(restored) * ~(echoes | pinned), given_causes) * ~at_fault
     unusual = _causes_first(unusual, unusual > UNUSUAL, UNUSUAL, restored, hearsay)
     if at_fault.any():
         deviation = np.where(

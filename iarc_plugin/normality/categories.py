@@ -78,10 +78,12 @@ class Categories:
 
     def _link(self, rows: np.ndarray, a: int, b: int) -> tuple[float, np.ndarray]:
         """How much likelier each level of `b` is given each of `a`; and what that gains on rows left out, in nats."""
-        shares, size = np.exp(self.log_shares[b]), len(self.log_shares[a])
-        counts = np.bincount(rows[:, a] * len(shares) + rows[:, b], minlength=size * len(shares)).reshape(size, -1)
+        overall, size = np.exp(self.log_shares[b]), len(self.log_shares[a])
+        counts = np.bincount(rows[:, a] * len(overall) + rows[:, b], minlength=size * len(overall)).reshape(size, -1)
         counts[GAP], counts[:, GAP] = 0, 0  # A gap is no exception to a link, and tells nothing.
         totals, (i, j) = counts.sum(axis=1), counts.nonzero()
+        # By the overall shares, any column would seem to tell about one with gaps, or whose rare levels are flagged.
+        shares = (counts.sum(axis=0) + overall) / (totals.sum() + 1)
         left_out = ((counts[i, j] - 1) / shares[j] + TRUSTS[:, None]) / (totals[i] - 1 + TRUSTS[:, None])
         gains = np.log(left_out) @ counts[i, j]
         trust = TRUSTS[gains.argmax()]

@@ -13,6 +13,7 @@ from iarc_plugin.normality.diagnosis import Examiner
 from iarc_plugin.normality.faults import Fault
 from iarc_plugin.normality.fitting import fit_examiner
 from iarc_plugin.tables import Normal, Rows, Table
+from iarc_plugin.tables.roles import MOSTLY_DISTINCT
 from iarc_plugin.tables.screening import is_counter, stragglers
 
 GROSS = 3.0  # nats; a training cell with such a fault is left out of the last fit
@@ -41,6 +42,10 @@ class FaultCheck(Model):
         self.table, self.blamable, self.laws = table, table.low < table.high, laws_of(normal)
         for law in self.laws.mechanisms:  # What a formula or a stated law rests on is measured.
             normal.serial[[law.effect, *law.causes]] &= law.learned and not law.exact
+        # It learns something of any category that recurs.
+        self.read = (
+            self.blamable & ~normal.serial & ~(table.categorical & (table.high + 1 > MOSTLY_DISTINCT * len(rows)))
+        )
         # No detector has set the faulty rows aside, and a model that has seen an error takes it for normal. So each
         # half of the rows is examined by a model of the other half, and the last model never sees what they find.
         suspect, half = np.zeros(rows.shape, bool), np.random.default_rng(seed).permutation(len(rows)) % 2 == 0

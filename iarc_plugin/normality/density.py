@@ -36,6 +36,12 @@ class Density:
         self.categories = Categories.fit(profile.codes(normal), profile.codes(every), sizes)
         if len(profile.numbers):
             self._fit_numbers(normal, rng)
+            # A detector flags the tails, so only all the rows show how far a sound value may lie.
+            values = profile.measured(every)
+            self._least, self._most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+            self.outlines = Outlines.fit(
+                values, self.grain, lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j)
+            )
 
     def log_density(self, rows: np.ndarray) -> np.ndarray:
         """The density of eq. 4-7, of each row's cells that are not gaps."""
@@ -76,9 +82,9 @@ class Density:
         given_rest = self.mixture.given_rest(self._points(rows, self.levels(rows)), columns)
         points = given_rest.quantiles(INTERVAL).round(5)  # Last bits depend on the batch.
         values = self.scales.backward(points, columns[:, None])
-        values = values.clip(profile.least[cells, None], profile.most[cells, None])
+        values = values.clip(self._least[columns, None], self._most[columns, None])
         values[:, 1] = self._favourite_or(values[:, 1], given_rest, columns[:, None])
-        return values
+        return profile.clocks.wound(values, cells[:, None])
 
     def log_slopes(self, rows: np.ndarray) -> np.ndarray:
         """Each cell's share in turning the mixture's log density into one of the table's own units."""
@@ -90,7 +96,7 @@ class Density:
     def numbers(self, rows: np.ndarray) -> np.ndarray:
         """The rows' numbers, with absurdly far ones drawn in."""
         reach = FURTHEST * self.spread
-        return rows[:, self.profile.numbers].clip(self.centre - reach, self.centre + reach)
+        return self.profile.measured(rows).clip(self.centre - reach, self.centre + reach)
 
     def levels(self, rows: np.ndarray) -> np.ndarray:
         """The rows' labels, as the tree knows them."""
@@ -112,9 +118,9 @@ class Density:
         return np.hstack([self.scales.forward(self.numbers(rows)), self.hints(levels)])
 
     def _fit_numbers(self, normal: np.ndarray, rng: np.random.Generator) -> None:
-        values, step = normal[:, self.profile.numbers], self.profile.step[self.profile.numbers]
+        values, step = self.profile.measured(normal), self.profile.step[self.profile.numbers]
         self.centre, self.spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
-        self.grain, with_gaps = np.maximum(step, FINEST_GRAIN * self.spread), values
+        self.grain = np.maximum(step, FINEST_GRAIN * self.spread)
         options, complete = Scales.options(values), ~np.isnan(values).any(axis=1)
         if complete.mean() >= MOSTLY_COMPLETE:
             normal, values = normal[complete], values[complete]
@@ -135,6 +141,3 @@ class Density:
         noise = np.hstack([noise, np.full(hints.shape, HINT_NOISE)])
         self.mixture = fit_mixture(without_gaps(np.hstack([points, hints]), rng), noise).mixture
         self._hint_mixture, self.components = self.mixture.of(slice(len(step), None)), len(self.mixture.weights)
-        self.outlines = Outlines.fit(
-            with_gaps, self.grain, lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j)
-        )

@@ -137,9 +137,8 @@ def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     """The decimal point slipped, or the number is in another unit."""
     cells = suspects.cells[:, None]
     meant = suspects.written[:, None] * FACTORS + OFFSETS
-    fits = (
-        model.profile.is_number[cells] & in_reach(meant, cells, model) & (np.abs(meant) > model.profile.step[cells] / 2)
-    )
+    fits = model.profile.is_number[cells] & in_reach(meant, cells, model)
+    fits &= np.abs(meant) > model.profile.smallest[cells] / 2  # Else a millionth of any fee would pass for no fee.
     which, way = fits.nonzero()
     cells, meant, is_unit = suspects.cells[which], meant[which, way], IS_UNIT[way]
     stretch = np.log(FACTORS[way])  # Densities thin out as values are multiplied.

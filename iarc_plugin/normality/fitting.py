@@ -16,7 +16,7 @@ from iarc_plugin.tables.screening import is_counter, stragglers
 def fit_examiner(every: np.ndarray, accepted: np.ndarray, normal: Normal, laws: Laws, seed: int) -> Examiner:
     """`every` holds the training rows in their own order, and `accepted` marks those that the detector passes."""
     table, testimony = normal.table, Testimony(laws, normal)
-    every = np.where((every >= table.low) & (every <= table.high), every, np.nan)  # The range leaves out sentinels.
+    every = table.screened(every)
     numbers = np.flatnonzero(~table.categorical).tolist()
     # A far value that keeps a firm law, such as a short daily peak, is no error.
     vouched = ((surprises := testimony.surprises(every)) <= UNUSUAL) @ testimony.members
@@ -30,5 +30,5 @@ def fit_examiner(every: np.ndarray, accepted: np.ndarray, normal: Normal, laws: 
             every[misspelt(every[:, j], list(column.categories)), j] = np.nan
     for law in testimony.laws:  # What a stated law or a formula rests on is measured, however evenly it is spaced.
         counters[[law.effect, *law.causes]] &= law.learned and not law.exact
-    model = NormalModel(table, every, every[accepted], normal.serial, counters, seed)
+    model = NormalModel(table, every, every[accepted], normal.serial, counters, normal.clocks, seed)
     return Examiner(model, testimony, laws)

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 BINS = 40
+SPARSE = 0.9  # A column is, if this share of its cells have one value.
+TAIL = 3  # the power by which its exceptions thin out
 TAILS, TAIL_DEVIATIONS = (0.005, 0.995), 2.58  # two quantiles, and how far out they lie on a bell curve
 
 
@@ -19,6 +21,7 @@ class Margins:
     edges: np.ndarray  # (column, edge)
     middle: np.ndarray
     spreads: np.ndarray  # (side, column): below and above the middle, which differ in a skewed column
+    is_sparse: np.ndarray
 
     @classmethod
     def fit(cls, values: np.ndarray, grain: np.ndarray) -> Margins:
@@ -28,14 +31,24 @@ class Margins:
         spread_out = values + grain * np.random.default_rng(0).uniform(-0.5, 0.5, values.shape)
         middle, *quantiles = np.nanquantile(spread_out, [0.5, *TAILS, *shares], axis=0)
         spreads = np.abs(quantiles[: len(TAILS)] - middle) / TAIL_DEVIATIONS
-        return cls(shares, np.transpose(quantiles[len(TAILS) :]), middle, np.maximum(spreads, np.nanstd(values, 0) / 2))
+        edges, spreads = np.transpose(quantiles[len(TAILS) :]), np.maximum(spreads, np.nanstd(values, 0) / 2)
+        is_sparse = (values == np.nanmedian(values, axis=0)).sum(axis=0) > SPARSE * (~np.isnan(values)).sum(axis=0)
+        return cls(shares, edges, middle, spreads, is_sparse)
 
     def density(self, values: np.ndarray) -> np.ndarray:
-        """0 beyond the outermost bins."""
+        """0 beyond the outermost bins, unless the column is sparse."""
         bins = (values[..., None] >= self.edges).sum(axis=-1) - 1
         inner, columns = bins.clip(0, BINS - 1), np.arange(len(self.edges))
         widths = self.edges[columns, inner + 1] - self.edges[columns, inner]
-        return np.where(bins == inner, (self.shares[inner + 1] - self.shares[inner]) / widths, 0.0)
+        return np.where(bins == inner, (self.shares[inner + 1] - self.shares[inner]) / widths, self._tails(values))
+
+    def _tails(self, values: np.ndarray) -> np.ndarray | float:
+        """The few exceptions in a sparse column, such as fees, do not show how large the next one may be."""
+        if not self.is_sparse.any():
+            return 0.0
+        length = np.abs(np.where(values < self.middle, self.edges[:, 0], self.edges[:, -1]) - self.middle)
+        lengths = np.maximum(np.abs(values - self.middle) / length, 1.0)
+        return np.where(self.is_sparse & ~np.isnan(values), self.shares[0] * TAIL / length / lengths ** (TAIL + 1), 0.0)
 
     def deviations(self, values: np.ndarray) -> np.ndarray:
         below, above = self.spreads

@@ -11,6 +11,7 @@ from iarc_plugin.normality.density import Density
 from iarc_plugin.normality.margins import Margins
 from iarc_plugin.normality.profile import Profile
 from iarc_plugin.tables import Table
+from iarc_plugin.tables.clocks import Clocks
 
 MOST_ROWS, CALIBRATING_ROWS = 5_000, 1_000
 
@@ -42,17 +43,24 @@ class NormalModel:
     """
 
     def __init__(
-        self, table: Table, every: np.ndarray, normal: np.ndarray, tags: np.ndarray, counters: np.ndarray, seed: int
+        self,
+        table: Table,
+        every: np.ndarray,
+        normal: np.ndarray,
+        tags: np.ndarray,
+        counters: np.ndarray,
+        clocks: Clocks,
+        seed: int,
     ) -> None:
         rng = np.random.default_rng(seed)
         normal = normal[rng.permutation(len(normal))[:MOST_ROWS]]
-        self.profile = Profile(table, every, normal, tags, counters)
+        self.profile = Profile(table, every, normal, tags, counters, clocks)
         self.density = Density(self.profile, every, normal, rng)
         self._numbers, some = self.profile.numbers, every[rng.permutation(len(every))[:CALIBRATING_ROWS]]
         # No model fits every column. How badly it fits each one is measured, so that this is not taken for faults.
         with np.errstate(all="ignore"):
             if len(self._numbers):
-                self.margins = Margins.fit(every[:, self._numbers], self.density.grain)
+                self.margins = Margins.fit(self.profile.measured(every), self.density.grain)
                 self._odd_shares = self._fit_odd_shares(some)
             rarity = self._rarity(some)
         usual, unusual = np.nanquantile(np.where(np.isnan(rarity).all(axis=0), 0, rarity), (USUAL, UNUSUAL), axis=0)
@@ -75,7 +83,7 @@ class NormalModel:
         """How far each number is from its column's middle, in the spread on that side; 0 for any other cell."""
         deviations = np.zeros(rows.shape)
         if len(self._numbers):
-            deviations[:, self._numbers] = self.margins.deviations(rows[:, self._numbers])
+            deviations[:, self._numbers] = self.margins.deviations(self.profile.measured(rows))
         return deviations
 
     def is_misfiled(self, rows: np.ndarray) -> np.ndarray:
@@ -107,12 +115,12 @@ class NormalModel:
         """The log density of each number, were it one of those that ignore their row through no fault."""
         odd = np.zeros(rows.shape)
         if len(self._numbers):
-            odd[:, self._numbers] = self._odd_shares * self.margins.density(rows[:, self._numbers])
+            odd[:, self._numbers] = self._odd_shares * self.margins.density(self.profile.measured(rows))
         return np.log(odd)
 
     def _fit_odd_shares(self, rows: np.ndarray) -> np.ndarray:
         """For each number, the likeliest share of cells that are drawn from its column alone."""
-        values, log_given_rest = rows[:, self._numbers], self.density.given_rest(rows)[0][:, self._numbers]
+        values, log_given_rest = self.profile.measured(rows), self.density.given_rest(rows)[0][:, self._numbers]
         ratios = np.where(np.isnan(values), 1, self.margins.density(values) / np.exp(log_given_rest.clip(LEAST_LOG)))
         likeliest = np.log1p(ODD_SHARES[:, None, None] * (ratios - 1)).sum(axis=1).argmax(axis=0)
         # A few components cannot tell, for each of several columns, which rows have its shared value.

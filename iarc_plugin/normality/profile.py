@@ -6,6 +6,7 @@ import numpy as np
 
 from iarc_plugin.normality.conversions import conversion_costs
 from iarc_plugin.tables import Table
+from iarc_plugin.tables.clocks import TIMES, Clocks
 from iarc_plugin.tables.columns import UNSEEN
 from iarc_plugin.tables.screening import is_placeholder
 
@@ -24,23 +25,37 @@ class Profile:
     every, normal : the training rows, and those that the detector accepts; both without their stray cells.
     tags : the features that only name a row.
     counters : those that count the rows or tell the time. They are left out once they run past the training rows.
+    clocks : the times of day.
     """
 
-    def __init__(self, table: Table, every: np.ndarray, normal: np.ndarray, tags: np.ndarray, counters: np.ndarray):
+    def __init__(
+        self,
+        table: Table,
+        every: np.ndarray,
+        normal: np.ndarray,
+        tags: np.ndarray,
+        counters: np.ndarray,
+        clocks: Clocks,
+    ):
         distinct = [np.unique(column[~np.isnan(column)]) for column in every.T]
         self.tags = tags | [not len(values) for values in distinct]
         self.counters = counters & ~self.tags
+        self.clocks = clocks
         self.step = table.grid.step
         self.least, self.most = np.array([values[[0, -1]] if len(values) else [np.nan] * 2 for values in distinct]).T
+        self.smallest = np.array(
+            [np.abs(values[values != 0]).min(initial=np.inf) for values in distinct]
+        )  # but for zero
         self.conversion_costs = np.array([conversion_costs(column.name) for column in table.features])
 
         self.is_amount = ~table.categorical & ~table.binary & ~self.tags
         few = min(FEW_VALUES, len(every) / ROWS_A_VALUE)
         stepped = [j for j in np.flatnonzero(self.is_amount).tolist() if 1 < len(distinct[j]) <= few]
-        self.few_values = {j: distinct[j] for j in stepped if np.diff(distinct[j]).max() > NEXT_STEP * self.step[j]}
+        few_values = {j: distinct[j] for j in stepped if np.diff(distinct[j]).max() > NEXT_STEP * self.step[j]}
+        self.occurring = few_values | dict.fromkeys(clocks.features, TIMES)  # the only values of some features
         # An amount with only one or two values behaves like a category, and so does a price list.
         self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in normal.T]
-        for j, values in self.few_values.items():
+        for j, values in few_values.items():
             self.is_number[j] &= (every[:, j, None] == values).sum(axis=0).min() < ROWS_A_VALUE
         self.numbers, self.labels = np.flatnonzero(self.is_number), np.flatnonzero(~self.is_number & ~self.tags)
         # The value that each code of each label stands for.
@@ -54,6 +69,10 @@ class Profile:
         """The rows with their tags as gaps, and with no number so large that arithmetic fails."""
         within_reach = rows.clip(np.fmin(self.least, -LARGEST), np.fmax(self.most, LARGEST))
         return np.where(self.tags | self.run_on(rows), np.nan, within_reach)
+
+    def measured(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' numbers, with times of day in minutes."""
+        return self.clocks.unwound(rows[:, self.numbers], self.numbers)
 
     def codes(self, rows: np.ndarray) -> np.ndarray:
         """The rows' labels, each as its place among `label_values`."""

@@ -36,7 +36,7 @@ class Restored(NamedTuple):
 
 def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalModel, laws: Testimony) -> Restored:
     """`written` holds each account's row as it came. Free cells are filled in turn, so that they suit each other."""
-    grid = replace(grid, occurring=model.profile.few_values) if model.profile.few_values else grid
+    grid = replace(grid, occurring=model.profile.occurring) if model.profile.occurring else grid
     values, (low, high) = accounts.values.copy(), np.full((2, *written.shape), np.nan)
     if not len(values):
         return Restored(values, accounts.faults, low, high, np.zeros(0))
@@ -98,8 +98,8 @@ def _keep_laws(
             ruled = np.isfinite(expected) & (law.exact | (law.breach(guess, expected) > 0))
             reach = 0.0 if law.exact else INTERVAL_DEVIATIONS * np.abs(guess - expected) / law.surprise(guess, expected)
             cost[which] += ABSURD_COST * (ruled & ~in_reach(expected, law.effect, model))
-            at = which[ruled], law.effect
-            values[at], low[at], high[at] = expected[ruled], (expected - reach)[ruled], (expected + reach)[ruled]
+            at, ends = (which[ruled], law.effect), (law.mend(expected + way * reach, expected) for way in (-1, 1))
+            values[at], low[at], high[at] = (part[ruled] for part in (expected, *ends))
     return cost
 
 

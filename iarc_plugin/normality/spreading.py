@@ -67,4 +67,4 @@ def _without_followers(suspects: Suspects, model: NormalModel, laws: Testimony) 
     versions = np.stack([rest, rest, rest])
     versions[:2, np.arange(len(rest)), suspects.cells] = np.full(len(rest), np.nan), meant
     without, with_meant, with_written = model.density.log_density(np.concatenate(versions)).reshape(len(versions), -1)
-    return meant, with_meant - without, with_written - without
+    return meant, with_meant - without, np.logaddexp(with_written - without, suspects.at(model.log_odd(written)))

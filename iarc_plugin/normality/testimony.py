@@ -14,6 +14,7 @@ BROKEN_LIMIT = 3.0  # and against one with a category that a stated law rules ou
 TAIL = 3.0  # A broken numeric law counts like the tail of a Student distribution with this weight.
 LINE_DRIFT, CURVE_DRIFT = 0.1, 3.0  # how fast its error grows for each deviation that its causes are out of range
 PROBE_ROWS = 200
+NO_ROOM = 0.02  # standard deviations of an effect
 
 
 class Testimony:
@@ -58,6 +59,16 @@ class Testimony:
         for law in (law for law in self.leading if law.exact or not law.learned):
             obeying[:, law.effect] = breach_in(law, rows) == 0
         return obeying
+
+    def pinned(self, rows: np.ndarray) -> np.ndarray:
+        """Which cells keep a law that leaves them no room, and so cannot be unusual given the rest of their row."""
+        pinned = np.zeros(rows.shape, dtype=bool)
+        for law, members in zip(self.laws, self.members, strict=True):
+            if not law.categorical:
+                expected = law.expect(rows)
+                is_tight = law.breach(expected + NO_ROOM * self.normal.scale[law.effect], expected) > 0
+                pinned |= (is_tight & (law.breach(rows[:, law.effect], expected) == 0))[:, None] & members
+        return pinned
 
     def followed_back(self, written: np.ndarray, mended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`mended`, with each effect moved along with its causes; and the log of how much that squeezed their noise.

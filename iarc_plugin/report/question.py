@@ -46,6 +46,12 @@ class Question:
             return "change the predicted class" + sure
         return f"get the class {words.label(self.classes[goal.wanted.index(True)])}{sure}"
 
+    def shortfall(self, score: float) -> str:
+        """Where a row stands that misses the aim, and what the aim is."""
+        if self.kind == "classifier":
+            return f"the aim is to {self.aim}, and the model gives that a probability of {words.number(score)} now"
+        return f"its {self.score} is {words.number(score)}, and the aim is to {self.aim}"
+
     @property
     def threshold(self) -> str:
         """The anomaly score above which a row is flagged, if that is the question."""

@@ -47,7 +47,8 @@ def main_changes(steps: list[Step]) -> str:
 
 
 def _verb(step: Step) -> str:
-    return "correct" if step.kind == REPAIR and step.verb not in ("fill in", "clear", RESPELL) else step.verb
+    corrects = step.kind == REPAIR and not step.is_sound and step.verb not in ("fill in", "clear", RESPELL)
+    return "correct" if corrects else step.verb
 
 
 def _instruction(step: Step) -> str:

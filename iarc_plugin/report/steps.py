@@ -34,6 +34,7 @@ class Step(NamedTuple):
     learned: bool = False  # it rests on a law that was found in the data
     size: float = 0.0  # in standard deviations; a category or a gap counts as one
     late: bool = False  # a repair whose new value rests on changes to its causes
+    is_sound: bool = False  # the row was examined, and this cell is not at fault
 
 
 class Narrator:
@@ -166,7 +167,9 @@ class Narrator:
             and bool(self.answers.kinds[answer, causes].any())
             and math.isnan(self.fault(answer, feature)[1])
         )
-        return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size, late)
+        diagnosis = self.verdicts.examination.diagnoses.get(int(position))
+        is_sound = diagnosis is not None and diagnosis.faults[feature] <= Fault.NONE
+        return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size, late, is_sound)
 
     def _swap(self, off: Step, on: Step) -> Step:
         """`colour_red` off and `colour_blue` on is one change of colour."""

@@ -55,8 +55,7 @@ class Verdicts:
         if diagnosis is None and (met or math.isnan(score)):
             return Verdict("", severity, "")
         if diagnosis is None:
-            why = f"its {self.question.score} is {words.number(score)}, and the aim is to {self.question.aim}"
-            return Verdict("", severity, why)
+            return Verdict("", severity, self.question.shortfall(score))
         counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
         if diagnosis.faulty:
             doubt = ["but the row may be right as it is"] if diagnosis.evidence < CONVINCING else []

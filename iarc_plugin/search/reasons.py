@@ -76,3 +76,13 @@ def laws_given_up(answers: Answers, laws: Laws, table: Table) -> dict[int, str]:
         if broken := [name for name, breach in breaches.items() if breach[answers.owner == row].any()]:
             reasons[row] = f"learned laws gave way, as no answer was found that keeps them all: {', '.join(broken)}"
     return reasons
+
+
+def newly_unusual(answers: Answers, before: np.ndarray, laws: Laws, table: Table) -> dict[int, str]:
+    """For rows whose answers break one of some learned `laws` that the row itself kept, which one."""
+    reasons: dict[int, str] = {}
+    now, then = (dict(law_breaches(laws, table, values)) for values in (answers.values, before[answers.owner]))
+    for name in now:
+        rows = answers.owner[(now[name] > 0) & (then[name] == 0)].tolist()
+        reasons |= dict.fromkeys(rows, f"the answer is unusual by {name}, which is only a learned pattern")
+    return reasons

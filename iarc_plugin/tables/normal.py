@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.tables.clocks import Clocks
 from iarc_plugin.tables.columns import UNSEEN
 from iarc_plugin.tables.schema import Schema
 from iarc_plugin.tables.table import Table
@@ -27,7 +28,7 @@ class Normal:
     def __init__(self, table: Table, values: np.ndarray, serial: np.ndarray | None = None) -> None:
         self.table = table
         self.serial = np.zeros(values.shape[1], dtype=bool) if serial is None else serial
-        self.values = np.where((values >= table.low) & (values <= table.high), values, np.nan)  # no sentinels
+        self.values = table.screened(values)
         summaries = [self._summary(j) for j in range(values.shape[1])]
         self.low, self.high, self.centre, self.scale = np.array(summaries).T.copy()
         # A feature that hardly ever moves has no width of its own to judge by.
@@ -36,6 +37,12 @@ class Normal:
         self.most_possible = np.where(table.categorical, table.high, self.high + IMPOSSIBLE_WIDTHS * width)
         # The features whose values float32 cannot tell apart, such as epoch seconds with a spread of minutes.
         self.needs_double = np.abs(self.centre) > SINGLE_PRECISION_SPREADS * self.scale
+
+    @cached_property
+    def clocks(self) -> Clocks:
+        """The features that are times of day."""
+        table = self.table
+        return Clocks.of(table.screened(table.sample.values), (table.grid.step == 1) & ~table.discrete & ~self.serial)
 
     @cached_property
     def usual(self) -> np.ndarray:

@@ -45,6 +45,10 @@ class Table(Schema):
         yes_no = self.binary | [column.dtype.kind == "b" for column in self.features] & (self.high == 1)
         self.one_hot, self.at_most_one = find_groups(self.feature_names, self.sample.values, yes_no)
 
+    def screened(self, values: np.ndarray) -> np.ndarray:
+        """The rows with a gap for each cell outside the training range, which leaves out sentinels."""
+        return np.where((values >= self.low) & (values <= self.high), values, np.nan)
+
     def read(self, data: Any) -> Rows:
         """Match the user's rows to the training columns. A cell that cannot be read is one of their `troubles`."""
         frame = _checked(as_frame(data, self.names))

@@ -214,6 +214,13 @@ def test_ids_that_the_model_does_not_read_are_left_out(prefer, path):
     assert_same(explainer, loaded, pd.concat([rows, rows.assign(family="new", number=FIRST_NUMBER - 1)]), n=4)
 
 
+def test_an_id_is_left_out_though_it_fixes_a_number(path):
+    customer = np.random.default_rng(1).integers(ROWS // 5, size=ROWS)
+    train = parcels().assign(customer=[f"secret customer {k}" for k in customer], age=20 + customer * 37 % 61)
+    reloaded(IARC(HEAVY).fit(train), path)
+    assert b"secret" not in b"".join(members(path).values())
+
+
 def test_ids_are_left_out_without_a_detector_too(path):
     train = with_ids().drop(columns=["family", "account"]).assign(number=FIRST_NUMBER + np.arange(ROWS))
     explainer = IARC().fit(train)

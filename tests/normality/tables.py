@@ -57,6 +57,25 @@ def parcels(count=1000, seed=0):
     return pd.DataFrame(sides | {"weight": weight, "price": (weight**1.2 * rng.lognormal(0, 0.15, count)).round()})
 
 
+def orders(count=2000, seed=0):
+    """Eighty products, each at its own price."""
+    rng, prices = np.random.default_rng(seed), np.random.default_rng(0).lognormal(3, 0.6, 80).round(2)
+    product, quantity = rng.integers(80, size=count), rng.poisson(4, count) + 1
+    columns = {"product": [f"item {k}" for k in product], "price": prices[product], "quantity": quantity}
+    return pd.DataFrame(columns | {"total": (prices[product] * quantity).round(2)})
+
+
+def trips(count=1500, seed=0):
+    """Trips between ten places, from 6:00 to midnight, with their times written as 2359."""
+    rng, distances = np.random.default_rng(seed), np.random.default_rng(0).integers(20, 120, (10, 10))
+    origin, destination = rng.integers(10, size=(2, count))
+    start, distance = rng.integers(6 * 60, 24 * 60, count), distances[origin, destination]
+    minutes = (distance * rng.uniform(0.8, 1.4, count)).round().astype(int)
+    places = {"origin": [f"place {k}" for k in origin], "destination": [f"place {k}" for k in destination]}
+    times = {name: time // 60 % 24 * 100 + time % 60 for name, time in (("start", start), ("end", start + minutes))}
+    return pd.DataFrame(places | {"distance": distance, "minutes": minutes} | times)
+
+
 SIDES = {"length": 1.0, "width": 0.9, "depth": 0.6}
 
 

@@ -48,7 +48,7 @@ def one(wines, answered):
             {"density": 0.995},
             {"density": (0.996, "repair")},
             LEARNED,
-            "correct density from 0.995 to 0.996 (to fit a learned pattern)",
+            "raise density from 0.995 to 0.996 (to fit a learned pattern)",
             "did not fit sugar (learned)",
         ),
         ({"age": 1000}, {"age": (10, "repair")}, None, "correct age from 1000 to 10", "100 times what"),

@@ -1,4 +1,4 @@
-"""Laws from data alone: identities, then orderings and exclusions, then dependencies, then proportions."""
+"""Laws from data alone: lookups and identities, then orderings and exclusions, then dependencies, then proportions."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from iarc_plugin.causal.discovery.dependencies import find_dependencies
 from iarc_plugin.causal.discovery.exclusions import find_exclusions
 from iarc_plugin.causal.discovery.identities import find_identities
 from iarc_plugin.causal.discovery.known import Known
+from iarc_plugin.causal.discovery.lookups import find_lookups
 from iarc_plugin.causal.discovery.orderings import find_orderings
 from iarc_plugin.causal.discovery.proportions import find_proportions
 from iarc_plugin.causal.model import CausalModel
@@ -16,11 +17,15 @@ from iarc_plugin.tables import Normal
 LEAST_ROWS = 20
 
 
-def discover(model: CausalModel, rows: np.ndarray, normal: Normal, fixed: np.ndarray | None) -> CausalModel:
+def discover(
+    model: CausalModel, rows: np.ndarray, normal: Normal, fixed: np.ndarray | None, ids: np.ndarray | None
+) -> CausalModel:
     """`model` with the laws added that the normal `rows`, in random order, obey."""
     if len(rows) < LEAST_ROWS:
         return model
-    known = Known(model, normal.table, fixed)
+    known = Known(model, normal.table, fixed, ids)
+    rows = np.where(known.categories | ~normal.table.categorical, rows, np.nan)
+    find_lookups(rows, normal.table, known)
     identities = find_identities(rows, normal, known)
     orderings = find_orderings(rows, normal, known) + find_exclusions(normal, known)
     signs = {(cause, effect): sign for cause, effect, sign in find_dependencies(rows, normal, known)}

@@ -33,7 +33,7 @@ FALSE_ALARM = 1e-3  # the chance that any two of many independent columns pass f
 def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tuple[int, int, int]]:
     """New edges as `(cause, effect, sign)`."""
     table, is_wide = normal.table, rows.shape[1] > MOST_COLUMNS
-    rows = rows[: WIDE_ROWS if is_wide else ROWS]
+    rows = normal.clocks.unwound(rows[: WIDE_ROWS if is_wide else ROWS])
     discrete = table.discrete
     ranks = np.where(discrete | np.isnan(rows), rows, rankdata(np.nan_to_num(rows, nan=np.inf), axis=0))
     features = _most_related(ranks, np.flatnonzero(normal.high > normal.low))
@@ -44,8 +44,9 @@ def find_dependencies(rows: np.ndarray, normal: Normal, known: Known) -> list[tu
     groups = _related_groups({j: basis(ranks[:, j], discrete[j], levels) for j in bases})
     neighbours = _neighbours(bases, groups, discrete, WIDE_NEIGHBOURS if is_wide else MOST_NEIGHBOURS)
     amounts = [j for j in bases if not discrete[j] and 0 < LEAST_RATIO * normal.low[j] < normal.high[j]]
+    amounts = [j for j in amounts if j not in normal.clocks.features]
     logs, scores = {j: basis(np.log(rows[:, j]), False, levels) for j in amounts}, {}
-    for j in sorted(bases.keys() - known.formulas.keys() - known.one_hot - known.fixed):
+    for j in sorted(bases.keys() - known.formulas.keys() - known.listed - known.one_hot - known.fixed):
         causes = [c for c in neighbours[j] if (c, j) not in known.forbidden] + list(known.graph.pred[j])
         # A number with two values, such as a term of 36 or 60 months, cannot follow its causes smoothly.
         can_follow = table.high[j] < MOST_LEVELS if discrete[j] else len(np.unique(rows[:, j][rows[:, j] < np.inf])) > 2

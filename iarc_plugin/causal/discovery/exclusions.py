@@ -23,7 +23,7 @@ MOST_EXCLUSIONS = 20
 def find_exclusions(normal: Normal, known: Known) -> list[str]:
     """Conditions such as `status != "current" or balance > 0`, the best attested first."""
     table = normal.table
-    categories = [j for j in np.flatnonzero(table.categorical).tolist() if written_name(table.features[j].name)]
+    categories = [j for j in np.flatnonzero(known.categories).tolist() if written_name(table.features[j].name)]
     amounts = [j for j in known.written if table.low[j] == 0 and not table.binary[j]]
     found = [exclusion for j in categories for k in amounts for exclusion in _between(j, k, normal, known)]
     return [text for _, text in sorted(found, reverse=True)[:MOST_EXCLUSIONS]]

@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 
 from iarc_plugin.causal.discovery.equations import Equation, Terms
 from iarc_plugin.causal.discovery.known import Known, shuffled
+from iarc_plugin.causal.discovery.rare_terms import with_rare_terms
 from iarc_plugin.causal.discovery.selection import standardised, tamed
 from iarc_plugin.causal.formulas import GROSS
 from iarc_plugin.tables import Expression, Normal
@@ -49,16 +50,17 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
         while targets and checker.relations < MOST_RELATIONS:
             candidates = [candidate for terms in libraries for candidate in checker.search(terms, targets, known)]
             # A product may only resemble a sum with a product in it, such as `postage + count * price`.
-            effects = sorted({equation.effect for _, equation, _ in candidates})
+            effects = sorted({equation.effect for _, equation in candidates})
             candidates += [candidate for terms in rivals for candidate in checker.search(terms, effects, known)]
             before = len(found)
             # A column that may not change is the computed one only where no other reading is left.
             candidates.sort(key=lambda candidate: (candidate[1].effect in known.fixed, candidate[0]))
-            for _, equation, formula in candidates:
+            for _, equation in candidates:
                 if known.allows_formula(equation.effect, equation.causes):
-                    known.add_formula(equation.effect, sorted(equation.causes), formula)
-                    found[equation.effect] = equation.text
-            involved = {j for _, equation, _ in candidates for j in (equation.effect, *equation.causes)}
+                    whole = with_rare_terms(equation, normal.table, known)
+                    known.add_formula(whole.effect, sorted(whole.causes), Expression(whole.text).on(normal.table))
+                    found[whole.effect] = whole.text
+            involved = {j for _, equation in candidates for j in (equation.effect, *equation.causes)}
             targets = sorted(involved - set(known.formulas)) if len(found) > before else []
     return found
 
@@ -86,7 +88,7 @@ class _Checker:
         self.jitter = np.random.default_rng(0).uniform(-0.5, 0.5, rows.shape) * self.table.grid.step
         self.ranks = standardised(rankdata(normal.filled(rows[:SEARCH_ROWS]), axis=0))
 
-    def search(self, terms: Terms, targets: list[int], known: Known) -> list[tuple[float, Equation, BoundExpression]]:
+    def search(self, terms: Terms, targets: list[int], known: Known) -> list[tuple[float, Equation]]:
         candidates, seen = [], set()
         for effect in targets:
             relation = terms.relation(effect, known.descendants(effect))
@@ -96,9 +98,8 @@ class _Checker:
             self.relations += 1
             for equation in terms.equations(relation):
                 if not self.table.binary[equation.effect] and len(equation.text) <= MOST_CHARACTERS:
-                    formula = Expression(equation.text).on(self.table)
-                    cost = self._cost(equation, formula)
-                    candidates += [(cost, equation, formula)] if np.isfinite(cost) else []
+                    cost = self._cost(equation, Expression(equation.text).on(self.table))
+                    candidates += [(cost, equation)] if np.isfinite(cost) else []
         return candidates
 
     def _cost(self, equation: Equation, formula: BoundExpression) -> float:

@@ -16,7 +16,7 @@ from iarc_plugin.tables import Table
 class Known:
     """The graph and the formulas so far, over the positions of the features."""
 
-    def __init__(self, model: CausalModel, table: Table, fixed: np.ndarray | None) -> None:
+    def __init__(self, model: CausalModel, table: Table, fixed: np.ndarray | None, ids: np.ndarray | None) -> None:
         position = {column.name: j for j, column in enumerate(table.features)}
         self.graph = nx.DiGraph()
         self.graph.add_nodes_from(position.values())
@@ -26,6 +26,8 @@ class Known:
             position[name]: bind(model, name, table) for name in model.formulas
         }
         self.fixed = set() if fixed is None else set(np.flatnonzero(fixed).tolist())
+        self.categories = table.categorical if ids is None else table.categorical & ~ids  # those that laws may read
+        self.listed: set[int] = set()  # the numbers that categories fix
         self.one_hot = {int(j) for group in (*table.one_hot, *table.at_most_one) for j in group}
         # The numeric features that a formula can name, as it would write them.
         texts = {j: written_name(name) for name, j in position.items() if not table.categorical[j]}
