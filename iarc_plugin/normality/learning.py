@@ -15,7 +15,8 @@ ROUNDS = 6  # of expectation and maximisation, at each size
 HELD_OUT = 5  # One row in so many is.
 RIDGES = (1e-5, 1e-4, 1e-3, 1e-2, 3e-2, 0.1, 0.3)  # variances added to standardised cells
 BORROWED_ROWS = 3  # Each component counts as having so many more rows, with the shape of the average component.
-SWEEPS = 3  # of Gibbs sampling over the gaps
+SWEEPS = 3, 20  # the fewest and the most, of Gibbs sampling over the gaps; with half the cells lost it needs the most
+MOST_SWEPT = 1e9  # multiplications in all sweeps
 
 
 class Fit(NamedTuple):
@@ -50,7 +51,8 @@ def without_gaps(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each gap drawn from its regression on the other cells, so that the gaps form no cluster of their own."""
     gaps = np.isnan(points)
     points = np.where(gaps, rng.standard_normal(points.shape), points)
-    for _ in range(SWEEPS if gaps.any() else 0):
+    sweeps = int(np.clip(MOST_SWEPT / (points.size * points.shape[1]), *SWEEPS))
+    for _ in range(sweeps if gaps.any() else 0):
         mean = points.mean(axis=0)
         precision = np.linalg.inv(np.atleast_2d(np.cov(points.T)) + RIDGES[2] * np.eye(len(mean)))
         for j in np.flatnonzero(gaps.any(axis=0)):

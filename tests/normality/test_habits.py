@@ -114,3 +114,12 @@ def test_advice_that_breaks_a_loose_pattern_says_so():
         "the answer is unusual by the law of 'housing', which is only a learned pattern",
         "",
     ]
+
+
+def test_columns_still_tell_on_each_other_where_half_the_cells_are_gaps():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(2200, 3)) @ rng.normal(size=(3, 10)) + rng.normal(0, 0.15, (2200, 10)))
+    table = table.round(2).mask(rng.random(table.shape) < 0.5).rename(columns=str)
+    rows = table[2000:].dropna(subset="0")
+    shifted = rows.assign(**{"0": rows["0"] + round(1.5 * table["0"].std(), 2)})
+    assert flagged(IARC().fit(table[:2000]).explain(shifted)).mean() >= 0.6
