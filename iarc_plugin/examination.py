@@ -45,7 +45,11 @@ def suspectable(rows: np.ndarray, read: np.ndarray, examiner: Examiner) -> np.nd
     binding = laws.members[[law.exact or not law.learned for law in laws.laws]]
     tied = (read @ binding.T) @ binding | read @ laws.followers.T
     names_rows = normal.serial | (normal.table.low == normal.table.high)
-    return read | ((tied | normal.impossible(rows) | examiner.model.profile.is_sentinel(rows)) & ~names_rows)
+    profile = examiner.model.profile
+    suspect = read | ((tied | normal.impossible(rows) | profile.is_sentinel(rows)) & ~names_rows)
+    return suspect & ~(
+        profile.counters & (rows >= profile.least) & (rows <= profile.most)
+    )  # One is as good as another.
 
 
 def examine(query: Query, examiner: Examiner) -> Diagnosis:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iarc_plugin.causal.numeric import NumericLaw
-from iarc_plugin.tables.clocks import DAY, MIDNIGHT, Clocks
+from iarc_plugin.tables.clocks import Clocks
 
 
 @dataclass(eq=False, kw_only=True)
@@ -36,6 +36,7 @@ class ClockLaw(NumericLaw):
 
     def _unwound(self, effect: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both in minutes. A time is taken on the day that puts it nearest to the expected one."""
-        minutes, due = (self.clocks.unwound(values, self.effect) for values in (effect, expected))
-        is_time = self.clocks.is_clock[self.effect] & (effect >= 0) & (effect <= MIDNIGHT)
-        return minutes - np.where(is_time, DAY * np.nan_to_num(np.rint((minutes - due) / DAY)), 0), due
+        if self.effect not in self.clocks.features:
+            return effect, expected
+        due = self.clocks.minutes(expected, near=np.array(np.nan))
+        return self.clocks.minutes(effect, near=due), due

@@ -117,10 +117,9 @@ def _fit_mechanism(
         return None
     if discrete:
         return CategoricalLaw.fit(effect, signs, learned, rows, normal, share)
-    if normal.clocks.is_clock[[effect, *signs]].any():
-        in_minutes = NumericLaw.fit(effect, signs, learned, normal.clocks.unwound(rows), normal, share)
-        return ClockLaw(**vars(in_minutes), clocks=normal.clocks)
-    return NumericLaw.fit(effect, signs, learned, rows, normal, share)
+    clocks = normal.clocks.among([*signs, effect])
+    law = NumericLaw.fit(effect, signs, learned, clocks.unwound(rows), normal, share)
+    return ClockLaw(**vars(law), clocks=clocks) if clocks.features else law
 
 
 def _with_flagged_values(rows: np.ndarray, feature: int, normal: Normal, is_cause: bool) -> np.ndarray:

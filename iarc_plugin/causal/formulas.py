@@ -17,6 +17,7 @@ FAR = 1e6  # The breach of an undefined formula, and the most that any breach co
 GROSS = 10  # An error this many times the usual largest one is a fault, not a tolerance.
 WILD_SHARE = 0.02  # So many rows may be entry errors that no detector has flagged.
 AT_TOLERANCE = 3  # The surprise of an error that is just beyond the tolerance.
+MOSTLY_BLANK = 0.9
 PROBE_ROWS = 500
 
 
@@ -66,12 +67,18 @@ def bind(model: CausalModel, effect: Hashable, table: Table) -> BoundExpression 
         raise ValueError(f"The formula of {effect!r} fails on whole columns of the table: {error!r}") from error
 
 
+def seldom_blank(features: list[int], table: Table) -> list[int]:
+    """The features but for those, such as a fee, that are left blank where they do not apply."""
+    return [j for j in features if np.isnan(table.sample.values[:, j]).mean() < MOSTLY_BLANK]
+
+
 @dataclass(eq=False)
 class FormulaLaw:
     """The effect is no further from its formula than normal rows are."""
 
     effect: int
     causes: list[int]
+    needed: list[int]  # the causes in which a gap silences the law, even if the formula gives a number
     learned: bool
     formula: BoundExpression | BoundFunction
     codes: pd.Index | None  # the effect's categories, if it has any
@@ -86,7 +93,9 @@ class FormulaLaw:
     def fit(cls, effect: int, formula: BoundExpression | BoundFunction, learned: bool, normal: Normal) -> FormulaLaw:
         table, scale = normal.table, normal.scale[effect]
         noise = 2.0**-23 if table.grid.single[effect] else 1e-13
-        law = cls(effect, list(formula.features), learned, formula, table.features[effect].categories, scale, noise)
+        causes = list(formula.features)
+        needed = seldom_blank(causes, table) if learned else causes
+        law = cls(effect, causes, needed, learned, formula, table.features[effect].categories, scale, noise)
         errors = np.abs(normal.values[:, effect] - law.expect(normal.values))
         errors = errors[np.isfinite(errors)]
         if len(errors) and law.codes is None:
@@ -97,10 +106,10 @@ class FormulaLaw:
     def expect(self, values: np.ndarray) -> np.ndarray:
         result = self.formula(values)
         expected = np.asarray(result, dtype=float) if self.codes is None else self._encode(result, self.codes)
-        if not np.isfinite(expected).all():
-            expected = np.where(np.isfinite(expected), expected, np.inf)
         gaps = np.isnan(values[..., self.causes])
-        return np.where(gaps.any(axis=-1), np.nan, expected) if gaps.any() else expected
+        if not np.isfinite(expected).all():
+            expected = np.where(np.isfinite(expected), expected, np.where(gaps.any(axis=-1), np.nan, np.inf))
+        return np.where(np.isnan(values[..., self.needed]).any(axis=-1), np.nan, expected) if gaps.any() else expected
 
     def breach(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
         return np.minimum(self._excess(effect, expected) / self.scale, FAR)

@@ -34,7 +34,9 @@ def blame(
     # Where a cause stands out, the mixture's surprise at its effects is only an echo.
     echoes = (given_causes > UNUSUAL) @ laws.followers
     pinned = laws.pinned(restored) & model.profile.is_number
-    unusual = np.maximum(model.surprises(restored) * ~(echoes | pinned), given_causes) * ~at_fault
+    unusual = np.maximum(model.surprises(restored) * ~(echoes | pinned), given_causes) * ~(
+        at_fault | model.profile.counters
+    )
     unusual = _causes_first(unusual, unusual > UNUSUAL, UNUSUAL, restored, hearsay)
     if at_fault.any():
         deviation = np.where(

@@ -7,6 +7,7 @@ from itertools import combinations
 
 import networkx as nx
 import numpy as np
+from scipy.special import gammaln
 
 MOST_LEVELS = 400  # of a column that the model tells apart; the rarer ones are only counted
 MOST_LINKED = 60  # columns among which links are sought
@@ -77,15 +78,19 @@ class Categories:
         return odds
 
     def _link(self, rows: np.ndarray, a: int, b: int) -> tuple[float, np.ndarray]:
-        """How much likelier each level of `b` is given each of `a`; and what that gains on rows left out, in nats."""
+        """How much likelier each level of `b` is given each of `a`; and what that link gains, in nats."""
         overall, size = np.exp(self.log_shares[b]), len(self.log_shares[a])
         counts = np.bincount(rows[:, a] * len(overall) + rows[:, b], minlength=size * len(overall)).reshape(size, -1)
         counts[GAP], counts[:, GAP] = 0, 0  # A gap is no exception to a link, and tells nothing.
         totals, (i, j) = counts.sum(axis=1), counts.nonzero()
         # By the overall shares, any column would seem to tell about one with gaps, or whose rare levels are flagged.
         shares = (counts.sum(axis=0) + overall) / (totals.sum() + 1)
-        left_out = ((counts[i, j] - 1) / shares[j] + TRUSTS[:, None]) / (totals[i] - 1 + TRUSTS[:, None])
-        gains = np.log(left_out) @ counts[i, j]
+        # The evidence for each trust, under a Dirichlet prior on the shares of `b` within each level of `a`.
+        trusts, seen = TRUSTS[:, None], counts[i, j]
+        gains = (gammaln(trusts * shares[j] + seen) - gammaln(trusts * shares[j]) - seen * np.log(shares[j])).sum(
+            axis=1
+        )
+        gains -= (gammaln(trusts + totals) - gammaln(trusts)).sum(axis=1)
         trust = TRUSTS[gains.argmax()]
         lift = np.log((counts / shares + trust) / (totals[:, None] + trust))
         lift[:, GAP] = 0.0

@@ -19,7 +19,7 @@ from iarc_plugin.tables.screening import is_counter, stragglers
 GROSS = 3.0  # nats; a training cell with such a fault is left out of the last fit
 MISJUDGED_SHARE = 0.25  # A category that looks wrong in more of its rows is merely rare, unless it is a stray.
 STRAYS = 2  # A stray has at most so many rows, in a column with at most so many rare categories.
-RARE_SHARE = 0.01
+RARE_SHARE, RARE_COUNT = 0.01, 10  # A category is rare below either.
 LEAST_ROWS = 20  # Half of fewer rows cannot judge the others.
 LEAST_SCORE, LEAST_JUDGED = 0.0, -4.0  # Below these, the evidence of a row, and of a training row, is not worked out.
 JUDGED_ROWS = 500
@@ -79,7 +79,9 @@ def _misjudged(rows: np.ndarray, suspect: np.ndarray, table: Table) -> np.ndarra
     misjudged = np.zeros(rows.shape, dtype=bool)
     for j in np.flatnonzero(table.categorical & suspect.any(axis=0)):
         _, kind, counts = np.unique(rows[:, j], return_inverse=True, return_counts=True)
-        has_long_tail = np.count_nonzero((counts > STRAYS) & (counts < RARE_SHARE * len(rows))) > STRAYS
+        has_long_tail = (
+            np.count_nonzero((counts > STRAYS) & (counts < max(RARE_SHARE * len(rows), RARE_COUNT))) > STRAYS
+        )
         is_real = (counts > STRAYS) | has_long_tail
         misjudged[:, j] = (is_real & (np.bincount(kind, suspect[:, j]) > MISJUDGED_SHARE * counts))[kind]
     return misjudged

@@ -34,13 +34,15 @@ class Density:
         self.profile, self.components = profile, 1
         sizes = [len(values) for values in profile.label_values]
         self.categories = Categories.fit(profile.codes(normal), profile.codes(every), sizes)
+        self._ends = np.array([profile.least, profile.most])
+        self._ends[:, profile.clocks.features] = [[-np.inf], [np.inf]]  # A clock goes round.
         if len(profile.numbers):
             self._fit_numbers(normal, rng)
             # A detector flags the tails, so only all the rows show how far a sound value may lie.
-            values = profile.measured(every)
-            self._least, self._most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
             self.outlines = Outlines.fit(
-                values, self.grain, lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j)
+                profile.measured(every),
+                self.grain,
+                lambda edges, j: self.mixture.share_below(self.scales.forward(edges, j), j),
             )
 
     def log_density(self, rows: np.ndarray) -> np.ndarray:
@@ -82,7 +84,7 @@ class Density:
         given_rest = self.mixture.given_rest(self._points(rows, self.levels(rows)), columns)
         points = given_rest.quantiles(INTERVAL).round(5)  # Last bits depend on the batch.
         values = self.scales.backward(points, columns[:, None])
-        values = values.clip(self._least[columns, None], self._most[columns, None])
+        values = values.clip(*self._ends[:, cells, None])
         values[:, 1] = self._favourite_or(values[:, 1], given_rest, columns[:, None])
         return profile.clocks.wound(values, cells[:, None])
 

@@ -12,7 +12,7 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.normality.blame import blame
 from iarc_plugin.normality.faults import Fault
 from iarc_plugin.normality.inquiry import Inquiry, leading
-from iarc_plugin.normality.model import MISFILED_ODDS, NormalModel
+from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.restoring import Restored, restore
 from iarc_plugin.normality.reversals import Reversals
 from iarc_plugin.normality.testimony import Testimony
@@ -113,9 +113,6 @@ class Examiner:
         evidence = (odds[contending] - found.misfit).round(6)
         odds = evidence - referee(found.values, owner) if referee and len(owner) else evidence
         odds = np.where((found.faults > Fault.NONE).any(axis=1), odds, -np.inf)
-        # We are slow to believe in a misfiled category. But where some fault is sure, it is as good as any other.
-        at_fault = found.faults > Fault.NONE
-        misfiled = (at_fault == (at_fault & self.model.is_misfiled(readable[accounts.owner]))).all(axis=1)
-        best = leading(owner, odds - np.log(MISFILED_ODDS) * (misfiled & (odds > least)), 1)
+        best = leading(owner, odds, 1)
         best = best[odds[best] > least]
         return owner[best], evidence[best], found.take(best)

@@ -66,6 +66,10 @@ class Accounts(NamedTuple):
     def take(self, which: np.ndarray) -> Accounts:
         return Accounts(*(part[which] for part in self))
 
+    def judged(self, written: np.ndarray) -> np.ndarray:
+        """The values that answer to the laws. A cell that is merely odd is right as it was `written`."""
+        return np.where((self.faults == Fault.ODD) & np.isnan(self.values), written, self.values)
+
     @property
     def guilty(self) -> np.ndarray:
         """Which accounts have a fault."""

@@ -47,7 +47,7 @@ class Inquiry:
         """
         frontier = Accounts.innocent(rows)
         far = self.model.deviations(rows) > UNUSUAL
-        start = self._log_odds(frontier, far)
+        start = self._log_odds(frontier, rows, far)
         found, scores, best = [frontier], [np.zeros(len(rows))], np.zeros(len(rows))
         first_round = FIRST_ROUND._replace(least_doubt=min(least, 0) + FIRST_ROUND.least_doubt)
         for turn in [first_round, SECOND_ROUND, *[LATER_ROUND] * (MOST_FAULTS - 2)]:
@@ -56,7 +56,7 @@ class Inquiry:
             frontier = frontier.take(np.flatnonzero(~frontier.coherent))
             if not len(frontier.owner) or not len((grown := self._extended(frontier, blamable, turn)).owner):
                 break
-            score = (self._log_odds(grown, far) - start[grown.owner]).round(6)  # Last bits depend on the batch.
+            score = (self._log_odds(grown, rows, far) - start[grown.owner]).round(6)  # Last bits depend on the batch.
             top = leading(grown.owner, score, KEPT + 1)
             found.append(grown.take(top))
             scores.append(score[top])
@@ -72,10 +72,10 @@ class Inquiry:
             owner, odd = accounts.owner[some], accounts.faults[some] == Fault.ODD
             prior = np.where(odd, self.model.log_odd(rows[owner]), 0.0).sum(axis=1)
             excused = Accounts(owner, np.where(odd, np.nan, rows[owner]), Fault.ODD * odd, prior)
-            np.maximum.at(innocent, owner, (self._log_odds(excused, far) - start[owner]).round(6))
+            np.maximum.at(innocent, owner, (self._log_odds(excused, rows, far) - start[owner]).round(6))
         return accounts, score - innocent[accounts.owner]
 
-    def _log_odds(self, accounts: Accounts, far: np.ndarray) -> np.ndarray:
+    def _log_odds(self, accounts: Accounts, rows: np.ndarray, far: np.ndarray) -> np.ndarray:
         """`far` marks the cells of the rows that stand out in their own columns."""
         at_fault, swapped = accounts.faults > Fault.NONE, accounts.faults == Fault.SWAP
         plain = at_fault & far[accounts.owner]
@@ -84,11 +84,8 @@ class Inquiry:
         bystanders = (count - plain.sum(axis=1).clip(min=1)).clip(min=0)
         further = COST_OF_WIDTH * np.log(max(accounts.values.shape[1] / NARROW, 1))
         prior = accounts.prior - further * (count - 1).clip(min=0) - BYSTANDER_COST * bystanders
-        return (
-            prior
-            + self.model.density.log_density(accounts.values)
-            - self.testimony.objections(accounts.values).sum(axis=1)
-        )
+        objections = self.testimony.objections(accounts.judged(rows[accounts.owner]))
+        return prior + self.model.density.log_density(accounts.values) - objections.sum(axis=1)
 
     def _extended(self, accounts: Accounts, blamable: np.ndarray, turn: Round) -> Accounts:
         """Each account with one more fault, of each kind, in each of its most doubtful cells."""

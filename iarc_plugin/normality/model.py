@@ -17,10 +17,9 @@ MOST_ROWS, CALIBRATING_ROWS = 5_000, 1_000
 
 # Where wrong values come from.
 WIDE = 3.0  # deviations: the scale of a Cauchy distribution around the column's centre
-BORROWED_ODDS = 0.3  # of another row's value
+BORROWED_ODDS = 0.3  # of another row's value or category
 PLACEHOLDER_ODDS = 0.2  # of one particular placeholder, such as -999
 UNSEEN_ODDS = 0.3  # of a category that no training row has
-MISFILED_ODDS = 0.05  # of one that others have; it is low, since one link for each column misses many sound rows
 
 ODD_SHARES = np.array([0, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5])  # of a column's cells, that may ignore their row
 DIRT = 0.01  # So many of those are taken for errors in the training table.
@@ -86,22 +85,13 @@ class NormalModel:
             deviations[:, self._numbers] = self.margins.deviations(self.profile.measured(rows))
         return deviations
 
-    def is_misfiled(self, rows: np.ndarray) -> np.ndarray:
-        """Which cells hold a label that other rows have too, and so would be merely misfiled if they were wrong."""
-        misfiled, unseen = (
-            np.zeros(rows.shape, bool),
-            [len(shares) - 1 for shares in self.density.categories.log_shares],
-        )
-        misfiled[:, self.profile.labels] = self.density.levels(rows) < unseen
-        return misfiled
-
     def log_wrong(self, rows: np.ndarray) -> np.ndarray:
         """The log density of each cell, were it a wrong value."""
         wrong, density = np.zeros(rows.shape), self.density
         for j, level, shares in zip(
             self.profile.labels, density.levels(rows).T, density.categories.log_shares, strict=True
         ):
-            wrong[:, j] = np.where(level == len(shares) - 1, np.log(UNSEEN_ODDS), shares[level] + np.log(MISFILED_ODDS))
+            wrong[:, j] = np.where(level == len(shares) - 1, np.log(UNSEEN_ODDS), shares[level] + np.log(BORROWED_ODDS))
         if len(self._numbers):
             values = density.numbers(rows)
             straight = _cauchy((values - density.centre) / density.spread) / density.spread

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.normality.conversions import conversion_costs
+from iarc_plugin.normality.conversions import IS_UNIT, conversion_costs
 from iarc_plugin.tables import Table
-from iarc_plugin.tables.clocks import TIMES, Clocks
+from iarc_plugin.tables.clocks import HOUR, TIMES, WRITTEN_HOUR, Clocks
 from iarc_plugin.tables.columns import UNSEEN
 from iarc_plugin.tables.screening import is_placeholder
 
 FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
+MOST_MULTIPLES = 100_000  # of a round step; beyond that it is too fine to matter
 NEXT_STEP = 1.5  # steps; a value that is no further from another is its neighbour
 SHARED = 0.3  # A value that this share of the rows have, mostly zero, is a state of its own.
 SINGLE_PRECISION = 2.0**-23
@@ -47,12 +48,18 @@ class Profile:
             [np.abs(values[values != 0]).min(initial=np.inf) for values in distinct]
         )  # but for zero
         self.conversion_costs = np.array([conversion_costs(column.name) for column in table.features])
+        self.conversion_costs[np.ix_(np.array(clocks.features, int), IS_UNIT)] = np.inf  # A time has no other unit.
 
         self.is_amount = ~table.categorical & ~table.binary & ~self.tags
         few = min(FEW_VALUES, len(every) / ROWS_A_VALUE)
         stepped = [j for j in np.flatnonzero(self.is_amount).tolist() if 1 < len(distinct[j]) <= few]
         few_values = {j: distinct[j] for j in stepped if np.diff(distinct[j]).max() > NEXT_STEP * self.step[j]}
-        self.occurring = few_values | dict.fromkeys(clocks.features, TIMES)  # the only values of some features
+        # The only values of some features.
+        self.occurring = {
+            j: values
+            for j in np.flatnonzero(self.is_amount & (self.step == 1)).tolist()
+            if len(values := _multiples(distinct[j], j in clocks.features))
+        } | few_values
         # An amount with only one or two values behaves like a category, and so does a price list.
         self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in normal.T]
         for j, values in few_values.items():
@@ -72,7 +79,9 @@ class Profile:
 
     def measured(self, rows: np.ndarray) -> np.ndarray:
         """The rows' numbers, with times of day in minutes."""
-        return self.clocks.unwound(rows[:, self.numbers], self.numbers)
+        if self.clocks.features:
+            rows = np.where(self.clocks.off_the_clock(rows), -np.abs(rows), rows)  # which lies far outside the day
+        return self.clocks.unwound(rows)[:, self.numbers]
 
     def codes(self, rows: np.ndarray) -> np.ndarray:
         """The rows' labels, each as its place among `label_values`."""
@@ -92,6 +101,18 @@ class Profile:
         """Which cells hold a placeholder that no sound training row comes near."""
         beyond = np.fmax(self.least - rows, rows - self.most) > NEXT_STEP * self.step * (rows == 0)
         return beyond & self.is_amount & is_placeholder(rows) if beyond.any() else beyond
+
+
+def _multiples(distinct: np.ndarray, is_clock: bool) -> np.ndarray:
+    """The times that a clock takes, or the amounts of a column of round ones, such as loans in steps of 25."""
+    whole = distinct[distinct % 1 == 0].clip(-(MOST_MULTIPLES**2), MOST_MULTIPLES**2).astype(np.int64)
+    if is_clock:
+        return TIMES[
+            TIMES % WRITTEN_HOUR % np.gcd.reduce(np.r_[whole[np.isin(whole, TIMES)] % WRITTEN_HOUR, HOUR]) == 0
+        ]
+    step = np.gcd.reduce(whole)
+    is_round = len(whole) > FEW_VALUES and step > 1 and np.ptp(whole) <= MOST_MULTIPLES * step
+    return np.arange(whole[0], whole[-1] + 1, step, dtype=float) if is_round else np.zeros(0)
 
 
 def _largest_share(column: np.ndarray) -> float:

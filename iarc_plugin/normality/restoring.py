@@ -56,7 +56,7 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
     mended = ~np.isin(accounts.faults, (Fault.NONE, Fault.ODD))
     values = np.where(mended, grid.snap(values), written)
     objections = laws.objections(values).sum(axis=1)
-    misfit += objections - laws.objections(accounts.values).sum(axis=1)
+    misfit += objections - laws.objections(accounts.judged(written)).sum(axis=1)
     misfit += CAUSE_COST * _blames_a_cause(mended, written, laws)
     # A cell may have been suspected only on the way to the true faults, and be fine once those are mended.
     is_seen = (written >= model.profile.least) & (written <= model.profile.most)
@@ -92,14 +92,20 @@ def _keep_laws(
                 loss = model.density.log_density(values[which]) - model.density.log_density(solved)
                 cost[which] += loss.clip(min=0)
                 values[which], free[which, cause] = solved, not law.exact
+                if law.exact:
+                    low[which, cause] = high[which, cause] = solved[:, cause]
     for law in laws.leading:
         if (which := np.flatnonzero(free[:, law.effect])).size:
             guess, expected = values[which, law.effect], law.expect(values[which])
             ruled = np.isfinite(expected) & (law.exact | (law.breach(guess, expected) > 0))
             reach = 0.0 if law.exact else INTERVAL_DEVIATIONS * np.abs(guess - expected) / law.surprise(guess, expected)
             cost[which] += ABSURD_COST * (ruled & ~in_reach(expected, law.effect, model))
-            at, ends = (which[ruled], law.effect), (law.mend(expected + way * reach, expected) for way in (-1, 1))
-            values[at], low[at], high[at] = (part[ruled] for part in (expected, *ends))
+            at = which[ruled], law.effect
+            values[at], low[at], high[at] = expected[ruled], (expected - reach)[ruled], (expected + reach)[ruled]
+        # Nor does an interval reach beyond what the law allows.
+        if (which := np.flatnonzero(~np.isnan(low[:, law.effect]))).size:
+            at, expected = (which, law.effect), law.expect(values[which])
+            low[at], high[at] = law.mend(low[at], expected), law.mend(high[at], expected)
     return cost
 
 

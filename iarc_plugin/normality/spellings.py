@@ -24,6 +24,7 @@ def respelled(label: Any, categories: Sequence[Any]) -> int | None:
         category.casefold() if _same_codes(category, label) and category != label else "" for category in categories
     ]
     close = difflib.get_close_matches(label.casefold(), texts, n=2, cutoff=ALIKE)
+    close = [text for text in close if text == label.casefold()] or close  # "Female" is near "male" too.
     if len(close) != 1:
         return None
     same = sum(block.size for block in difflib.SequenceMatcher(None, close[0], label.casefold()).get_matching_blocks())

@@ -9,7 +9,7 @@ from iarc_plugin.causal.propagation import Link
 from iarc_plugin.tables import Normal
 
 UNUSUAL = 3.0  # standard deviations
-BROKEN_FORMULA = 6.0  # nats against a row that breaks a formula
+BROKEN_FORMULA = 6.0  # nats against a row that breaks a formula, however slightly
 BROKEN_LIMIT = 3.0  # and against one with a category that a stated law rules out
 TAIL = 3.0  # A broken numeric law counts like the tail of a Student distribution with this weight.
 LINE_DRIFT, CURVE_DRIFT = 0.1, 3.0  # how fast its error grows for each deviation that its causes are out of range
@@ -40,6 +40,7 @@ class Testimony:
         self.leads_by_pattern = self.followers @ is_pattern
         self._curved = {law.effect for law in self.leading if not (law.exact or _is_straight(law, sample, normal))}
         self._flat = np.array([BROKEN_FORMULA if law.exact else BROKEN_LIMIT * law.categorical for law in self.laws])
+        self._tails = np.array([TAIL * (not law.categorical) for law in self.laws])
 
     def surprises(self, rows: np.ndarray) -> np.ndarray:
         """(row, law): how unusual each effect is given its causes, in standard deviations."""
@@ -51,7 +52,7 @@ class Testimony:
     def objections(self, rows: np.ndarray) -> np.ndarray:
         """(row, law): the nats that each law holds against each row. A gap among its columns silences it."""
         excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0)
-        return np.where(self._flat > 0, self._flat * (excess > 0), TAIL * np.log1p(excess**2 / UNUSUAL))
+        return self._flat * (excess > 0) + self._tails * np.log1p(excess**2 / UNUSUAL)
 
     def obeying(self, rows: np.ndarray) -> np.ndarray:
         """Which cells are effects that keep a stated law or a formula, however far out they are."""

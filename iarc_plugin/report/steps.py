@@ -15,6 +15,7 @@ from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED, Answers
 from iarc_plugin.report import words
 from iarc_plugin.report.verdicts import Verdicts
 from iarc_plugin.tables import Normal, Rows
+from iarc_plugin.tables.clocks import MIDNIGHT
 
 RARE = 0.02  # A category is rare below this share of the normal rows.
 STANDS_OUT = 2.6  # A smaller blame is within what 99% of the normal rows have.
@@ -155,6 +156,10 @@ class Narrator:
             verb = "fill in" if math.isnan(before) else "clear"
         elif gauge.spelled_alike(before, after):
             verb = RESPELL
+        elif (
+            feature in self.normal.clocks.features and abs(after - before) > MIDNIGHT / 2
+        ):  # It may be an earlier time.
+            verb = "change"
         elif not gauge.measures:
             verb = "switch" if gauge.yes_no else "change"
         else:

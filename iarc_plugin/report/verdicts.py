@@ -20,6 +20,7 @@ from iarc_plugin.report.question import Question
 FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
 STANDS_OUT = 3.0  # standard deviations of blame
 WORTH_NAMING, NOTICEABLE = 2.5, 2.0  # the same, for a cell in a sentence; and for the first, if none has more
+ON_ONE_SIDE = 2.0  # standard deviations from the middle of a column
 RARE_SHARE = 0.05
 JUST_OVER = 0.3  # of the way from the threshold to the median normal score, taken outwards
 CONVINCING = 2.0  # nats; a fault with less evidence is believed only because the row is flagged
@@ -100,6 +101,8 @@ class Verdicts:
             return f"{cell} looks like a misspelling of {gauge.text(meant)}"
         if gauge.categorical and written < 0:
             return f"{cell} is in no training row; {peers} most often have {gauge.text(meant)}"
+        if gauge.normal.clocks.off_the_clock(gauge.rows.values[position])[feature]:
+            return f"{cell} is no time of day; {peers} have {self._usual(position, feature)}"
         way = "unlikely" if not gauge.measures else "too high" if written > meant else "too low"
         return f"{cell} is {way} for {peers}, which have {self._usual(position, feature)}"
 
@@ -115,6 +118,8 @@ class Verdicts:
             for rows, (low, high) in zip(names, np.array(ranges), strict=True):
                 if value > high or value < low:
                     return f"{cell} is {'higher' if value > high else 'lower'} than in {rows}"
+            if abs(offset := value - gauge.normal.centre[feature]) > ON_ONE_SIDE * gauge.scale:
+                return f"{cell} is on the {'high' if offset > 0 else 'low'} side"
         elif (frequency := gauge.share(value)) < min(RARE_SHARE, 0.5 / len(gauge.normal.shares[feature])):
             return f"{cell} is in {'under 1%' if frequency < 0.01 else f'only {frequency:.0%}'} of {peers} rows"
         return f"{cell} is unusual among {self._peers(position, feature)}"

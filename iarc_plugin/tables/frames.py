@@ -102,8 +102,9 @@ def find(name: Hashable, among: Sequence[Hashable], what: str = "column") -> Has
         return alike[0]
     if alike:
         raise ValueError(f"The {what} {name!r} is ambiguous: it could be any of {alike}")
+    labels = pd.Index(list(among[:20]), tupleize_cols=False).tolist()  # as plain numbers, which print as such
     close = difflib.get_close_matches(str(name), [str(label) for label in among], n=1)
-    advice = f"Did you mean {close[0]!r}?" if close else f"There are {list(among[:20])}."
+    advice = f"Did you mean {close[0]!r}?" if close else f"There are {labels}."
     raise ValueError(f"There is no {what} {name!r}. {advice}")
 
 

@@ -70,7 +70,7 @@ class Normal:
         """A copy for reports alone. It has no rows, and its `hidden` features are serial numbers with no range."""
         summary: Any = copy(self)
         summary.table, summary.values, summary.serial = schema, self.values[:0].copy(), self.serial | hidden
-        summary.shares = self.shares
+        summary.shares, summary.clocks = self.shares, self.clocks
         for name in ("low", "high", "centre", "usual", "common", "least_possible", "most_possible"):
             setattr(summary, name, np.where(hidden, np.nan, getattr(self, name)))
         return summary

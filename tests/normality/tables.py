@@ -65,6 +65,10 @@ def orders(count=2000, seed=0):
     return pd.DataFrame(columns | {"total": (prices[product] * quantity).round(2)})
 
 
+def as_written(minutes):
+    return minutes // 60 % 24 * 100 + minutes % 60
+
+
 def trips(count=1500, seed=0):
     """Trips between ten places, from 6:00 to midnight, with their times written as 2359."""
     rng, distances = np.random.default_rng(seed), np.random.default_rng(0).integers(20, 120, (10, 10))
@@ -72,7 +76,7 @@ def trips(count=1500, seed=0):
     start, distance = rng.integers(6 * 60, 24 * 60, count), distances[origin, destination]
     minutes = (distance * rng.uniform(0.8, 1.4, count)).round().astype(int)
     places = {"origin": [f"place {k}" for k in origin], "destination": [f"place {k}" for k in destination]}
-    times = {name: time // 60 % 24 * 100 + time % 60 for name, time in (("start", start), ("end", start + minutes))}
+    times = {"start": as_written(start), "end": as_written(start + minutes)}
     return pd.DataFrame(places | {"distance": distance, "minutes": minutes} | times)
 
 

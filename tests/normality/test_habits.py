@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.ensemble import IsolationForest
 
 from iarc_plugin import IARC, CausalModel, Classifier, Detector
-from tests.normality.tables import lof, orders, trips
+from tests.normality.tables import as_written, lof, orders, trips
 
 
 def flagged(result):
@@ -123,3 +124,65 @@ def test_columns_still_tell_on_each_other_where_half_the_cells_are_gaps():
     rows = table[2000:].dropna(subset="0")
     shifted = rows.assign(**{"0": rows["0"] + round(1.5 * table["0"].std(), 2)})
     assert flagged(IARC().fit(table[:2000]).explain(shifted)).mean() >= 0.6
+
+
+def bills(count=1000):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"quantity": rng.integers(1, 9, count), "price": rng.uniform(5, 90, count).round(2)})
+    return table.assign(total=(table.quantity * table.price).round(2))
+
+
+@pytest.mark.parametrize("laws", [None, CausalModel(formulas={"total": "quantity * price"})], ids=["learned", "stated"])
+def test_a_total_that_is_a_little_off_is_flagged(laws):
+    rows = bills().head(50)
+    result = IARC(causal_model=laws).fit(bills()).explain(rows.assign(total=rows.total + 5))
+    answers = result.counterfactuals
+    assert flagged(result).all() and np.allclose(answers.total, answers.quantity * answers.price, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("extra", "otherwise", "total"),
+    [
+        (0.2, 0, "total * (1 - extra)"),
+        (15, 0, "total * (1 + extra / 100)"),
+        (2, 0, "total + extra * quantity"),
+        (25, np.nan, "total + extra"),
+    ],
+    ids=["a discount", "a surcharge", "a fee by the piece", "a fee that is otherwise blank"],
+)
+def test_rows_with_a_rare_term_are_not_corrected(extra, otherwise, total):
+    table = bills().assign(extra=np.where(np.arange(1000) % 70 == 0, extra, otherwise))
+    table.loc[::70, "total"] = table.eval(total).round(2)
+    assert not flagged(IARC().fit(table).explain(table[::70])).any()
+
+
+@pytest.mark.parametrize("step", [1, 15])
+def test_shifts_that_run_around_the_clock(step):
+    rng = np.random.default_rng(0)
+    start, minutes = rng.integers(1440 // step, size=1200) * step, rng.integers(30 // step, 240 // step, 1200) * step
+    table = pd.DataFrame({"start": as_written(start), "end": as_written(start + minutes), "minutes": minutes})
+    explainer, rows = IARC().fit(table), table.head(100)
+    result = explainer.explain(rows.assign(end=1275))
+    assert not flagged(explainer.explain(table)).any()
+    assert np.mean(result.counterfactuals.end.to_numpy() == rows.end) >= 0.95
+    assert result.status["why"].str.contains("is no time of day|times what|1/10").all()
+
+
+def test_a_round_amount_is_restored_as_one():
+    table = bills().assign(limit=lambda rows: (rows.total / 25).round() * 25 + 25 * (rows.index % 7))
+    answers = IARC().fit(table).explain(table.head(50).assign(limit=-999.0)).counterfactuals
+    assert len(answers) == 50 and (answers.limit % 25 == 0).all()
+
+
+def test_a_rare_combination_in_a_small_table_is_no_fault():
+    meals = [("Thu", "lunch")] * 60 + [("Thu", "dinner")] + [("Fri", "lunch"), ("Fri", "dinner")] * 10
+    table = pd.DataFrame(meals + [("Sat", "dinner"), ("Sun", "dinner")] * 80, columns=["day", "meal"])
+    table["bill"] = np.random.default_rng(0).normal(20, 4, len(table)).round(2)
+    assert not flagged(IARC().fit(table).explain(table.iloc[[60]])).any()
+
+
+def test_a_row_number_that_the_detector_reads_is_neither_blamed_nor_changed():
+    table = bills().assign(case=np.arange(1000))
+    forest = IsolationForest(contamination=0.05, random_state=0).fit(table)
+    result = IARC(forest).fit(table).explain(table[forest.predict(table) == -1])
+    assert "case" not in set(result.changes["feature"]) and not result.status["why"].str.contains("case").any()

@@ -112,6 +112,7 @@ def test_a_year_typed_for_an_age_is_no_slip():
 def test_labels_that_differ_in_a_word_or_a_code_are_no_misspelling():
     assert respelled("auto(s4)", ["auto(l4)", "manual(m5)"]) is None
     assert respelled("Married-AF-spouse", ["Married-civ-spouse", "Divorced"]) is None
+    assert respelled("Female", ["male", "female"]) == 1
     assert respelled("Married-civ-spuose", ["Married-civ-spouse", "Divorced"]) == 0
 
 

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from iarc_plugin.causal.discovery.equations import Equation, Terms
 from iarc_plugin.causal.discovery.known import Known, shuffled
-from iarc_plugin.causal.discovery.rare_terms import with_rare_terms
+from iarc_plugin.causal.discovery.rare_terms import RareTerms
 from iarc_plugin.causal.discovery.selection import standardised, tamed
 from iarc_plugin.causal.formulas import GROSS
 from iarc_plugin.tables import Expression, Normal
@@ -38,7 +38,7 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     }
     if len(written) < 2:
         return {}
-    checker = _Checker(rows[:CHECK_ROWS], normal)
+    checker = _Checker(rows[:CHECK_ROWS], normal, RareTerms(normal.table, known))
     found: dict[int, str] = {}
     can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
     plain = [Terms(rows[:SEARCH_ROWS], written, "sum"), Terms(rows[:SEARCH_ROWS], written, "product")]
@@ -50,18 +50,17 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
         while targets and checker.relations < MOST_RELATIONS:
             candidates = [candidate for terms in libraries for candidate in checker.search(terms, targets, known)]
             # A product may only resemble a sum with a product in it, such as `postage + count * price`.
-            effects = sorted({equation.effect for _, equation in candidates})
+            effects = sorted({equation.effect for _, equation, _ in candidates})
             candidates += [candidate for terms in rivals for candidate in checker.search(terms, effects, known)]
             before = len(found)
             # A column that may not change is the computed one only where no other reading is left.
             candidates.sort(key=lambda candidate: (candidate[1].effect in known.fixed, candidate[0]))
-            for _, equation in candidates:
+            for _, equation, formula in candidates:
                 if known.allows_formula(equation.effect, equation.causes):
-                    whole = with_rare_terms(equation, normal.table, known)
-                    known.add_formula(whole.effect, sorted(whole.causes), Expression(whole.text).on(normal.table))
-                    found[whole.effect] = whole.text
-            involved = {j for _, equation in candidates for j in (equation.effect, *equation.causes)}
-            targets = sorted(involved - set(known.formulas)) if len(found) > before else []
+                    known.add_formula(equation.effect, sorted(equation.causes), formula)
+                    found[equation.effect] = equation.text
+            involved = {j for _, equation, _ in candidates for j in (equation.effect, *equation.causes)}
+            targets = sorted(involved & written.keys() - known.formulas.keys()) if len(found) > before else []
     return found
 
 
@@ -81,14 +80,14 @@ def _suspects(rows: np.ndarray, features: list[int]) -> list[int]:
 class _Checker:
     """Checks equations on more rows than they were found on, and says which way round each is best read."""
 
-    def __init__(self, rows: np.ndarray, normal: Normal) -> None:
-        self.rows, self.table, self.relations = rows, normal.table, 0
+    def __init__(self, rows: np.ndarray, normal: Normal, rare_terms: RareTerms) -> None:
+        self.rows, self.table, self.rare_terms, self.relations = rows, normal.table, rare_terms, 0
         self.scratch = rows.copy(order="F")
         self.apart = shuffled(rows[:SEARCH_ROWS])
         self.jitter = np.random.default_rng(0).uniform(-0.5, 0.5, rows.shape) * self.table.grid.step
         self.ranks = standardised(rankdata(normal.filled(rows[:SEARCH_ROWS]), axis=0))
 
-    def search(self, terms: Terms, targets: list[int], known: Known) -> list[tuple[float, Equation]]:
+    def search(self, terms: Terms, targets: list[int], known: Known) -> list[tuple[float, Equation, BoundExpression]]:
         candidates, seen = [], set()
         for effect in targets:
             relation = terms.relation(effect, known.descendants(effect))
@@ -97,16 +96,19 @@ class _Checker:
             seen.add(frozenset(relation))
             self.relations += 1
             for equation in terms.equations(relation):
-                if not self.table.binary[equation.effect] and len(equation.text) <= MOST_CHARACTERS:
-                    cost = self._cost(equation, Expression(equation.text).on(self.table))
-                    candidates += [(cost, equation)] if np.isfinite(cost) else []
+                is_usable = not self.table.binary[equation.effect] and len(equation.text) <= MOST_CHARACTERS
+                if is_usable and (whole := self.rare_terms.completed(equation)):
+                    formula = Expression(whole.text).on(self.table)
+                    cost = self._cost(whole, formula)
+                    candidates += [(cost, whole, formula)] if np.isfinite(cost) else []
         return candidates
 
     def _cost(self, equation: Equation, formula: BoundExpression) -> float:
         """Low for a short formula whose causes can vary freely; infinite for one that does not hold."""
         j, causes = equation.effect, sorted(equation.causes)
-        present = ~np.isnan(self.rows[:, [j, *causes]]).any(axis=1)
-        effect, expected = self.rows[present, j], formula(self.rows)[present]
+        expected = formula(self.rows)
+        present = ~np.isnan(self.rows[:, [j, *causes]]).any(axis=1) | np.isfinite(expected - self.rows[:, j])
+        effect, expected = self.rows[present, j], expected[present]
         if len(effect) < LEAST_ROWS or (effect != np.median(effect)).sum() < LEAST_ROWS / 2:
             return np.inf
         misses = np.abs(effect - expected)
@@ -152,7 +154,8 @@ class _Checker:
 
         With the columns shuffled apart, `height * length` is still a whole number, but `area / length` is not.
         """
-        free = formula(self.apart)[~np.isnan(self.apart[:, causes]).any(axis=1)]
+        free = formula(self.apart)
+        free = free[~np.isnan(self.apart[:, causes]).any(axis=1) | np.isfinite(free)]
         off_grid = ~(np.abs(self.table.grid.snap(free, effect) - free) <= 1.1 * tolerance)
         outside = (free < self.table.low[effect]) | (free > self.table.high[effect])
         related = np.abs(self.ranks[:, causes].T @ self.ranks[:, causes] - np.eye(len(causes))).max()

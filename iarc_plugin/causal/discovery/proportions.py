@@ -24,7 +24,7 @@ PRECISION = 0.02  # of the written numbers, as a share of the band
 
 def find_proportions(rows: np.ndarray, normal: Normal, known: Known) -> list[str]:
     """Conditions such as `abs(width - 0.8 * length) <= 0.3`, for pairs of columns that lie close to a line."""
-    features = np.array([j for j in known.written if not (normal.table.binary[j] or normal.clocks.is_clock[j])], int)
+    features = np.array([j for j in known.written if not (normal.table.binary[j] or j in normal.clocks.features)], int)
     unit = standardised(tamed(rows[:ROWS, features]))
     strength = np.abs(np.triu(unit.T @ unit, 1))
     close = np.argwhere(strength >= LEAST_CORRELATION)
