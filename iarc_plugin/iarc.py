@@ -17,6 +17,7 @@ from iarc_plugin.search import impossible, reasons, stage1, stage2
 from iarc_plugin.search.neighbours import Neighbours
 from iarc_plugin.search.settings import ATTEMPTS, LIKELY, Attempt
 from iarc_plugin.tables import Constraints
+from iarc_plugin.tables.clocks import TIMES
 from iarc_plugin.verification import Submit
 
 
@@ -85,6 +86,7 @@ class IARC(Explainer):
             if self._is_likely:
                 self._propose_likely(query, submit)
             else:
+                query = query.aimed(query.aim, dict.fromkeys(self.normal_.clocks.features, TIMES))
                 self._propose_nearest(query, np.arange(len(query)), submit, ATTEMPTS)
 
     def _propose_likely(self, query: Query, submit: Submit) -> None:

@@ -62,10 +62,11 @@ def test_a_lost_time_is_worked_out_by_the_clock(column):
     assert (result.counterfactuals.droplevel("rank") == clean).all(axis=1).mean() >= 0.95
 
 
-def test_an_answer_s_times_are_on_the_clock():
+@pytest.mark.parametrize("prefer", ["likely", "nearest"])
+def test_an_answer_s_times_are_on_the_clock(prefer):
     train = trips()
     late = Detector(lambda rows: rows.start + 3.1 * rows.minutes, 2300)
-    answers = IARC(late).fit(train).explain(train[late.score(train) > 2300].head(60)).counterfactuals
+    answers = IARC(late, prefer=prefer).fit(train).explain(train[late.score(train) > 2300].head(60)).counterfactuals
     assert len(answers) == 60 and (answers[["start", "end"]] % 100 < 60).all(axis=None)
 
 
