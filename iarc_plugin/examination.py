@@ -13,9 +13,9 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.models import Scorer
 from iarc_plugin.normality import Diagnosis, Examiner, Fault, FaultCheck, fit_examiner
 from iarc_plugin.normality.partners import partners
-from iarc_plugin.normality.spellings import respelled
+from iarc_plugin.normality.spellings import could_be_meant, respelled
 from iarc_plugin.query import Query
-from iarc_plugin.tables import Normal, Rows
+from iarc_plugin.tables import Normal, Rows, Table
 
 # Faults are commoner among flagged rows. With this gain, in nats, a cell is at fault from about three deviations on.
 ALARM_GAIN = 2.5
@@ -47,9 +47,8 @@ def suspectable(rows: np.ndarray, read: np.ndarray, examiner: Examiner) -> np.nd
     names_rows = normal.serial | (normal.table.low == normal.table.high)
     profile = examiner.model.profile
     suspect = read | ((tied | normal.impossible(rows) | profile.is_sentinel(rows)) & ~names_rows)
-    return suspect & ~(
-        profile.counters & (rows >= profile.least) & (rows <= profile.most)
-    )  # One is as good as another.
+    # One value of a counter is as good as another.
+    return suspect & ~(profile.counters & (rows >= profile.least) & (rows <= profile.most))
 
 
 def examine(query: Query, examiner: Examiner) -> Diagnosis:
@@ -66,17 +65,19 @@ def examine(query: Query, examiner: Examiner) -> Diagnosis:
             else losses + STILL_FLAGGED_COST * ~aim.is_met(aim.scorer.quick_outputs(rows, values, owner))
         )
 
-    return _by_spelling(examiner.diagnose(rows.values, rows.grid, suspects(query, examiner), ALARM_GAIN, referee), rows)
+    diagnosis = examiner.diagnose(rows.values, rows.grid, suspects(query, examiner), ALARM_GAIN, referee)
+    return _by_spelling(diagnosis, rows, normal.table)
 
 
-def _by_spelling(diagnosis: Diagnosis, rows: Rows) -> Diagnosis:
-    """A wrong category that is nearly spelt like another is that one, whatever the rest of its row suggests."""
-    for position, j in np.argwhere((diagnosis.faults > Fault.NONE) & rows.table.categorical).tolist():
-        column = rows.table.features[j]
-        code = respelled(
-            rows.column(column.name)[position], [] if column.categories is None else list(column.categories)
-        )
-        diagnosis.restored[position, j] = diagnosis.restored[position, j] if code is None else code
+def _by_spelling(diagnosis: Diagnosis, rows: Rows, table: Table) -> Diagnosis:
+    """A wrong category that is nearly spelt like a commoner one is that one, whatever the rest of its row suggests."""
+    for position, j in np.argwhere((diagnosis.faults > Fault.NONE) & table.categorical).tolist():
+        column, codes = table.features[j], table.sample.values[:, j]
+        categories = np.array(column.categories, dtype=object)
+        counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(categories))
+        commoner = np.flatnonzero(could_be_meant(counts, np.sum(codes == rows.values[position, j])))
+        if (k := respelled(rows.column(column.name)[position], categories[commoner].tolist())) is not None:
+            diagnosis.restored[position, j], diagnosis.faults[position, j] = commoner[k], Fault.MISSPELT
     return diagnosis
 
 
@@ -115,10 +116,8 @@ class Examination:
             examiner, values = self.fit(), self.rows.values[passed]
             with np.errstate(all="ignore"):
                 surprises = examiner.testimony.surprises(values)
-            formulas = np.array([law.exact for law in examiner.testimony.laws], dtype=bool)
-            gross = (surprises > GROSS_SURPRISE * ~formulas).any(axis=1) | examiner.model.profile.is_sentinel(
-                values
-            ).any(axis=1)
+            gross = (surprises > GROSS_SURPRISE * ~examiner.testimony.is_formula).any(axis=1)
+            gross |= examiner.model.profile.is_sentinel(values).any(axis=1)
             diagnosis = self.diagnose(passed[gross], -GROSS_EVIDENCE, anywhere=True)
             found |= {p: d for p, d in zip(passed[gross].tolist(), diagnosis.each(), strict=True) if d.faulty}
         return found
@@ -141,13 +140,14 @@ class Examination:
 
     @cached_property
     def broken_laws(self) -> dict[int, list[int]]:
-        """By position, the effects whose laws a row breaks although the detector passes it."""
-        positions = [p for p in self.diagnoses if self.passed[p]]
+        """By position, the effects whose laws a passed row breaks, or whose formulas a row with no fault does."""
+        positions = [p for p, diagnosis in self.diagnoses.items() if self.passed[p] or not diagnosis.faulty]
         if not positions:
             return {}
         laws = self.fit().testimony
         with np.errstate(all="ignore"):
             broken = laws.objections(self.rows.values[positions]) > 0
+        broken &= self.passed[positions, None] | laws.is_formula
         return {p: np.array(laws.effects, int)[row].tolist() for p, row in zip(positions, broken, strict=True)}
 
     def diagnose(self, positions: np.ndarray, gain: float, anywhere: bool = False) -> Diagnosis:
@@ -156,7 +156,7 @@ class Examination:
         table = examiner.testimony.normal.table
         read = self.fit.read | (anywhere & (table.low < table.high))
         diagnosis = examiner.diagnose(values, self.rows.grid, suspectable(values, read, examiner), gain)
-        return _by_spelling(diagnosis, self.rows.take(positions))
+        return _by_spelling(diagnosis, self.rows.take(positions), table)
 
     def finished(self) -> Examination:
         """A copy with everything worked out, and without the examiner, which holds training rows."""

@@ -116,6 +116,8 @@ class IARC(Explainer):
         caveats |= dict.fromkeys(waiting[is_adrift].tolist(), "learned laws gave way, as the row breaks too many")
         self._propose_nearest(query, np.intersect1d(waiting, submit.waiting), submit, ATTEMPTS[1:])
         unusual = reasons.newly_unusual(submit.answers, rows.values, self._waived, self.table_)
+        if query.aim.clears_alarms:
+            unusual |= stage1.overreach(submit.answers, rows.values, diagnosis)
         caveats = {position: text for position, text in caveats.items() if position not in submit.waiting}
         submit(reasons=unusual | submit.answers.reasons | caveats)
 

@@ -17,7 +17,8 @@ FAR = 1e6  # The breach of an undefined formula, and the most that any breach co
 GROSS = 10  # An error this many times the usual largest one is a fault, not a tolerance.
 WILD_SHARE = 0.02  # So many rows may be entry errors that no detector has flagged.
 AT_TOLERANCE = 3  # The surprise of an error that is just beyond the tolerance.
-MOSTLY_BLANK = 0.9
+COARSEST_GRAIN = 1e-3  # of the effect's spread
+SINGLE_BLUR = 2.0**-22  # of a value, after a few operations
 PROBE_ROWS = 500
 
 
@@ -67,23 +68,18 @@ def bind(model: CausalModel, effect: Hashable, table: Table) -> BoundExpression 
         raise ValueError(f"The formula of {effect!r} fails on whole columns of the table: {error!r}") from error
 
 
-def seldom_blank(features: list[int], table: Table) -> list[int]:
-    """The features but for those, such as a fee, that are left blank where they do not apply."""
-    return [j for j in features if np.isnan(table.sample.values[:, j]).mean() < MOSTLY_BLANK]
-
-
 @dataclass(eq=False)
 class FormulaLaw:
     """The effect is no further from its formula than normal rows are."""
 
     effect: int
     causes: list[int]
-    needed: list[int]  # the causes in which a gap silences the law, even if the formula gives a number
     learned: bool
     formula: BoundExpression | BoundFunction
     codes: pd.Index | None  # the effect's categories, if it has any
     scale: float
     noise: float  # of floating-point arithmetic, as a share of the value
+    grain: float  # the least error that means anything: the effect's last decimal, if that is fine enough
     tolerance: float = 0.0
     exact: bool = True
     loose: bool = False
@@ -93,9 +89,8 @@ class FormulaLaw:
     def fit(cls, effect: int, formula: BoundExpression | BoundFunction, learned: bool, normal: Normal) -> FormulaLaw:
         table, scale = normal.table, normal.scale[effect]
         noise = 2.0**-23 if table.grid.single[effect] else 1e-13
-        causes = list(formula.features)
-        needed = seldom_blank(causes, table) if learned else causes
-        law = cls(effect, causes, needed, learned, formula, table.features[effect].categories, scale, noise)
+        codes, grain = table.features[effect].categories, min(table.grid.step[effect] or np.inf, COARSEST_GRAIN * scale)
+        law = cls(effect, list(formula.features), learned, formula, codes, scale, noise, grain)
         errors = np.abs(normal.values[:, effect] - law.expect(normal.values))
         errors = errors[np.isfinite(errors)]
         if len(errors) and law.codes is None:
@@ -109,7 +104,8 @@ class FormulaLaw:
         gaps = np.isnan(values[..., self.causes])
         if not np.isfinite(expected).all():
             expected = np.where(np.isfinite(expected), expected, np.where(gaps.any(axis=-1), np.nan, np.inf))
-        return np.where(np.isnan(values[..., self.needed]).any(axis=-1), np.nan, expected) if gaps.any() else expected
+        # A learned formula gives a number for a gap only where that stands for zero.
+        return np.where(gaps.any(axis=-1), np.nan, expected) if gaps.any() and not self.learned else expected
 
     def breach(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
         return np.minimum(self._excess(effect, expected) / self.scale, FAR)
@@ -118,8 +114,13 @@ class FormulaLaw:
         return np.where((self._excess(effect, expected) > 0) & (expected != np.inf), expected, effect)
 
     def surprise(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        excess = np.minimum(self._excess(effect, expected) / max(self.tolerance / AT_TOLERANCE, 1e-3 * self.scale), FAR)
-        return np.where(excess > 0, AT_TOLERANCE + excess, 0.0)
+        excess = self._excess(effect, expected)
+        # Whole numbers aside, any column may have been through single precision.
+        blur = self.grain / 2 + SINGLE_BLUR * np.abs(effect) * (effect % 1 != 0)
+        is_error = (excess > 0) & ~(np.abs(effect - expected) < blur)
+        return np.where(
+            is_error, AT_TOLERANCE + np.minimum(excess / max(self.tolerance / AT_TOLERANCE, self.grain), FAR), 0.0
+        )
 
     def _excess(self, effect: np.ndarray, expected: np.ndarray) -> np.ndarray:
         effect = np.minimum(np.maximum(effect, -1e300), 1e300)  # Infinity minus infinity would read as a gap.

@@ -33,7 +33,7 @@ class Noise:
         overall = self.errors.mean() + 1e-300
         bins = np.array_split(np.argsort(self.expected), np.clip(len(effect) // ROWS_PER_BIN, 1, MOST_BINS))
         middles, means = np.array([(np.median(self.expected[rows]), self.errors[rows].mean()) for rows in bins]).T
-        self.spread = Spread(middles, np.maximum(means, LEAST_SPREAD * overall))
+        self.spread = Spread(middles, np.maximum(means, LEAST_SPREAD * overall)).growing_on()
         if self.loss > np.log(overall) - CLEAR_GAIN:
             self.spread = Spread(np.zeros(1), np.array([overall]))
 
@@ -55,6 +55,15 @@ class Spread(NamedTuple):
 
     def at(self, expected: np.ndarray) -> np.ndarray:
         return np.interp(expected, self.expected, self.error) if len(self.error) > 1 else self.error[0]
+
+    def growing_on(self) -> Spread:
+        """With the trend of its upper half carried on, since the largest items lie far beyond the last bin's middle."""
+        run, rise = (part[-1] - part[(len(part) - 1) // 2] for part in self)
+        if min(run, rise) <= 0:
+            return self
+        return Spread(
+            np.r_[self.expected, self.expected[-1] + FAR * run], np.r_[self.error, self.error[-1] + FAR * rise]
+        )
 
 
 @dataclass(eq=False)

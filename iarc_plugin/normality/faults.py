@@ -35,6 +35,7 @@ class Fault:
     UNIT = 3
     SWAP = 4
     SENTINEL = 5
+    MISSPELT = 6
 
 
 FAULT_NAMES = {
@@ -43,6 +44,7 @@ FAULT_NAMES = {
     Fault.UNIT: "unit",
     Fault.SWAP: "swap",
     Fault.SENTINEL: "sentinel",
+    Fault.MISSPELT: "wrong value",
 }
 
 
@@ -69,6 +71,11 @@ class Accounts(NamedTuple):
     def judged(self, written: np.ndarray) -> np.ndarray:
         """The values that answer to the laws. A cell that is merely odd is right as it was `written`."""
         return np.where((self.faults == Fault.ODD) & np.isnan(self.values), written, self.values)
+
+    @property
+    def lost(self) -> np.ndarray:
+        """The numbers that could have been anything. A cell that was left blank may rather stand for zero."""
+        return np.isnan(self.values) & (self.faults > Fault.NONE)
 
     @property
     def guilty(self) -> np.ndarray:

@@ -31,6 +31,7 @@ SLACK = 4.0  # nats; an account further behind its row's best one is not extende
 NARROW, COST_OF_WIDTH = 10, 1.3
 # Once one fault accounts for a row's alarm, a cell that is ordinary in its own column needs more evidence against it.
 BYSTANDER_COST = 2.0
+TOTAL_DOUBT = 4.0  # nats; of all the cells in a broken formula, its result should be among those that are tried
 KEPT = 4  # accounts of each row
 
 
@@ -84,14 +85,16 @@ class Inquiry:
         bystanders = (count - plain.sum(axis=1).clip(min=1)).clip(min=0)
         further = COST_OF_WIDTH * np.log(max(accounts.values.shape[1] / NARROW, 1))
         prior = accounts.prior - further * (count - 1).clip(min=0) - BYSTANDER_COST * bystanders
-        objections = self.testimony.objections(accounts.judged(rows[accounts.owner]))
+        objections = self.testimony.objections(accounts.judged(rows[accounts.owner]), accounts.lost)
         return prior + self.model.density.log_density(accounts.values) - objections.sum(axis=1)
 
     def _extended(self, accounts: Accounts, blamable: np.ndarray, turn: Round) -> Accounts:
         """Each account with one more fault, of each kind, in each of its most doubtful cells."""
         open_cells = blamable[accounts.owner] & (accounts.faults <= Fault.NONE) & ~np.isnan(accounts.values)
         doubts, log_wrong, rivals = self.model.doubts(accounts.values)
-        doubts = (doubts + self.testimony.objections(accounts.values) @ self.testimony.members).round(6)
+        objections = self.testimony.objections(accounts.values, accounts.lost)
+        doubts[:, self.testimony.effects] += TOTAL_DOUBT * (objections > 0) * self.testimony.is_formula
+        doubts = (doubts + objections @ self.testimony.members).round(6)
         open_doubts = np.where(open_cells, doubts, -np.inf)
         cells = np.argsort(-open_doubts, axis=1, kind="stable")[:, : turn.cells]
         which, place = (np.take_along_axis(open_doubts, cells, axis=1) > turn.least_doubt).nonzero()

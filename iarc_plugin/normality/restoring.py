@@ -11,6 +11,7 @@ from iarc_plugin.causal import breach_in
 from iarc_plugin.causal.inverse import cause_that_fits
 from iarc_plugin.normality.faults import Accounts, Fault, in_reach, on_grid
 from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.profile import SINGLE_PRECISION
 from iarc_plugin.normality.testimony import UNUSUAL, Testimony
 from iarc_plugin.tables import Grid
 
@@ -19,6 +20,7 @@ CLEARED = 0.7  # widths of its interval, from the middle of which a cell is no f
 ABSURD_COST = 20.0  # nats for an effect that its law sends far out of range: then a cause is what is wrong
 SLIP_SLACK = 0.2  # of a power of ten
 CAUSE_COST = 1.0  # nats for bending a cause to fit a law; where the data cannot tell, the effect is at fault
+TRIFLE, TRIFLE_COST = 0.1, 4.0  # deviations, and the nats for so small a change to a formula's cause
 
 
 class Restored(NamedTuple):
@@ -54,10 +56,14 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
 
     misfit = _keep_laws(values, low, high, wrong & np.isnan(accounts.values), model, laws)
     mended = ~np.isin(accounts.faults, (Fault.NONE, Fault.ODD))
-    values = np.where(mended, grid.snap(values), written)
+    values = grid.snap(values)
+    # A formula may give back what was written, but for the blur of single precision.
+    is_same = np.abs(values - written) < np.minimum(SINGLE_PRECISION * np.abs(written), grid.step / 2)
+    values = np.where(mended & ~is_same, values, written)
     objections = laws.objections(values).sum(axis=1)
-    misfit += objections - laws.objections(accounts.judged(written)).sum(axis=1)
+    misfit += objections - laws.objections(accounts.judged(written), accounts.lost).sum(axis=1)
     misfit += CAUSE_COST * _blames_a_cause(mended, written, laws)
+    misfit += TRIFLE_COST * _trifles_with_a_cause(written, values, laws)
     # A cell may have been suspected only on the way to the true faults, and be fine once those are mended.
     is_seen = (written >= model.profile.least) & (written <= model.profile.most)
     if (cleared := wrong & is_seen & (np.abs(written - (low + high) / 2) <= CLEARED * (high - low))).any():
@@ -71,7 +77,8 @@ def restore(accounts: Accounts, written: np.ndarray, grid: Grid, model: NormalMo
     rounding = np.where(converted, np.nan_to_num(np.abs(values / written), posinf=1) * model.profile.step / 2, 0.0)
     low, high = np.where(exact, values - rounding, low), np.where(exact, values + rounding, high)
     low, high = (np.where(np.isnan(low), np.nan, end) for end in (np.fmin(low, values), np.fmax(high, values)))
-    return Restored(values, _named(accounts.faults, written, values, model), grid.snap(low), grid.snap(high), misfit)
+    low, high = grid.snap(low), grid.snap(high)
+    return Restored(values, _named(accounts.faults, written, values, ~(low < high), model), low, high, misfit)
 
 
 def _keep_laws(
@@ -111,20 +118,23 @@ def _keep_laws(
 
 def _blames_a_cause(mended: np.ndarray, written: np.ndarray, laws: Testimony) -> np.ndarray:
     """Which accounts meet a broken law by mending a cause, and leave its effect. A formula has no such direction."""
-    directed = np.array([not law.exact for law in laws.laws], dtype=bool)
-    broken = directed & (laws.surprises(written) > UNUSUAL)
+    broken = ~laws.is_formula & (laws.surprises(written) > UNUSUAL)
     return (broken & (mended @ laws.members.T) & ~mended[:, laws.effects]).any(axis=1)
 
 
-def _named(faults: np.ndarray, written: np.ndarray, values: np.ndarray, model: NormalModel) -> np.ndarray:
-    """A wrong value may show itself to be a sentinel, or, in a column of very few values, a slip."""
+def _trifles_with_a_cause(written: np.ndarray, values: np.ndarray, laws: Testimony) -> np.ndarray:
+    """A sum that is a little off could be mended in any of its terms, and then people expect the total to give way."""
+    change = np.abs(values - written) / laws.normal.scale
+    return (laws.terms & (change > 0) & (change < TRIFLE)).any(axis=1)
+
+
+def _named(
+    faults: np.ndarray, written: np.ndarray, values: np.ndarray, is_sure: np.ndarray, model: NormalModel
+) -> np.ndarray:
+    """A wrong value may show itself to be a sentinel or, where its right value `is_sure`, a slip."""
     wrong, places = faults == Fault.WRONG_VALUE, np.log10(written / values)
     slipped = (
-        wrong
-        & model.profile.is_amount
-        & ~model.profile.is_number
-        & (np.abs(places - places.round()) < 1e-6)
-        & (places != 0)
+        wrong & model.profile.is_amount & is_sure & (np.abs(places - places.round()) < 1e-6) & (places.round() != 0)
     )
     # And a slip whose undoing rounds to a quite different value was none.
     missed = (faults == Fault.SLIP) & ~(np.abs(places - places.round()) < SLIP_SLACK)

@@ -31,6 +31,11 @@ def respelled(label: Any, categories: Sequence[Any]) -> int | None:
     return texts.index(close[0]) if max(len(close[0]), len(label)) - same <= MOST_LETTERS else None
 
 
+def could_be_meant(counts: np.ndarray, own: int) -> np.ndarray:
+    """Which categories have so many training rows that one with `own` rows may be a misspelling of them."""
+    return counts > own if own <= MOST_ROWS else counts >= TIMES_COMMONER * own
+
+
 def misspelt(codes: np.ndarray, categories: Sequence[Any]) -> np.ndarray:
     """Which cells of a training column hold a rare misspelling of a common category."""
     counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(categories))

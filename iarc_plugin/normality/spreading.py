@@ -21,8 +21,9 @@ def spreading_faults(
     leads = open_cells & model.profile.is_number & laws.followers.any(axis=1)
     if not leads.any():
         return []
+    leads &= ~model.profile.clocks.off_the_clock(accounts.values)  # Nothing follows from a time that is none.
     surprises = model.deviations(accounts.values)
-    surprises[:, laws.effects] = laws.surprises(accounts.values)
+    surprises[:, laws.effects] = by_law = laws.surprises(accounts.values)
     surprises = np.where(leads, surprises, 0.0)
     # Far from the normal rows every law downstream may look broken, so the causes that come first are tried too.
     unusual = surprises > LEAST_SURPRISE
@@ -43,7 +44,8 @@ def spreading_faults(
     costs = COHERENT_COST * is_root + LEARNED_COST * laws.leads_by_pattern[cells]
     mended = mended._replace(prior=mended.prior - costs[mended.owner])
     # The same row may be sound, and only so far out that the mixture does not know where the effects belong.
-    rare = np.flatnonzero(is_root & ~suspects.accounts.faults.any(axis=1))
+    breaks_a_formula = by_law[np.ix_(which, laws.is_formula)].any(axis=1)
+    rare = np.flatnonzero(is_root & ~suspects.accounts.faults.any(axis=1) & ~breaks_a_formula)
     mended = Accounts.joined([mended, suspects.charged(rare, Fault.ODD, meant[rare], (log_written - log_meant)[rare])])
 
     values, squeeze = laws.followed_back(written[mended.owner], mended.values)

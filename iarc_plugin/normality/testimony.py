@@ -27,11 +27,13 @@ class Testimony:
         self.normal = normal
         self.laws = [law for law in laws.mechanisms if hearsay or not (law.learned and law.loose)]
         self.effects = [law.effect for law in self.laws]
+        self.is_formula = np.array([law.exact for law in self.laws], dtype=bool)
         self.leading = [law for law in self.laws if not law.categorical]  # whose effects follow their causes
         width, sample = len(normal.scale), normal.filled(normal.values[:: 1 + len(normal.values) // PROBE_ROWS])
         self.members = np.zeros((len(self.laws), width), dtype=bool)
         for members, law in zip(self.members, self.laws, strict=True):
             members[[law.effect, *law.causes]] = True
+        self.terms = np.isin(np.arange(width), [j for law in self.laws if law.exact for j in law.causes])  # of formulas
         self.followers = np.zeros((width, width), dtype=bool)  # [cause, effect], over any number of laws
         for law in reversed(self.leading):
             self.followers[law.causes, law.effect] = True
@@ -49,9 +51,9 @@ class Testimony:
             surprise[:] = law.surprise(rows[:, law.effect], law.expect(rows)) / self._guesswork(law, rows)
         return np.fmax(surprises, 0.0)
 
-    def objections(self, rows: np.ndarray) -> np.ndarray:
-        """(row, law): the nats that each law holds against each row. A gap among its columns silences it."""
-        excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0)
+    def objections(self, rows: np.ndarray, lost: np.ndarray | None = None) -> np.ndarray:
+        """(row, law): the nats that each law holds against each row. A `lost` cell among its columns silences it."""
+        excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0) * (1 if lost is None else ~(lost @ self.members.T))
         return self._flat * (excess > 0) + self._tails * np.log1p(excess**2 / UNUSUAL)
 
     def obeying(self, rows: np.ndarray) -> np.ndarray:

@@ -65,7 +65,8 @@ class Findings:
     @cached_property
     def reasons(self) -> dict[int, str]:
         """By position: why a row has no answer, or a caveat."""
-        caveats = {position: self.verdicts.caveat(position) for position in self.examination.broken_laws}
+        passed = [position for position in self.examination.diagnoses if self.examination.passed[position]]
+        caveats = {position: self.verdicts.caveat(position) for position in passed}
         return caveats | self.answers.reasons
 
     @cached_property

@@ -37,6 +37,7 @@ FAULTS = {
     Fault.UNIT: "wrong unit",
     Fault.SWAP: "swapped values",
     Fault.SENTINEL: "placeholder",
+    Fault.MISSPELT: "misspelling",
 }
 KINDS = {ACTION: "change", CONSEQUENCE: "follows", REPAIR: "correction"}
 HEADINGS = {

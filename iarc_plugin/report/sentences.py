@@ -12,6 +12,7 @@ _FOLLOWS = {"raise": "rises to", "lower": "falls to"}
 
 def sentence(steps: list[Step]) -> str:
     """Repairs, actions, and what rests on those. Only a stated law is worded as cause and effect."""
+    steps = [leg for step in steps for leg in step.legs or (step,)]
 
     def having(kind: int, learned: bool = False, late: bool = False) -> list[Step]:
         some = [step for step in steps if (step.kind, step.learned, step.late) == (kind, learned, late)]

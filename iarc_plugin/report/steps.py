@@ -36,6 +36,7 @@ class Step(NamedTuple):
     size: float = 0.0  # in standard deviations; a category or a gap counts as one
     late: bool = False  # a repair whose new value rests on changes to its causes
     is_sound: bool = False  # the row was examined, and this cell is not at fault
+    legs: tuple[Step, ...] = ()  # where the answer takes a faulty cell past its right value: to there, and onwards
 
 
 class Narrator:
@@ -99,8 +100,7 @@ class Narrator:
         fault, low, high = int(diagnosis.faults[feature]), diagnosis.low[feature], diagnosis.high[feature]
         if low <= self.answers.values[answer, feature] <= high:
             return FAULT_NAMES.get(fault, ""), float(low), float(high)
-        # A slip, a unit or a swap names the way back as well, which this answer does not take.
-        return FAULT_NAMES[fault] if fault in (Fault.WRONG_VALUE, Fault.SENTINEL) else "", math.nan, math.nan
+        return FAULT_NAMES.get(fault, ""), math.nan, math.nan
 
     def because(self, answer: int, feature: int) -> tuple[str, bool]:
         """Why a cell changes, and whether that rests on a learned law."""
@@ -151,30 +151,35 @@ class Narrator:
     def _step(self, answer: int, feature: int) -> Step:
         gauge, position = self.gauges[feature], self.answers.owner[answer]
         before, after = float(self.rows.values[position, feature]), float(self.answers.values[answer, feature])
-        size = 1.0
-        if math.isnan(before) or math.isnan(after):
-            verb = "fill in" if math.isnan(before) else "clear"
-        elif gauge.spelled_alike(before, after):
-            verb = RESPELL
-        elif (
-            feature in self.normal.clocks.features and abs(after - before) > MIDNIGHT / 2
-        ):  # It may be an earlier time.
-            verb = "change"
-        elif not gauge.measures:
-            verb = "switch" if gauge.yes_no else "change"
-        else:
-            verb, size = "raise" if after > before else "lower", abs(after - before) / gauge.scale
-        kind = int(self.answers.kinds[answer, feature])
-        texts = gauge.change(position, after)
-        causes = self._law_of[feature].causes if feature in self._law_of else []
-        late = (
-            kind == REPAIR
-            and bool(self.answers.kinds[answer, causes].any())
-            and math.isnan(self.fault(answer, feature)[1])
-        )
+        kind, (verb, size) = int(self.answers.kinds[answer, feature]), self._way(feature, before, after)
+        texts, law = gauge.change(position, after), self._law_of.get(feature)
+        step = Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size)
+        has_moved_cause = law is not None and bool(self.answers.kinds[answer, law.causes].any())
         diagnosis = self.verdicts.examination.diagnoses.get(int(position))
-        is_sound = diagnosis is not None and diagnosis.faults[feature] <= Fault.NONE
-        return Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size, late, is_sound)
+        if diagnosis is None or diagnosis.faults[feature] <= Fault.NONE:
+            return step._replace(late=kind == REPAIR and has_moved_cause, is_sound=diagnosis is not None)
+        meant = float(diagnosis.restored[feature])
+        is_right = diagnosis.low[feature] <= after <= diagnosis.high[feature] or gauge.text(meant) == gauge.text(after)
+        if is_right or kind != REPAIR:
+            return step
+        mend = step._replace(after=gauge.text(meant))
+        onwards = step._replace(before=mend.after, verb=self._way(feature, meant, after)[0], is_sound=True)
+        return step._replace(
+            legs=(mend, onwards._replace(late=True) if has_moved_cause else onwards._replace(kind=ACTION))
+        )
+
+    def _way(self, feature: int, before: float, after: float) -> tuple[str, float]:
+        """The verb and the size of a change."""
+        gauge = self.gauges[feature]
+        if math.isnan(before) or math.isnan(after):
+            return "fill in" if math.isnan(before) else "clear", 1.0
+        if gauge.spelled_alike(before, after):
+            return RESPELL, 1.0
+        if feature in self.normal.clocks.features and abs(after - before) > MIDNIGHT / 2:
+            return "change", 1.0  # It may be an earlier time.
+        if not gauge.measures:
+            return "switch" if gauge.yes_no else "change", 1.0
+        return "raise" if after > before else "lower", abs(after - before) / gauge.scale
 
     def _swap(self, off: Step, on: Step) -> Step:
         """`colour_red` off and `colour_blue` on is one change of colour."""

@@ -12,7 +12,6 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.examination import Examination, faults_of
 from iarc_plugin.normality import Diagnosis, Fault
 from iarc_plugin.normality.conversions import unit_between
-from iarc_plugin.normality.spellings import respelled
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
@@ -61,7 +60,9 @@ class Verdicts:
         if diagnosis.faulty:
             doubt = ["but the row may be right as it is"] if diagnosis.evidence < CONVINCING else []
             return Verdict(FAULT, severity, "; ".join([self._faults(position, diagnosis), *doubt, *counters]))
-        is_weak = diagnosis.blame.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER and not counters
+        breach = self._breach(position)
+        is_weak = diagnosis.blame.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER
+        is_weak &= not (counters or breach)
         ranked = np.argsort(-diagnosis.blame, kind="stable")[: 1 if is_weak else MOST_NAMED].tolist()
         least = min(WORTH_NAMING, max(diagnosis.blame.max(), NOTICEABLE))
         unusual = [self.unusual(position, j) for j in ranked if diagnosis.blame[j] >= least]
@@ -69,15 +70,14 @@ class Verdicts:
             return Verdict(
                 BORDERLINE, severity, "; ".join(["the alarm is weak, as the row is only just flagged", *unusual])
             )
-        if counters or unusual:
-            return Verdict(RARE, severity, "; ".join([*counters, *unusual, "no cell looks wrong"]))
+        if counters or unusual or breach:
+            ending = f"{breach}, but no one cell accounts for that" if breach else "no cell looks wrong"
+            return Verdict(RARE, severity, "; ".join([*counters, *unusual, ending]))
         return Verdict(RARE, severity, "each value is ordinary, but the model finds their combination rare")
 
     def caveat(self, position: int) -> str:
         """For a row that the detector passes although it has a fault: the laws that it breaks, or else the fault."""
-        laws = [self._law(effect) for effect in self.examination.broken_laws.get(position, ())]
-        what = f"it breaks {words.listing(laws, MOST_NAMED)}" if laws else self._faults(position, self._of(position))
-        return f"the model accepts this row, but {what}"
+        return f"the model accepts this row, but {self._breach(position) or self._faults(position, self._of(position))}"
 
     def fault(self, position: int, feature: int) -> str:
         """What is wrong with one cell that is at fault."""
@@ -97,8 +97,8 @@ class Verdicts:
                 return f"{cell} would suit {peers} if it were in {unit.written} by mistake for {unit.meant}"
             case Fault.SENTINEL:
                 return f"{cell} is a placeholder for an unknown value; {peers} have {self._usual(position, feature)}"
-        if gauge.categorical and respelled(gauge.cell(position), [gauge.text(meant)]) is not None:
-            return f"{cell} looks like a misspelling of {gauge.text(meant)}"
+            case Fault.MISSPELT:
+                return f"{cell} looks like a misspelling of {gauge.text(meant)}"
         if gauge.categorical and written < 0:
             return f"{cell} is in no training row; {peers} most often have {gauge.text(meant)}"
         if gauge.normal.clocks.off_the_clock(gauge.rows.values[position])[feature]:
@@ -161,6 +161,10 @@ class Verdicts:
             return f"about {text(diagnosis.restored[feature])}"
         low, high = text(diagnosis.low[feature]), text(diagnosis.high[feature])
         return low if low == high else f"{low} to {high}"
+
+    def _breach(self, position: int) -> str:
+        laws = [self._law(effect) for effect in self.examination.broken_laws.get(position, ())]
+        return f"it breaks {words.listing(laws, MOST_NAMED)}" if laws else ""
 
     def _law(self, effect: int) -> str:
         gauge = self.gauges[effect]

@@ -35,8 +35,8 @@ def kinds(space: Space, decoded: Decoded) -> np.ndarray:
         followed = changed[..., j] & ~broken[..., j] & ~decoded.touched[..., j] & changed[..., law.causes].any(axis=-1)
         if not law.exact:  # Where it stands only because it had to come into range, it did not just follow.
             followed &= (inside[..., j] == space.origin[..., j]) | (values[..., j] != inside[..., j])
-        if repaired[..., j].any():  # A repaired value is a fault of its own unless its law held.
-            followed &= ~repaired[..., j] | (breach_in(law, before) == 0)
+        if repaired[..., j].any():  # A repaired value is a fault of its own unless a firm law held.
+            followed &= ~repaired[..., j] | ((breach_in(law, before) == 0) & (not law.loose))
         labels[..., j][followed] = CONSEQUENCE
     for group in space.query.limits.dummies:
         switched = (changed & (values == 1))[..., group].any(axis=-1, keepdims=True)

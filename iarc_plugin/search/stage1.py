@@ -60,6 +60,14 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
     return Restoration(answers.placed_at(rows), origin, caveats)
 
 
+def overreach(answers: Answers, before: np.ndarray, diagnosis: Diagnosis) -> dict[int, str]:
+    """A caveat for each faulty row whose best answer is more than the mending of its faults."""
+    best = answers.take(answers.rank == 0)
+    sound = (diagnosis.faults == Fault.NONE) & diagnosis.faulty[:, None]
+    rows = best.owner[(differs(before[best.owner], best.values) & sound[best.owner]).any(axis=1)]
+    return dict.fromkeys(rows.tolist(), "the answer also changes cells that look right, as no mere correction passes")
+
+
 def adrift(rows: np.ndarray, laws: Laws) -> np.ndarray:
     """Which rows break so many learned laws that these do not describe them, as when a server's load has drifted."""
     learned = [law for law in laws.mechanisms if law.learned and not law.exact]
@@ -90,11 +98,11 @@ def _lawful(candidates: np.ndarray, estimated: np.ndarray, laws: Laws) -> np.nda
 
 
 def _candidates(query: Query, diagnosis: Diagnosis) -> tuple[np.ndarray, np.ndarray]:
-    """(row, leaning, feature): the restored rows; and which cells are estimates, rather than undone slips or swaps."""
+    """(row, leaning, feature): the restored rows; and which cells are estimates, rather than known exactly."""
     grid, limits = query.rows.grid, query.limits
     likeliest, low, high = (part[:, None] for part in (diagnosis.restored, diagnosis.low, diagnosis.high))
     leaned = grid.snap(likeliest + np.abs(OFFSETS) * (np.where(OFFSETS < 0, low, high) - likeliest))
-    estimated = np.isin(diagnosis.faults, (Fault.WRONG_VALUE, Fault.SENTINEL)) & ~np.isnan(diagnosis.low)
+    estimated = np.isin(diagnosis.faults, (Fault.WRONG_VALUE, Fault.SENTINEL)) & (diagnosis.low < diagnosis.high)
     # A declared range outranks the likeliest value.
     return np.where(estimated[:, None], leaned.clip(*grid.inside(limits.low, limits.high)), likeliest), estimated
 

@@ -65,6 +65,30 @@ def orders(count=2000, seed=0):
     return pd.DataFrame(columns | {"total": (prices[product] * quantity).round(2)})
 
 
+def payslips(count=1500, garnished=0.02, seed=0):
+    """The garnishment is left blank where there is none."""
+    rng = np.random.default_rng(seed)
+    gross = rng.lognormal(8, 0.35, count).round(2)
+    tax, pension = ((gross * rng.choice(rates, count)).round(2) for rates in ([0.15, 0.2, 0.22], [0, 0.03, 0.05]))
+    garnish = np.where(rng.random(count) < garnished, rng.uniform(50, 400, count).round(2), np.nan)
+    net = (gross - tax - pension - np.nan_to_num(garnish)).round(2)
+    return pd.DataFrame({"gross": gross, "tax": tax, "pension": pension, "garnish": garnish, "net": net})
+
+
+def meters(count=1750, seed=0):
+    """Electricity bills. The few factories use sixty times what a home does, so a detector flags most of them."""
+    rng = np.random.default_rng(seed)
+    kind, days = rng.choice(3, count, p=[0.8, 0.15, 0.05]), rng.integers(28, 35, count)
+    used = (np.array([10, 70, 600])[kind] * days * rng.lognormal(0, 0.4, count)).round()
+    before, tariff = (used * rng.uniform(3, 100, count)).round(), np.array([0.28, 0.24, 0.18])[kind]
+    energy, standing = (used * tariff).round(2), (days * 0.45).round(2)
+    vat = ((energy + standing) * np.where(kind == 0, 0.05, 0.2)).round(2)
+    readings = {"days": days, "before": before, "after": before + used, "used": used}
+    charges = {"tariff": tariff, "energy": energy, "standing": standing, "vat": vat}
+    table = pd.DataFrame({"kind": np.array(["home", "shop", "factory"])[kind]} | readings | charges)
+    return table.assign(total=(energy + standing + vat).round(2))
+
+
 def as_written(minutes):
     return minutes // 60 % 24 * 100 + minutes % 60
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.ensemble import IsolationForest
 
 from iarc_plugin import IARC, CausalModel, Classifier, Detector
-from tests.normality.tables import as_written, lof, orders, trips
+from tests.normality.tables import as_written, lof, orders, payslips, trips
 
 
 def flagged(result):
@@ -187,3 +187,32 @@ def test_a_row_number_that_the_detector_reads_is_neither_blamed_nor_changed():
     forest = IsolationForest(contamination=0.05, random_state=0).fit(table)
     result = IARC(forest).fit(table).explain(table[forest.predict(table) == -1])
     assert "case" not in set(result.changes["feature"]) and not result.status["why"].str.contains("case").any()
+
+
+@pytest.mark.parametrize("garnished", [0.02, 0.12, 0.6])
+def test_a_term_that_is_left_blank_counts_as_zero(garnished):
+    table = payslips(garnished=garnished)
+    explainer, with_term, without = IARC().fit(table), table.dropna().head(30), table[table.garnish.isna()].head(30)
+    assert not flagged(explainer.explain(with_term)).any()
+    assert flagged(explainer.explain(without.assign(net=without.net + 20))).all()
+    answers = explainer.explain(with_term.assign(garnish=-999.0)).counterfactuals.droplevel("rank")
+    assert (answers == with_term).all(axis=1).mean() >= 0.95
+
+
+def test_a_blank_that_hides_a_value_is_no_zero():
+    table = payslips(garnished=1)
+    table.loc[::7, "tax"] = np.nan
+    assert not flagged(IARC().fit(table).explain(table[::7].head(50))).any()
+
+
+@pytest.mark.parametrize("error", [0.09, 1.0])
+def test_a_sum_that_is_off_by_cents_gets_its_total_put_right(error):
+    rows = payslips().head(100)
+    answers = IARC().fit(payslips()).explain(rows.assign(net=(rows.net + error).round(2))).counterfactuals
+    assert (answers.net.droplevel("rank").reindex(rows.index) == rows.net).mean() >= 0.95
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_single_precision_breaks_no_formula(dtype):
+    table = payslips()
+    assert not flagged(IARC().fit(table).explain(table.astype("float32").astype(dtype))).any()

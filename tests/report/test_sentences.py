@@ -149,7 +149,10 @@ def test_different_numbers_never_read_alike_or_in_the_wrong_order():
 
 def test_a_repair_that_rests_on_an_action_comes_after_it(one):
     result = one({"density": 1.01}, {"sugar": 5.0, "density": (0.993, "repair")}, causal=STATED)
-    assert result.sentences.item() == "lower sugar from 10 to 5; then correct density from 1.01 to 0.993"
+    assert (
+        result.sentences.item()
+        == "correct density from 1.01 to 0.995; lower sugar from 10 to 5; then lower density from 0.995 to 0.993"
+    )
 
 
 @pytest.mark.parametrize("odd", ["south", "South "])

@@ -19,6 +19,7 @@ NEARLY_ALL = 0.995  # If fewer rows keep a relation, its terms are chosen again 
 USUAL_SHARE, UNUSUAL = 0.9, 2.5  # A row breaks a relation if it is off by so many times the error at that quantile.
 LARGEST_EXPONENT = 30  # A column beyond it is no exponent.
 MOST_FOR_TRIPLES = 20  # columns, among which products of three are tried
+RARE_TERM, RARE_TERM_ROWS = 0.1, 40  # A term that fills a smaller share, and fewer rows, is left to `OptionalTerms`.
 LOOSEST = 0.15  # The largest error, as a share of the spread, that is worth a closer look.
 
 Kind = Literal["sum", "product", "mixed"]
@@ -43,7 +44,8 @@ class Terms:
         self.texts, self.members, columns = zip(*terms, strict=True)
         self.raw = np.array(columns).T
         self.values = np.log(np.abs(self.raw)) if kind == "product" else self.raw
-        self.columns = standardised(tamed(self.values))
+        self.columns, self.filled = standardised(tamed(self.values)), (~np.isnan(self.raw)).sum(axis=0)
+        self.distinct = (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) + 1
         self.gram = None if kind == "mixed" else self.columns.T @ self.columns
         self.uses = np.zeros((len(terms), rows.shape[1]), dtype=bool)
         for term, members in enumerate(self.members):
@@ -53,6 +55,7 @@ class Terms:
         """A few terms, the effect among them, of which each is nearly a weighted sum of the others; or none."""
         target, rows = self.features.index(effect), len(self.values)
         allowed = self.uses[:, [effect, *barred]].sum(axis=1) == 0
+        allowed &= self.filled > min(RARE_TERM * self.filled[target], RARE_TERM_ROWS)
         most = min(MOST_MIXED_TERMS if self.gram is None else MOST_TERMS, rows // 5)
         luck = (2 + 2 * np.log(len(allowed))) / rows  # what the best of so many unrelated terms would explain
 
@@ -83,7 +86,14 @@ class Terms:
             others = sorted(term for term in relation if term != target)
             causes = frozenset().union(*(self.members[term] for term in others))
             if self.features[target] not in causes and len(sound := self._sound_rows(target, others)):
-                yield self._solve(target, others, causes, self.values[:, [target, *others]][sound])
+                equation = self._solve(target, others, causes, self.values[:, [target, *others]][sound])
+                if equation.is_round or not self._is_list_of_rates(others):
+                    yield equation
+
+    def _is_list_of_rates(self, terms: list[int]) -> bool:
+        """Whether the terms have a number to fit for nearly each of a column's values, and so suit any rates at all."""
+        numbers = self.uses[terms].sum(axis=0) * (2 if self.kind == "product" else 1)  # an exponent and the factor
+        return bool(((numbers > 1) & (self.distinct <= 2 * numbers)).any())
 
     def _width(self, term: int) -> float:
         column = self.values[:, term]

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from iarc_plugin.causal.discovery.equations import Equation, Terms
 from iarc_plugin.causal.discovery.known import Known, shuffled
-from iarc_plugin.causal.discovery.rare_terms import RareTerms
+from iarc_plugin.causal.discovery.optional_terms import OptionalTerms
 from iarc_plugin.causal.discovery.selection import standardised, tamed
 from iarc_plugin.causal.formulas import GROSS
 from iarc_plugin.tables import Expression, Normal
@@ -38,7 +38,7 @@ def find_identities(rows: np.ndarray, normal: Normal, known: Known) -> dict[int,
     }
     if len(written) < 2:
         return {}
-    checker = _Checker(rows[:CHECK_ROWS], normal, RareTerms(normal.table, known))
+    checker = _Checker(rows[:CHECK_ROWS], normal, OptionalTerms(normal.table, known))
     found: dict[int, str] = {}
     can_mix = len(written) <= MOST_MIXED_COLUMNS and len(rows) >= LEAST_MIXED_ROWS
     plain = [Terms(rows[:SEARCH_ROWS], written, "sum"), Terms(rows[:SEARCH_ROWS], written, "product")]
@@ -80,8 +80,8 @@ def _suspects(rows: np.ndarray, features: list[int]) -> list[int]:
 class _Checker:
     """Checks equations on more rows than they were found on, and says which way round each is best read."""
 
-    def __init__(self, rows: np.ndarray, normal: Normal, rare_terms: RareTerms) -> None:
-        self.rows, self.table, self.rare_terms, self.relations = rows, normal.table, rare_terms, 0
+    def __init__(self, rows: np.ndarray, normal: Normal, optional_terms: OptionalTerms) -> None:
+        self.rows, self.table, self.optional_terms, self.relations = rows, normal.table, optional_terms, 0
         self.scratch = rows.copy(order="F")
         self.apart = shuffled(rows[:SEARCH_ROWS])
         self.jitter = np.random.default_rng(0).uniform(-0.5, 0.5, rows.shape) * self.table.grid.step
@@ -97,7 +97,7 @@ class _Checker:
             self.relations += 1
             for equation in terms.equations(relation):
                 is_usable = not self.table.binary[equation.effect] and len(equation.text) <= MOST_CHARACTERS
-                if is_usable and (whole := self.rare_terms.completed(equation)):
+                if is_usable and (whole := self.optional_terms.completed(equation)):
                     formula = Expression(whole.text).on(self.table)
                     cost = self._cost(whole, formula)
                     candidates += [(cost, whole, formula)] if np.isfinite(cost) else []
