@@ -10,6 +10,7 @@ from iarc_plugin.normality.restoring import INTERVAL_DEVIATIONS
 from iarc_plugin.normality.testimony import UNUSUAL, Testimony
 
 WRONG_CATEGORY = 6.0  # A category has no distance from the right one, so it counts as this many deviations.
+PROVEN = 8.0  # A placeholder, or a cell that breaks a formula, counts as at least so many, however near it lies.
 FINEST = 0.05  # of a column's spread; a cell that is known more exactly is measured in this
 MOST_BLAME = 1e6
 
@@ -49,8 +50,10 @@ def blame(
         by_factor = np.abs(restored * np.log(np.abs(rows / restored))) / scale
         slipped_out = (faults == Fault.SLIP) & ((rows < model.profile.least) | (rows > model.profile.most))
         off = np.where(slipped_out & np.isfinite(by_factor), np.maximum(off, by_factor), off)
+        breaks_a_formula = ((laws.surprises(rows) > 0) & laws.is_formula) @ laws.members
+        off = np.fmax(off, PROVEN * (breaks_a_formula | (faults == Fault.SENTINEL)))
         least = np.maximum(unusual.max(axis=1), UNUSUAL)
-        unusual = np.where(at_fault, np.hypot(np.nan_to_num(off) * chance[:, None], least[:, None]), unusual)
+        unusual = np.where(at_fault, np.hypot(off * chance[:, None], least[:, None]), unusual)
         unusual = _causes_first(unusual, at_fault, least, rows, hearsay)
     return np.minimum(np.maximum(unusual, WRONG_CATEGORY * _clashing(rows, laws)), MOST_BLAME).round(4)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 # In nats, as the other faults' costs are.
 SLIP_COST = 4.5  # for one place; a slip by n places is n times rarer
-UNIT_COST = 10.0  # There are many units, so one of them fits by chance unless the fit is tight,
+UNIT_COST = 12.0  # There are many units, so one of them fits by chance unless the fit is tight,
 NAMED_UNIT_COST = 6.5  # or the column's name says what it measures.
 TEMPERATURE_COST = 4.0  # on top of `UNIT_COST`, as few temperatures have a name that does not say so
 

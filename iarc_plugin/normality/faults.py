@@ -144,6 +144,13 @@ def bursts(accounts: Accounts, open_cells: np.ndarray, log_wrong: np.ndarray, mo
     return found
 
 
+def omissions(accounts: Accounts, blanks: np.ndarray) -> Accounts:
+    """One of the `blanks`, which a broken formula reads as zeros, should have held a number."""
+    which, cells = blanks.nonzero()
+    suspects, each = Suspects(accounts.take(which), cells, np.zeros(len(which))), np.arange(len(which))
+    return suspects.charged(each, Fault.WRONG_VALUE, np.full(len(each), np.nan), np.full(len(each), -WRONG_VALUE_COST))
+
+
 def conversions(suspects: Suspects, model: NormalModel) -> Accounts:
     """The decimal point slipped, or the number is in another unit."""
     cells = suspects.cells[:, None]

@@ -90,16 +90,21 @@ class Inquiry:
 
     def _extended(self, accounts: Accounts, blamable: np.ndarray, turn: Round) -> Accounts:
         """Each account with one more fault, of each kind, in each of its most doubtful cells."""
-        open_cells = blamable[accounts.owner] & (accounts.faults <= Fault.NONE) & ~np.isnan(accounts.values)
+        is_open, is_gap = blamable[accounts.owner] & (accounts.faults <= Fault.NONE), np.isnan(accounts.values)
+        open_cells = is_open & ~is_gap
         doubts, log_wrong, rivals = self.model.doubts(accounts.values)
         objections = self.testimony.objections(accounts.values, accounts.lost)
-        doubts[:, self.testimony.effects] += TOTAL_DOUBT * (objections > 0) * self.testimony.is_formula
+        broken_formulas = (objections > 0) & self.testimony.is_formula
+        doubts[:, self.testimony.effects] += TOTAL_DOUBT * broken_formulas
         doubts = (doubts + objections @ self.testimony.members).round(6)
         open_doubts = np.where(open_cells, doubts, -np.inf)
         cells = np.argsort(-open_doubts, axis=1, kind="stable")[:, : turn.cells]
         which, place = (np.take_along_axis(open_doubts, cells, axis=1) > turn.least_doubt).nonzero()
         suspects = Suspects(accounts.take(which), cells[which, place], log_wrong[which, cells[which, place]])
         parts = spreading_faults(accounts, open_cells, log_wrong, self.model, self.testimony)
+        if broken_formulas.any():
+            blanks = is_open & is_gap & (accounts.faults == Fault.NONE) & self.model.profile.is_number
+            parts.append(faults.omissions(accounts, blanks & (broken_formulas @ self.testimony.members)))
         if not accounts.faults.any():
             parts += faults.bursts(
                 accounts, open_cells & ~self.testimony.obeying(accounts.values), log_wrong, self.model

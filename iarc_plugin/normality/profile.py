@@ -54,12 +54,16 @@ class Profile:
         few = min(FEW_VALUES, len(every) / ROWS_A_VALUE)
         stepped = [j for j in np.flatnonzero(self.is_amount).tolist() if 1 < len(distinct[j]) <= few]
         few_values = {j: distinct[j] for j in stepped if np.diff(distinct[j]).max() > NEXT_STEP * self.step[j]}
-        # The only values of some features.
+        # The only values of some features. A category that was screened out, such as a misspelt one, is none of them.
         self.occurring = {
             j: values
             for j in np.flatnonzero(self.is_amount & (self.step == 1)).tolist()
             if len(values := _multiples(distinct[j], j in clocks.features))
         } | few_values
+        for j in np.flatnonzero(table.categorical & ~self.tags).tolist():
+            if len(strays := np.setdiff1d(np.nan_to_num(table.sample.values[:, j], nan=distinct[j][0]), distinct[j])):
+                # The infinities leave no code beyond the ends, where it would stay.
+                self.occurring[j] = np.r_[-np.inf, np.setdiff1d(np.arange(table.high[j] + 1), strays), np.inf]
         # An amount with only one or two values behaves like a category, and so does a price list.
         self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in normal.T]
         for j, values in few_values.items():

@@ -28,9 +28,9 @@ class Gauge:
         self.yes_no = bool(rows.table.binary[feature]) or self.column.dtype.kind == "b"
         self.measures = not (self.categorical or self.yes_no)
         self._single = bool(rows.grid.single[feature])
-        # The column's own precision, unless that is far finer than its spread.
+        # The column's own precision, unless that is finer than cents, and far finer than its spread.
         decimals = self.column.decimals
-        if decimals is None or self.scale * 10**decimals > 1e6:
+        if decimals is None or (decimals > 2 and self.scale * 10**decimals > 1e6):
             decimals = max(0, words.decimals_for(self.scale / 20)) if 0 < self.scale < math.inf else 0
         self._decimals = decimals
 

@@ -83,10 +83,10 @@ def no_answer(findings: Findings, position: int) -> str:
 
 
 def _worst_rows(findings: Findings) -> list[Entry]:
-    """Rows of which there is nothing to say are listed only if all are such."""
+    """Rows of which there is nothing to say are listed only if they are few, and all are such."""
     order, has_news = worst_first(findings), ~findings.already_normal
     has_news[list(findings.reasons)] = True
-    shown = order[has_news[order]] if has_news.any() else order
+    shown = order[has_news[order]] if has_news.any() or len(order) > MOST_ROWS else order
     return [_entry(findings, position) for position in shown[:MOST_ROWS].tolist()]
 
 
@@ -109,7 +109,9 @@ def _entry(findings: Findings, position: int) -> Entry:
 
 def _footer(findings: Findings, shown: int) -> list[str]:
     notes, rest = findings.laws.notes, len(findings.rows) - shown
-    lines = [f"... and {words.counted(rest, 'more row')}: see .status, .sentences or .to_html(path)"] * (rest > 0)
+    lines = [f"... and {words.counted(rest, 'more row')}: see .status, .sentences or .to_html(path)"] * (
+        min(rest, shown) > 0
+    )
     lines += [f"Note: {words.clipped(note, MOST_LETTERS)}" for note in notes[:MOST_NOTES]]
     if len(notes) > MOST_NOTES:
         lines.append(f"... and {words.counted(len(notes) - MOST_NOTES, 'more note')}: see .laws.notes")

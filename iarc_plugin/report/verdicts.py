@@ -99,6 +99,8 @@ class Verdicts:
                 return f"{cell} is a placeholder for an unknown value; {peers} have {self._usual(position, feature)}"
             case Fault.MISSPELT:
                 return f"{cell} looks like a misspelling of {gauge.text(meant)}"
+        if math.isnan(written):
+            return f"{gauge.name} is blank, but {peers} have {self._usual(position, feature)}"
         if gauge.categorical and written < 0:
             return f"{cell} is in no training row; {peers} most often have {gauge.text(meant)}"
         if gauge.normal.clocks.off_the_clock(gauge.rows.values[position])[feature]:

@@ -70,6 +70,7 @@ def _stands_apart(values: np.ndarray, counts: np.ndarray) -> bool:
     if first == 0:  # Among amounts, zeros that are common are true zeros.
         bulk = rest[counts[1:].cumsum().searchsorted((1 - MOST_STRAGGLERS) * counts[1:].sum())] - rest[0]
         return gap > max(abs(bulk) / 2, 2 * abs(rest[1] - rest[0])) and counts[0] < MOST_STRAGGLERS * counts.sum()
-    # Only the placeholder is negative, and not as the next step of a scale that runs through zero.
-    negative_alone = first < 0 <= rest.min() and (gap > 2 * abs(rest[1] - rest[0]) or counts[0] > 2 * counts[1])
+    # Only the placeholder is negative, but for a few slight errors, and not as the next step of a scale through zero.
+    is_lone = first < 2 * min(rest.min(), 0) and counts[1:][rest < 0].sum() <= MOST_STRAGGLERS * counts.sum()
+    negative_alone = is_lone and (gap > 2 * abs(rest[1] - rest[0]) or counts[0] > 2 * counts[1])
     return gap > width or negative_alone
