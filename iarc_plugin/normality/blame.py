@@ -10,7 +10,7 @@ from iarc_plugin.normality.restoring import INTERVAL_DEVIATIONS
 from iarc_plugin.normality.testimony import UNUSUAL, Testimony
 
 WRONG_CATEGORY = 6.0  # A category has no distance from the right one, so it counts as this many deviations.
-PROVEN = 8.0  # A placeholder, or a cell that breaks a formula, counts as at least so many, however near it lies.
+PROVEN = 8.0  # A -999, or a cell that breaks a formula, counts as at least so many, however near it lies.
 FINEST = 0.05  # of a column's spread; a cell that is known more exactly is measured in this
 MOST_BLAME = 1e6
 
@@ -51,7 +51,7 @@ def blame(
         slipped_out = (faults == Fault.SLIP) & ((rows < model.profile.least) | (rows > model.profile.most))
         off = np.where(slipped_out & np.isfinite(by_factor), np.maximum(off, by_factor), off)
         breaks_a_formula = ((laws.surprises(rows) > 0) & laws.is_formula) @ laws.members
-        off = np.fmax(off, PROVEN * (breaks_a_formula | (faults == Fault.SENTINEL)))
+        off = np.fmax(off, PROVEN * (breaks_a_formula | (faults == Fault.SENTINEL) & (rows != 0)))
         least = np.maximum(unusual.max(axis=1), UNUSUAL)
         unusual = np.where(at_fault, np.hypot(off * chance[:, None], least[:, None]), unusual)
         unusual = _causes_first(unusual, at_fault, least, rows, hearsay)

@@ -103,7 +103,9 @@ class Suspects(NamedTuple):
         """Each suspect's own entry in an array that is shaped like the accounts' values."""
         return table[np.arange(len(self.cells)), self.cells]
 
-    def charged(self, which: np.ndarray, fault: np.ndarray | int, meant: np.ndarray, odds: np.ndarray) -> Accounts:
+    def charged(
+        self, which: np.ndarray, fault: np.ndarray | int, meant: np.ndarray | float, odds: np.ndarray | float
+    ) -> Accounts:
         """New accounts, in which the suspects at `which` have `fault` and should have been `meant`."""
         accounts, at = self.accounts.take(which), (np.arange(len(which)), self.cells[which])
         accounts.values[at], accounts.faults[at] = meant, fault
@@ -142,13 +144,6 @@ def bursts(accounts: Accounts, open_cells: np.ndarray, log_wrong: np.ndarray, mo
             costs = WRONG_VALUE_COST * 2 + BURST_COST * (cells.sum(axis=1) - 2)
             found.append(burst._replace(prior=burst.prior + np.where(cells, log_wrong[which], 0).sum(axis=1) - costs))
     return found
-
-
-def omissions(accounts: Accounts, blanks: np.ndarray) -> Accounts:
-    """One of the `blanks`, which a broken formula reads as zeros, should have held a number."""
-    which, cells = blanks.nonzero()
-    suspects, each = Suspects(accounts.take(which), cells, np.zeros(len(which))), np.arange(len(which))
-    return suspects.charged(each, Fault.WRONG_VALUE, np.full(len(each), np.nan), np.full(len(each), -WRONG_VALUE_COST))
 
 
 def conversions(suspects: Suspects, model: NormalModel) -> Accounts:

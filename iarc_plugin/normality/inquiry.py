@@ -10,6 +10,7 @@ import numpy as np
 from iarc_plugin.normality import faults
 from iarc_plugin.normality.faults import Accounts, Fault, Suspects
 from iarc_plugin.normality.model import NormalModel
+from iarc_plugin.normality.omissions import omissions
 from iarc_plugin.normality.reversals import Reversals
 from iarc_plugin.normality.spreading import spreading_faults
 from iarc_plugin.normality.testimony import UNUSUAL, Testimony
@@ -102,9 +103,8 @@ class Inquiry:
         which, place = (np.take_along_axis(open_doubts, cells, axis=1) > turn.least_doubt).nonzero()
         suspects = Suspects(accounts.take(which), cells[which, place], log_wrong[which, cells[which, place]])
         parts = spreading_faults(accounts, open_cells, log_wrong, self.model, self.testimony)
-        if broken_formulas.any():
-            blanks = is_open & is_gap & (accounts.faults == Fault.NONE) & self.model.profile.is_number
-            parts.append(faults.omissions(accounts, blanks & (broken_formulas @ self.testimony.members)))
+        blanks = is_open & is_gap & (accounts.faults == Fault.NONE) & self.model.profile.is_number
+        parts += omissions(accounts, blanks, broken_formulas, self.model, self.testimony)
         if not accounts.faults.any():
             parts += faults.bursts(
                 accounts, open_cells & ~self.testimony.obeying(accounts.values), log_wrong, self.model

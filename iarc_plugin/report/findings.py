@@ -79,5 +79,7 @@ class Findings:
 
     def verdict(self, position: int) -> Verdict:
         """The verdict on one input row, with its severity and the reason for it."""
-        score = float(self.row_scores[position])
-        return self.verdicts.of(position, score, float(self.severities[position]), bool(self.already_normal[position]))
+        score, severity = float(self.row_scores[position]), float(self.severities[position])
+        answers = self.narrator.answers_of(position)
+        kinds = self.answers.kinds[answers[0]] if answers else np.zeros(0)
+        return self.verdicts.of(position, score, severity, bool(self.already_normal[position]), kinds)

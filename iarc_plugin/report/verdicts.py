@@ -12,6 +12,7 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.examination import Examination, faults_of
 from iarc_plugin.normality import Diagnosis, Fault
 from iarc_plugin.normality.conversions import unit_between
+from iarc_plugin.query import ACTION, REPAIR
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
@@ -49,8 +50,8 @@ class Verdicts:
     laws: Laws
     question: Question
 
-    def of(self, position: int, score: float, severity: float, met: bool) -> Verdict:
-        """`score` is the model's for the row, and `met` says whether the row meets the goal."""
+    def of(self, position: int, score: float, severity: float, met: bool, kinds: np.ndarray) -> Verdict:
+        """`score` is the model's for the row, `met` whether that meets the goal, and `kinds` its best answer's."""
         diagnosis = self.examination.diagnoses.get(position)
         if diagnosis is None and (met or math.isnan(score)):
             return Verdict("", severity, "")
@@ -65,14 +66,17 @@ class Verdicts:
         is_weak &= not (counters or breach)
         ranked = np.argsort(-diagnosis.blame, kind="stable")[: 1 if is_weak else MOST_NAMED].tolist()
         least = min(WORTH_NAMING, max(diagnosis.blame.max(), NOTICEABLE))
-        unusual = [self.unusual(position, j) for j in ranked if diagnosis.blame[j] >= least]
+        named = [j for j in ranked if diagnosis.blame[j] >= least]
+        unusual, remedy = [self.unusual(position, j) for j in named], self._remedy(named, kinds)
         if is_weak:
             return Verdict(
-                BORDERLINE, severity, "; ".join(["the alarm is weak, as the row is only just flagged", *unusual])
+                BORDERLINE,
+                severity,
+                "; ".join(["the alarm is weak, as the row is only just flagged", *unusual, *remedy]),
             )
         if counters or unusual or breach:
             ending = f"{breach}, but no one cell accounts for that" if breach else "no cell looks wrong"
-            return Verdict(RARE, severity, "; ".join([*counters, *unusual, ending]))
+            return Verdict(RARE, severity, "; ".join([*counters, *unusual, ending, *remedy]))
         return Verdict(RARE, severity, "each value is ordinary, but the model finds their combination rare")
 
     def caveat(self, position: int) -> str:
@@ -84,6 +88,12 @@ class Verdicts:
         diagnosis, gauge = self._of(position), self.gauges[feature]
         written, meant = float(gauge.rows.values[position, feature]), float(diagnosis.restored[feature])
         cell, peers = f"{gauge.name} ({gauge.cell(position)})", self._peers(position, feature)
+        is_estimate = (
+            diagnosis.faults[feature] not in (Fault.SLIP, Fault.UNIT)
+            and diagnosis.low[feature] != diagnosis.high[feature]
+        )
+        if is_estimate:  # It rests on the whole row, and not only on the few cells that are named.
+            peers = f"similar {peers.removeprefix('similar ')}"
         match diagnosis.faults[feature]:
             case Fault.SWAP:
                 other = self.gauges[self._swapped_with(position, feature)]
@@ -163,6 +173,12 @@ class Verdicts:
             return f"about {text(diagnosis.restored[feature])}"
         low, high = text(diagnosis.low[feature]), text(diagnosis.high[feature])
         return low if low == high else f"{low} to {high}"
+
+    def _remedy(self, named: list[int], kinds: np.ndarray) -> list[str]:
+        """A detector need not mind what is most unusual, and then the answer would seem to have missed the point."""
+        changed = [self.gauges[j].name for j in np.flatnonzero((kinds == ACTION) | (kinds == REPAIR))]
+        is_elsewhere = bool(named and changed) and not kinds[named].any()
+        return [f"the alarm is most easily cleared through {words.listing(changed, MOST_NAMED)}"] * is_elsewhere
 
     def _breach(self, position: int) -> str:
         laws = [self._law(effect) for effect in self.examination.broken_laws.get(position, ())]

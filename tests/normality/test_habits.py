@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.ensemble import IsolationForest
 
-from iarc_plugin import IARC, CausalModel, Classifier, Detector
+from iarc_plugin import IARC, CausalModel, Classifier, Constraints, Detector
 from tests.normality.tables import as_written, lof, orders, payslips, trips
 
 
@@ -216,3 +216,33 @@ def test_a_sum_that_is_off_by_cents_gets_its_total_put_right(error):
 def test_single_precision_breaks_no_formula(dtype):
     table = payslips()
     assert not flagged(IARC().fit(table).explain(table.astype("float32").astype(dtype))).any()
+
+
+def test_a_forgotten_term_is_filled_in():
+    table = payslips(garnished=0.3)
+    rows = table.dropna().head(40)
+    result = IARC().fit(table).explain(rows.assign(garnish=np.nan))
+    assert (result.counterfactuals.droplevel("rank") == rows).all(axis=1).mean() >= 0.9
+    assert result.status["why"].iloc[0].startswith("garnish is blank, but rows with")
+    assert result.sentences.iloc[0] == f"fill in the missing garnish with {rows.garnish.iloc[0]}"
+
+
+def test_a_broken_sum_outranks_a_merely_odd_value():
+    rows = bills().head(2).assign(price=[40.0, 120.0], quantity=2, total=[85.0, 240.0])
+    broken, odd = IARC().fit(bills()).explain(rows).status["severity"]
+    assert broken > 6 > odd
+
+
+def test_no_answer_gives_a_misspelt_category():
+    table = orders().drop(columns=["price", "total"])
+    table["product"] = np.array(["Chair", "Desk", "Monitor"])[np.arange(len(table)) % 3]
+    table.loc[:2, "product"], table.loc[:2, "quantity"] = ["Chari", "desk ", "Monitro"], 11
+    weights = {"Chair": 1.0, "Desk": 1.1, "Monitor": 1.2}
+    load = Detector(lambda rows: rows.quantity * rows["product"].map(weights).fillna(0.3), 8)
+    answers = (
+        IARC(load, constraints=Constraints(costs={"product": 0.01}))
+        .fit(table)
+        .explain(table[3:].query("quantity > 9"))
+        .counterfactuals
+    )
+    assert len(answers) > 20 and set(answers["product"]) <= set(weights)

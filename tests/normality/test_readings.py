@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from iarc_plugin import IARC
+from iarc_plugin import IARC, Detector
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +46,13 @@ def test_no_sentence_leans_on_a_category_that_one_row_has():
     explainer = IARC().fit(pd.DataFrame({"maker": maker, "price": price}))
     common, rare = explainer.explain(pd.DataFrame({"maker": ["Acme", "Dent"], "price": -999})).status["why"]
     assert "rows with maker Acme" in common and "similar rows" in rare
+
+
+def test_why_names_the_cells_that_the_answer_changes_if_it_blames_others():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(50, 5, (1000, 2)).round(1), columns=["load", "heat"])
+    detector = Detector(lambda rows: rows.load + rows.heat / 100, 55.5)
+    rows = pd.DataFrame({"load": [56.0, 63.0], "heat": [63.0, 50.0]})
+    elsewhere, same = IARC(detector).fit(table).explain(rows).status["why"]
+    assert "heat (63)" in elsewhere and elsewhere.endswith("the alarm is most easily cleared through load")
+    assert "load (63)" in same and "cleared" not in same

@@ -33,3 +33,8 @@ def test_a_few_far_values_straggle_but_a_long_tail_and_a_large_group_do_not():
 def test_counters_are_told_from_amounts():
     assert is_counter(RNG.permutation(500)[:450] * 60.0) and is_counter(RNG.random(500).cumsum())
     assert not any(map(is_counter, [np.sort(PRICES), RNG.permutation(9000)[:300] * 1.0, AGES]))
+
+
+def test_a_few_flipped_signs_do_not_hide_a_sentinel():
+    column = np.r_[np.arange(20, 5000, 10), -35, -60, -999, -999]
+    assert column[sentinels(column)].tolist() == [-999, -999]

@@ -42,7 +42,7 @@ def one(wines, answered):
             {"density": (0.996, "repair")},
             STATED,
             "correct density from 1 to 0.996",
-            "too high for rows with sugar 10",
+            "too high for similar rows with sugar 10",
         ),
         (
             {"density": 0.995},
