@@ -53,7 +53,9 @@ class Testimony:
 
     def objections(self, rows: np.ndarray, lost: np.ndarray | None = None) -> np.ndarray:
         """(row, law): the nats that each law holds against each row. A `lost` cell among its columns silences it."""
-        excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0) * (1 if lost is None else ~(lost @ self.members.T))
+        excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0)
+        if lost is not None:  # Any law but a formula is silent on a gap anyway.
+            excess[:, self.is_formula] *= ~(lost @ self.members[self.is_formula].T)
         return self._flat * (excess > 0) + self._tails * np.log1p(excess**2 / UNUSUAL)
 
     def obeying(self, rows: np.ndarray) -> np.ndarray:
