@@ -13,7 +13,7 @@ from iarc_plugin.causal import Laws
 from iarc_plugin.models import Scorer
 from iarc_plugin.normality import Diagnosis, Examiner, Fault, FaultCheck, fit_examiner
 from iarc_plugin.normality.partners import partners
-from iarc_plugin.normality.spellings import could_be_meant, respelled
+from iarc_plugin.normality.spellings import could_be_meant, counts_of, respelled
 from iarc_plugin.query import Query
 from iarc_plugin.tables import Normal, Rows, Table
 
@@ -71,13 +71,15 @@ def examine(query: Query, examiner: Examiner) -> Diagnosis:
 
 def _by_spelling(diagnosis: Diagnosis, rows: Rows, table: Table) -> Diagnosis:
     """A wrong category that is nearly spelt like a commoner one is that one, whatever the rest of its row suggests."""
-    for position, j in np.argwhere((diagnosis.faults > Fault.NONE) & table.categorical).tolist():
-        column, codes = table.features[j], table.sample.values[:, j]
-        categories = np.array(column.categories, dtype=object)
-        counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(categories))
-        commoner = np.flatnonzero(could_be_meant(counts, np.sum(codes == rows.values[position, j])))
-        if (k := respelled(rows.column(column.name)[position], categories[commoner].tolist())) is not None:
-            diagnosis.restored[position, j], diagnosis.faults[position, j] = commoner[k], Fault.MISSPELT
+    is_wrong = (diagnosis.faults > Fault.NONE) & table.categorical
+    for j in np.flatnonzero(is_wrong.any(axis=0)).tolist():
+        cells, categories = rows.column(table.features[j].name), np.array(table.features[j].categories, dtype=object)
+        counts = counts_of(table.sample.values[:, j], len(categories))
+        for position in np.flatnonzero(is_wrong[:, j]).tolist():
+            code = rows.values[position, j]
+            commoner = np.flatnonzero(could_be_meant(counts, counts[int(code)] if code >= 0 else 0))
+            if (k := respelled(cells[position], categories[commoner].tolist())) is not None:
+                diagnosis.restored[position, j], diagnosis.faults[position, j] = commoner[k], Fault.MISSPELT
     return diagnosis
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal.formulas import FAR, GROSS, WILD_SHARE
+from iarc_plugin.causal.formulas import FAR, GROSS, SINGLE_BLUR, WILD_SHARE
 from iarc_plugin.causal.regression import Fit, Relation, regress, regress_logarithms
 from iarc_plugin.tables import Normal
 
@@ -144,7 +144,7 @@ class NumericLaw:
 
 def _rounding(effect: int, largest: float, normal: Normal) -> float:
     grid = normal.table.grid
-    last_bits = largest * (2.0**-22 if grid.single[effect] else 1e-12)
+    last_bits = largest * (SINGLE_BLUR if grid.single[effect] else 1e-12)
     return 0.5 * grid.step[effect] + last_bits + 1e-7 * normal.scale[effect]
 
 

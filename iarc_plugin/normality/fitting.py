@@ -34,7 +34,7 @@ def fit_examiner(every: np.ndarray, accepted: np.ndarray, normal: Normal, laws: 
     for law in testimony.laws:  # What a stated law or a formula rests on is measured, however evenly it is spaced.
         counters[[law.effect, *law.causes]] &= law.learned and not law.exact
     accepted = accepted | _in_flagged_segment(every, accepted, normal)
-    model = NormalModel(table, every, every[accepted], normal.serial, counters, normal.clocks, seed)
+    model = NormalModel(normal, every, every[accepted], counters, seed)
     return Examiner(model, testimony, laws)
 
 

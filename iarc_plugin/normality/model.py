@@ -10,8 +10,7 @@ from scipy.special import ndtri
 from iarc_plugin.normality.density import Density
 from iarc_plugin.normality.margins import Margins
 from iarc_plugin.normality.profile import Profile
-from iarc_plugin.tables import Table
-from iarc_plugin.tables.clocks import Clocks
+from iarc_plugin.tables import Normal
 
 MOST_ROWS, CALIBRATING_ROWS = 5_000, 1_000
 
@@ -42,19 +41,12 @@ class NormalModel:
     """
 
     def __init__(
-        self,
-        table: Table,
-        every: np.ndarray,
-        normal: np.ndarray,
-        tags: np.ndarray,
-        counters: np.ndarray,
-        clocks: Clocks,
-        seed: int,
+        self, normal: Normal, every: np.ndarray, accepted: np.ndarray, counters: np.ndarray, seed: int
     ) -> None:
         rng = np.random.default_rng(seed)
-        normal = normal[rng.permutation(len(normal))[:MOST_ROWS]]
-        self.profile = Profile(table, every, normal, tags, counters, clocks)
-        self.density = Density(self.profile, every, normal, rng)
+        accepted = accepted[rng.permutation(len(accepted))[:MOST_ROWS]]
+        self.profile = Profile(normal, every, accepted, counters)
+        self.density = Density(self.profile, every, accepted, rng)
         self._numbers, some = self.profile.numbers, every[rng.permutation(len(every))[:CALIBRATING_ROWS]]
         # No model fits every column. How badly it fits each one is measured, so that this is not taken for faults.
         with np.errstate(all="ignore"):
@@ -64,7 +56,7 @@ class NormalModel:
             rarity = self._rarity(some)
         usual, unusual = np.nanquantile(np.where(np.isnan(rarity).all(axis=0), 0, rarity), (USUAL, UNUSUAL), axis=0)
         self._usual_rarity = usual
-        gaps, names_rows = np.isnan(table.sample.values).mean(axis=0), self.profile.tags | self.profile.counters
+        gaps, names_rows = np.isnan(normal.table.sample.values).mean(axis=0), self.profile.tags | self.profile.counters
         self._gap_surprises = np.minimum(np.abs(ndtri(gaps / 2)), RAREST_GAP) * ~names_rows
         self._rarity_of_a_deviation = np.maximum((unusual - usual) / UNUSUAL_DEVIATIONS**2, BELL_CURVE_RARITY)
 

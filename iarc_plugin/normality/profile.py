@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.normality.conversions import IS_UNIT, conversion_costs
-from iarc_plugin.tables import Table
-from iarc_plugin.tables.clocks import HOUR, TIMES, WRITTEN_HOUR, Clocks
+from iarc_plugin.tables import Normal, Table
+from iarc_plugin.tables.clocks import HOUR, TIMES, WRITTEN_HOUR
 from iarc_plugin.tables.columns import UNSEEN
 from iarc_plugin.tables.screening import is_placeholder
 
@@ -23,49 +23,29 @@ class Profile:
 
     Parameters
     ----------
-    every, normal : the training rows, and those that the detector accepts; both without their stray cells.
-    tags : the features that only name a row.
-    counters : those that count the rows or tell the time. They are left out once they run past the training rows.
-    clocks : the times of day.
+    normal : gives the table, its times of day, and its serial numbers, which become tags.
+    every, accepted : the training rows, and those that the detector accepts; both without their stray cells.
+    counters : the features that count the rows or tell the time. They are left out once past the training rows.
     """
 
-    def __init__(
-        self,
-        table: Table,
-        every: np.ndarray,
-        normal: np.ndarray,
-        tags: np.ndarray,
-        counters: np.ndarray,
-        clocks: Clocks,
-    ):
+    def __init__(self, normal: Normal, every: np.ndarray, accepted: np.ndarray, counters: np.ndarray) -> None:
+        table, self.clocks = normal.table, normal.clocks
         distinct = [np.unique(column[~np.isnan(column)]) for column in every.T]
-        self.tags = tags | [not len(values) for values in distinct]
+        self.tags = normal.serial | [not len(values) for values in distinct]
         self.counters = counters & ~self.tags
-        self.clocks = clocks
         self.step = table.grid.step
         self.least, self.most = np.array([values[[0, -1]] if len(values) else [np.nan] * 2 for values in distinct]).T
-        self.smallest = np.array(
-            [np.abs(values[values != 0]).min(initial=np.inf) for values in distinct]
-        )  # but for zero
+        self.smallest = np.array([np.abs(values[values != 0]).min(initial=np.inf) for values in distinct])  # but for 0
         self.conversion_costs = np.array([conversion_costs(column.name) for column in table.features])
-        self.conversion_costs[np.ix_(np.array(clocks.features, int), IS_UNIT)] = np.inf  # A time has no other unit.
+        self.conversion_costs[np.ix_(np.array(self.clocks.features, int), IS_UNIT)] = np.inf  # Times have no units.
 
         self.is_amount = ~table.categorical & ~table.binary & ~self.tags
         few = min(FEW_VALUES, len(every) / ROWS_A_VALUE)
         stepped = [j for j in np.flatnonzero(self.is_amount).tolist() if 1 < len(distinct[j]) <= few]
         few_values = {j: distinct[j] for j in stepped if np.diff(distinct[j]).max() > NEXT_STEP * self.step[j]}
-        # The only values of some features. A category that was screened out, such as a misspelt one, is none of them.
-        self.occurring = {
-            j: values
-            for j in np.flatnonzero(self.is_amount & (self.step == 1)).tolist()
-            if len(values := _multiples(distinct[j], j in clocks.features))
-        } | few_values
-        for j in np.flatnonzero(table.categorical & ~self.tags).tolist():
-            if len(strays := np.setdiff1d(np.nan_to_num(table.sample.values[:, j], nan=distinct[j][0]), distinct[j])):
-                # The infinities leave no code beyond the ends, where it would stay.
-                self.occurring[j] = np.r_[-np.inf, np.setdiff1d(np.arange(table.high[j] + 1), strays), np.inf]
+        self.occurring = self._occurring(table, distinct) | few_values  # the only values of some features
         # An amount with only one or two values behaves like a category, and so does a price list.
-        self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in normal.T]
+        self.is_number = self.is_amount & [len(np.unique(column[~np.isnan(column)])) > 2 for column in accepted.T]
         for j, values in few_values.items():
             self.is_number[j] &= (every[:, j, None] == values).sum(axis=0).min() < ROWS_A_VALUE
         self.numbers, self.labels = np.flatnonzero(self.is_number), np.flatnonzero(~self.is_number & ~self.tags)
@@ -74,7 +54,7 @@ class Profile:
         self._is_coded = ~table.categorical[self.labels]
 
         self.has_shared = np.zeros(len(self.step), dtype=bool)
-        self.has_shared[self.numbers] = [_largest_share(column) > SHARED for column in normal.T[self.numbers]]
+        self.has_shared[self.numbers] = [_largest_share(column) > SHARED for column in accepted.T[self.numbers]]
 
     def readable(self, rows: np.ndarray) -> np.ndarray:
         """The rows with their tags as gaps, and with no number so large that arithmetic fails."""
@@ -106,14 +86,29 @@ class Profile:
         beyond = np.fmax(self.least - rows, rows - self.most) > NEXT_STEP * self.step * (rows == 0)
         return beyond & self.is_amount & is_placeholder(rows) if beyond.any() else beyond
 
+    def _occurring(self, table: Table, distinct: list[np.ndarray]) -> dict[int, np.ndarray]:
+        """The times of a clock, the round amounts of a column, or its categories but for those screened out."""
+        occurring = {}
+        for j in np.flatnonzero(self.is_amount & (self.step == 1)).tolist():
+            whole = distinct[j][distinct[j] % 1 == 0].clip(-(MOST_MULTIPLES**2), MOST_MULTIPLES**2).astype(np.int64)
+            if len(values := _times(whole) if j in self.clocks.features else _round_amounts(whole)):
+                occurring[j] = values
+        for j in np.flatnonzero(table.categorical & ~self.tags).tolist():
+            codes = table.sample.values[:, j]
+            if len(strays := np.setdiff1d(codes[~np.isnan(codes)], distinct[j])):
+                # The infinities leave no code beyond the ends, where it would stay.
+                occurring[j] = np.r_[-np.inf, np.setdiff1d(np.arange(table.high[j] + 1), strays), np.inf]
+        return occurring
 
-def _multiples(distinct: np.ndarray, is_clock: bool) -> np.ndarray:
-    """The times that a clock takes, or the amounts of a column of round ones, such as loans in steps of 25."""
-    whole = distinct[distinct % 1 == 0].clip(-(MOST_MULTIPLES**2), MOST_MULTIPLES**2).astype(np.int64)
-    if is_clock:
-        return TIMES[
-            TIMES % WRITTEN_HOUR % np.gcd.reduce(np.r_[whole[np.isin(whole, TIMES)] % WRITTEN_HOUR, HOUR]) == 0
-        ]
+
+def _times(whole: np.ndarray) -> np.ndarray:
+    """The times of day in a column's own steps, such as quarter hours."""
+    step = np.gcd.reduce(np.r_[whole[np.isin(whole, TIMES)] % WRITTEN_HOUR, HOUR])
+    return TIMES[TIMES % WRITTEN_HOUR % step == 0]
+
+
+def _round_amounts(whole: np.ndarray) -> np.ndarray:
+    """All the amounts of a column of round ones, such as loans in steps of 25; none for any other column."""
     step = np.gcd.reduce(whole)
     is_round = len(whole) > FEW_VALUES and step > 1 and np.ptp(whole) <= MOST_MULTIPLES * step
     return np.arange(whole[0], whole[-1] + 1, step, dtype=float) if is_round else np.zeros(0)

@@ -31,6 +31,11 @@ def respelled(label: Any, categories: Sequence[Any]) -> int | None:
     return texts.index(close[0]) if max(len(close[0]), len(label)) - same <= MOST_LETTERS else None
 
 
+def counts_of(codes: np.ndarray, categories: int) -> np.ndarray:
+    """How many cells of a training column hold each of so many categories."""
+    return np.bincount(codes[codes >= 0].astype(int), minlength=categories)
+
+
 def could_be_meant(counts: np.ndarray, own: int) -> np.ndarray:
     """Which categories have so many training rows that one with `own` rows may be a misspelling of them."""
     return counts > own if own <= MOST_ROWS else counts >= TIMES_COMMONER * own
@@ -38,7 +43,7 @@ def could_be_meant(counts: np.ndarray, own: int) -> np.ndarray:
 
 def misspelt(codes: np.ndarray, categories: Sequence[Any]) -> np.ndarray:
     """Which cells of a training column hold a rare misspelling of a common category."""
-    counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(categories))
+    counts = counts_of(codes, len(categories))
     common = np.flatnonzero(counts >= TIMES_COMMONER).tolist()
     rare = np.flatnonzero((counts > 0) & (counts <= MOST_ROWS)).tolist()
     if len(rare) > len(common) + MOST_ROWS**2:  # Where most labels are rare, as names are, many are alike by chance.

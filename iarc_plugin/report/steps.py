@@ -97,10 +97,9 @@ class Narrator:
         diagnosis = self.verdicts.examination.diagnoses.get(int(self.answers.owner[answer]))
         if diagnosis is None:
             return "", math.nan, math.nan
-        fault, low, high = int(diagnosis.faults[feature]), diagnosis.low[feature], diagnosis.high[feature]
-        if low <= self.answers.values[answer, feature] <= high:
-            return FAULT_NAMES.get(fault, ""), float(low), float(high)
-        return FAULT_NAMES.get(fault, ""), math.nan, math.nan
+        name = FAULT_NAMES.get(int(diagnosis.faults[feature]), "")
+        low, high = float(diagnosis.low[feature]), float(diagnosis.high[feature])
+        return (name, low, high) if low <= self.answers.values[answer, feature] <= high else (name, math.nan, math.nan)
 
     def because(self, answer: int, feature: int) -> tuple[str, bool]:
         """Why a cell changes, and whether that rests on a learned law."""

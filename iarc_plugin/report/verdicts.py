@@ -87,13 +87,9 @@ class Verdicts:
         """What is wrong with one cell that is at fault."""
         diagnosis, gauge = self._of(position), self.gauges[feature]
         written, meant = float(gauge.rows.values[position, feature]), float(diagnosis.restored[feature])
-        cell, peers = f"{gauge.name} ({gauge.cell(position)})", self._peers(position, feature)
-        is_estimate = (
-            diagnosis.faults[feature] not in (Fault.SLIP, Fault.UNIT)
-            and diagnosis.low[feature] != diagnosis.high[feature]
-        )
-        if is_estimate:  # It rests on the whole row, and not only on the few cells that are named.
-            peers = f"similar {peers.removeprefix('similar ')}"
+        is_converted = diagnosis.faults[feature] in (Fault.SLIP, Fault.UNIT)
+        is_estimate = not is_converted and diagnosis.low[feature] != diagnosis.high[feature]
+        cell, peers = f"{gauge.name} ({gauge.cell(position)})", self._peers(position, feature, is_estimate)
         match diagnosis.faults[feature]:
             case Fault.SWAP:
                 other = self.gauges[self._swapped_with(position, feature)]
@@ -157,13 +153,18 @@ class Verdicts:
         gaps[feature] = np.inf
         return int(gaps.argmin())
 
-    def _peers(self, position: int, feature: int) -> str:
-        """The rows that a cell is held against: those that share the sound cells which tell most about it."""
+    def _peers(self, position: int, feature: int, is_estimate: bool = False) -> str:
+        """The rows that a cell is held against: those that share the sound cells which tell most about it.
+
+        An estimate rests on the whole row, and not only on the few cells that are named.
+        """
         sound = (self._of(position).faults == Fault.NONE) & ~np.isnan(self.gauges[feature].rows.values[position])
         others = [self.gauges[j] for j in self.examination.partners.get(feature, ()) if sound[j]]
         others = [gauge for gauge in others if not _has_no_peers(gauge, position)][:MOST_NAMED]
         shared = words.listing([f"{gauge.name} {gauge.cell(position)}" for gauge in others])
-        return f"rows with {shared}" if shared else "similar rows"
+        if not shared:
+            return "similar rows"
+        return f"similar rows with {shared}" if is_estimate else f"rows with {shared}"
 
     def _usual(self, position: int, feature: int) -> str:
         diagnosis, text = self._of(position), self.gauges[feature].text

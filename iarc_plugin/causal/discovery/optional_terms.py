@@ -46,12 +46,7 @@ class OptionalTerms:
         usual = HEADROOM * np.nanquantile(errors, 1 - RARE_TERM, method="lower")
         exactly = usual + 1e-6 * np.abs(rows[:, effect])
         for j in gappy:
-            text = self._with_blank_as_zero(equation.text, j)
-            if len(text) <= MOST_CHARACTERS:
-                then = self._errors(text, effect, rows)
-                own = self.blank[:, j] & ~np.isnan(then)
-                if (then <= exactly)[own].sum() >= max(LEAST_MENDED, BLANKS_MENDED * own.sum()):
-                    equation, errors = replace(equation, text=text), then
+            equation, errors = self._with_blank_as_zero(equation, j, exactly) or (equation, errors)
         tolerance = exactly + self.table.grid.step[effect] / 2  # A share of an amount is rounded anew.
         for j, own in self.has_term.items():
             needed = max(LEAST_MENDED, MENDED_SHARE * own.sum())
@@ -68,9 +63,18 @@ class OptionalTerms:
             equation = replace(equation, text=fitting[0], causes=equation.causes | {j}, length=equation.length + 1)
         return equation
 
-    def _with_blank_as_zero(self, text: str, feature: int) -> str:
-        name = self.written[feature]
-        return _NAME.sub(lambda word: BLANK_AS_ZERO.format(name) if word[0] == name else word[0], text)
+    def _with_blank_as_zero(
+        self, equation: Equation, cause: int, exactly: np.ndarray
+    ) -> tuple[Equation, np.ndarray] | None:
+        """The equation and its errors with the cause's blanks as zeros; None unless those rows keep it `exactly`."""
+        name = self.written[cause]
+        text = _NAME.sub(lambda word: BLANK_AS_ZERO.format(name) if word[0] == name else word[0], equation.text)
+        if len(text) > MOST_CHARACTERS:
+            return None
+        errors = self._errors(text, equation.effect, self.rows)
+        own = self.blank[:, cause] & ~np.isnan(errors)
+        holds = (errors <= exactly)[own].sum() >= max(LEAST_MENDED, BLANKS_MENDED * own.sum())
+        return (replace(equation, text=text), errors) if holds else None
 
     def _errors(self, text: str, effect: int, rows: np.ndarray) -> np.ndarray:
         return np.abs(rows[:, effect] - Expression(text).on(self.table)(rows))
