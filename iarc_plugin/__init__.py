@@ -5,24 +5,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from iarc_plugin.causal import CausalModel
     from iarc_plugin.evaluation import compare
-    from iarc_plugin.explainer import Explainer
-    from iarc_plugin.iarc import IARC
-    from iarc_plugin.iarc_paper import PaperIARC
+    from iarc_plugin.explainers.base import Explainer
+    from iarc_plugin.explainers.iarc import IARC
+    from iarc_plugin.explainers.iarc_paper import PaperIARC
+    from iarc_plugin.laws import CausalModel
     from iarc_plugin.models import Classifier, Detector, Model, Regressor, Target
     from iarc_plugin.plugins import Method, hookimpl, methods
-    from iarc_plugin.query import Query
-    from iarc_plugin.result import Result
+    from iarc_plugin.results.result import Result
+    from iarc_plugin.search.query import Query
     from iarc_plugin.tables import Constraints
 
 # Each name loads on first use, so that a plugin can import `hookimpl` without pandas or scikit-learn.
 _HOMES = {
-    **{"IARC": "iarc", "PaperIARC": "iarc_paper"},
+    **{"IARC": "explainers.iarc", "PaperIARC": "explainers.iarc_paper"},
     **dict.fromkeys(["Classifier", "Detector", "Model", "Regressor", "Target"], "models"),
     **dict.fromkeys(["Method", "hookimpl", "methods"], "plugins"),
-    **{"CausalModel": "causal", "Constraints": "tables", "compare": "evaluation"},
-    **{"Explainer": "explainer", "Query": "query", "Result": "result"},
+    **{"CausalModel": "laws", "Constraints": "tables", "compare": "evaluation"},
+    **{"Explainer": "explainers.base", "Query": "search.query", "Result": "results.result"},
 }
 
 __all__ = [

@@ -21,10 +21,10 @@ from iarc_alibi.layout import Layout
 from iarc_alibi.saving import VersionedExplainer
 from iarc_hosts.recheck import ShapedInput, TableInput
 from iarc_plugin import CausalModel, Constraints, Target, methods
-from iarc_plugin.explainer import saved_table
-from iarc_plugin.result import findings_of, hosted
+from iarc_plugin.explainers.base import saved_table
+from iarc_plugin.report.status import FOUND
+from iarc_plugin.results.result import findings_of, hosted
 from iarc_plugin.saving.training import SavedTable
-from iarc_plugin.status import FOUND
 from iarc_plugin.tables import Table, Unreadable, as_frame
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed

@@ -13,8 +13,8 @@ from alibi.api.interfaces import Explanation
 from iarc_hosts.classes import predicted_classes
 from iarc_hosts.models import predictions
 from iarc_plugin import Explainer, Result
-from iarc_plugin.result import findings_of
-from iarc_plugin.status import ALREADY_NORMAL
+from iarc_plugin.report.status import ALREADY_NORMAL
+from iarc_plugin.results.result import findings_of
 from iarc_plugin.tables.plain import plain
 
 

@@ -14,11 +14,11 @@ from iarc_alibi import version1
 from iarc_alibi.explanation import explanation_of
 from iarc_alibi.saving import VersionedExplainer
 from iarc_plugin.plugins import methods
+from iarc_plugin.report.status import FOUND
 from iarc_plugin.saving.values import why_not_plain
-from iarc_plugin.status import FOUND
 from iarc_plugin.tables.frames import find
-from iarc_plugin.timeseries.explainer import Units
-from iarc_plugin.timeseries.patterns import Patterns
+from iarc_plugin.timeseries.masks.explainer import Units
+from iarc_plugin.timeseries.masks.patterns import Patterns
 
 # What the methods learn in `fit`. These classes hold only arrays, and are saved as those.
 _RECORDS = {"units_": Units, "patterns_": Patterns}

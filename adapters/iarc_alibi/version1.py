@@ -61,7 +61,7 @@ def tabular_settings(saved: Any) -> tuple[dict[str, Any], Any]:
 
 def series_settings(saved: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments of a `MaskExplainer`, and what its method had learned, since the series are not saved."""
-    from iarc_plugin.timeseries.explainer import Units
+    from iarc_plugin.timeseries.masks.explainer import Units
 
     # The metadata say which options the user gave, but hold only the text of those that are not numbers.
     arguments = {name: getattr(saved.explainer, name, shown) for name, shown in saved.meta["params"].items()}

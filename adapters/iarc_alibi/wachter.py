@@ -15,7 +15,7 @@ import tensorflow.compat.v1 as tf
 from alibi.explainers.counterfactual import Counterfactual, logger
 
 from iarc_hosts.baseline import Baseline, Problem
-from iarc_plugin.query import Query
+from iarc_plugin.search.query import Query
 
 # Any probability from 0.5 to 1 counts as found, and the gradient's step is wide enough to see a tree's splits.
 _DEFAULTS = {"target_class": 0, "target_proba": 0.75, "tol": 0.25, "eps": 0.1, "max_iter": 500}

@@ -12,7 +12,7 @@ import pandas as pd
 
 from iarc_hosts.baseline import Baseline, Problem, standardised
 from iarc_plugin.evaluation.guards import quiet_and_seeded
-from iarc_plugin.query import Query
+from iarc_plugin.search.query import Query
 
 _OUTCOME, _ACCEPTED = "rejected", 0
 _MOST_DECIMALS = 6  # DiCE works in float32.

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from dice_ml.diverse_counterfactuals import CounterfactualExamples
 
-from iarc_plugin.result import Result, findings_of
-from iarc_plugin.status import ALREADY_NORMAL
+from iarc_plugin.report.status import ALREADY_NORMAL
+from iarc_plugin.results.result import Result, findings_of
 from iarc_plugin.tables.plain import plain
 
 

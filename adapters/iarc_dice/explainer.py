@@ -19,7 +19,7 @@ from iarc_dice.private import declared_costs, stand_in
 from iarc_dice.recheck import DiceHost
 from iarc_hosts.classes import predicted_classes
 from iarc_plugin import Constraints, Explainer, Result, Target, methods
-from iarc_plugin.result import findings_of, hosted
+from iarc_plugin.results.result import findings_of, hosted
 from iarc_plugin.tables import as_frame
 from iarc_plugin.tables.frames import find, spelling
 from iarc_plugin.tables.table import listed

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin import CausalModel
-from iarc_plugin.causal import check_model
-from iarc_plugin.causal.formulas import bind
+from iarc_plugin.laws import check_model
+from iarc_plugin.laws.formulas import bind
 from iarc_plugin.tables import Table
 
 ROWS = 2000

@@ -12,7 +12,7 @@ from dice_ml.model_interfaces.base_model import BaseModel
 from iarc_dice.inputs import scoring_model, transformed
 from iarc_hosts.recheck import ShapedInput
 from iarc_plugin.models import Model
-from iarc_plugin.recheck import Host
+from iarc_plugin.results.recheck import Host
 from iarc_plugin.tables import Rows
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from iarc_hosts.models import two_classes
 from iarc_plugin import CausalModel, Constraints, Explainer, Query
-from iarc_plugin.arguments import check_time_limit
+from iarc_plugin.explainers.arguments import check_time_limit
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.frames import find
 

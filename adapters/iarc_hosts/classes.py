@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.models import Scorer
-from iarc_plugin.result import Result, findings_of
+from iarc_plugin.results.result import Result, findings_of
 
 
 def predicted_classes(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from iarc_plugin.models import Model, Scorer
 from iarc_plugin.models.model import Shortcut
 from iarc_plugin.models.readings import PROBABILITY
 from iarc_plugin.models.shortcuts import QuickEstimator
-from iarc_plugin.result import Result, findings_of
+from iarc_plugin.results.result import Result, findings_of
 from iarc_plugin.tables import Rows, Table
 
 

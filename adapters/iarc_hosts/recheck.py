@@ -9,7 +9,7 @@ from typing import Any
 
 from iarc_hosts.models import WithInput, on_arrays
 from iarc_plugin.models import Model, wrap
-from iarc_plugin.recheck import Host
+from iarc_plugin.results.recheck import Host
 from iarc_plugin.tables import Rows
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.causal.networks import Network
-from iarc_plugin.causal import fit_laws
+from iarc_plugin.laws import fit_laws
 from iarc_plugin.tables import Normal, Table
 
 Edges = set[tuple[str, str]]  # An edge without a direction is there both ways round.

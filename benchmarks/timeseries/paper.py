@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.timeseries import hmm, icu, motions, spikes
 from iarc_plugin import Classifier
 from iarc_plugin.timeseries import DynaMask, ExtremalMask, IntegratedGradients, compare_series, metrics
-from iarc_plugin.timeseries.perturbations import FIXED, LEARNED
+from iarc_plugin.timeseries.masks.perturbations import FIXED, LEARNED
 
 Tables = Iterator[tuple[str, pd.DataFrame]]
 

@@ -15,9 +15,9 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import gen_batches
 
-from iarc_plugin.causal import CausalModel
-from iarc_plugin.explainer import Explainer
-from iarc_plugin.query import Query
+from iarc_plugin.explainers.base import Explainer
+from iarc_plugin.laws import CausalModel
+from iarc_plugin.search.query import Query
 from iarc_plugin.tables import Constraints
 
 KERNELS = 1_000  # The density is estimated from this many rows.

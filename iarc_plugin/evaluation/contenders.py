@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal import CausalModel
 from iarc_plugin.evaluation.deadline import deadline
 from iarc_plugin.evaluation.guards import quiet_and_seeded
 from iarc_plugin.evaluation.judge import Judge
-from iarc_plugin.explainer import Explainer
+from iarc_plugin.explainers.base import Explainer
+from iarc_plugin.laws import CausalModel
 from iarc_plugin.models import Target
 from iarc_plugin.plugins import Method
-from iarc_plugin.result import findings_of
+from iarc_plugin.results.result import findings_of
 from iarc_plugin.tables import Constraints, Rows, as_frame
 
 

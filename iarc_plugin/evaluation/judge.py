@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from iarc_plugin.causal import CausalModel, check_model
 from iarc_plugin.evaluation.laws import NEGLIGIBLE, ROUNDING, fit_checks
+from iarc_plugin.laws import CausalModel, check_model
 from iarc_plugin.models import Detector, Goal, Scorer, goals_for, wrap
-from iarc_plugin.result import Result
+from iarc_plugin.results.result import Result
 from iarc_plugin.tables import Constraints, Expression, Limits, Rows, Table, as_frame
 from iarc_plugin.tables.frames import spelling
 from iarc_plugin.tables.rows import differs

@@ -17,8 +17,8 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from iarc_plugin.causal import CausalModel
-from iarc_plugin.causal.formulas import bind
+from iarc_plugin.laws import CausalModel
+from iarc_plugin.laws.formulas import bind
 from iarc_plugin.tables import Table
 
 FOLDS = 5

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from iarc_plugin.causal import CausalModel
 from iarc_plugin.evaluation.judge import Judge, figures, judge_without_model
+from iarc_plugin.laws import CausalModel
 
 
 def evaluate(

@@ -14,14 +14,14 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from iarc_plugin import plugins
-from iarc_plugin.arguments import check_random_state, check_time_limit
-from iarc_plugin.causal import CausalModel
 from iarc_plugin.evaluation.comparison import TIMES, Comparison, Entry
 from iarc_plugin.evaluation.contenders import Ask, Reply, Setting, can_join, describe, is_built, no_answers, set_up
 from iarc_plugin.evaluation.guards import quiet_and_seeded
 from iarc_plugin.evaluation.judge import Judge
 from iarc_plugin.evaluation.refit import refitted
 from iarc_plugin.evaluation.truth import TRUTH_FIGURES, read_clean, truth_scores
+from iarc_plugin.explainers.arguments import check_random_state, check_time_limit
+from iarc_plugin.laws import CausalModel
 from iarc_plugin.models import Scorer, wrap
 from iarc_plugin.plugins import Method
 from iarc_plugin.tables import Constraints, Rows

@@ -8,7 +8,7 @@ from iarc_plugin.exact.linear import Condition
 from iarc_plugin.models.goals import Classes
 from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.models.trees.libraries import from_shares
-from iarc_plugin.query import Aim
+from iarc_plugin.search.query import Aim
 from iarc_plugin.search.tree_steps import accepted_sums, last_accepted
 
 _LOCATED = 1e-7  # The ends of the accepted sums are known to within this share of the trees' reach.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.models.trees.bins import Bins, Ends
-from iarc_plugin.query import Query
 from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.query import Query
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.rows import differs
 

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
 from iarc_plugin.exact.choices import Choices
 from iarc_plugin.exact.leaves import Leaf, reachable
 from iarc_plugin.exact.linear import Condition, conditions
 from iarc_plugin.exact.program import Program
+from iarc_plugin.laws import Laws
 from iarc_plugin.models.trees.ensemble import Ensemble
-from iarc_plugin.query import Query
+from iarc_plugin.search.query import Query
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.rows import differs
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.causal.formulas import FormulaLaw
+from iarc_plugin.laws import Laws
+from iarc_plugin.laws.formulas import FormulaLaw
 from iarc_plugin.tables import Limits, Table
 from iarc_plugin.tables.expressions import BoundExpression
 

@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from iarc_plugin.arguments import check_time_limit
-from iarc_plugin.causal import CausalModel
 from iarc_plugin.exact.aims import ways_to_meet
 from iarc_plugin.exact.choices import choices_of, distance
 from iarc_plugin.exact.formulation import Formulation, leaders_of
 from iarc_plugin.exact.linear import conditions
 from iarc_plugin.exact.program import Program, Solution, TooLarge
-from iarc_plugin.explainer import Explainer
+from iarc_plugin.explainers.arguments import check_time_limit
+from iarc_plugin.explainers.base import Explainer
+from iarc_plugin.laws import CausalModel
 from iarc_plugin.models.readings import PROBABILITY, has_output
 from iarc_plugin.models.trees.ensemble import Ensemble
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, Answers, Query
 from iarc_plugin.search import settings, stage2
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR, Answers, Query
+from iarc_plugin.search.verification import Submit
 from iarc_plugin.tables import Constraints
 from iarc_plugin.tables.rows import differs
-from iarc_plugin.verification import Submit
 
 TOLERANCE = 1e-4  # An answer is proven nearest if none is nearer by this many times one plus its distance.
 _SEARCH = replace(settings.FIRST, fee=0.0, keeps_held=False, brings_into_range=False)

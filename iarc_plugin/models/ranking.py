@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.compiling import compiled
+from iarc_plugin.models.compiling import compiled
 
 
 @compiled

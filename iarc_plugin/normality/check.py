@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.laws import Laws
 from iarc_plugin.models import Model
 from iarc_plugin.normality.diagnosis import Examiner
 from iarc_plugin.normality.faults import Fault

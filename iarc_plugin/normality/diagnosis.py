@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.laws import Laws
 from iarc_plugin.normality.blame import blame
 from iarc_plugin.normality.faults import Fault
 from iarc_plugin.normality.inquiry import Inquiry, leading

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.laws import Laws
 from iarc_plugin.normality.diagnosis import Examiner
 from iarc_plugin.normality.learning import ROWS_A_COMPONENT
 from iarc_plugin.normality.model import NormalModel

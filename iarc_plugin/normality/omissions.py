@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal.inverse import cause_that_fits
+from iarc_plugin.laws.inverse import cause_that_fits
 from iarc_plugin.normality.faults import Accounts, Fault, Suspects, in_reach
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.testimony import Testimony

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import breach_in
-from iarc_plugin.causal.inverse import cause_that_fits
+from iarc_plugin.laws import breach_in
+from iarc_plugin.laws.inverse import cause_that_fits
 from iarc_plugin.normality.faults import Accounts, Fault, in_reach, on_grid
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.profile import SINGLE_PRECISION

@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.laws import Laws
 from iarc_plugin.normality.faults import WRONG_VALUE_COST, Accounts, Fault
 from iarc_plugin.normality.model import NormalModel
 from iarc_plugin.normality.spreading import COHERENT_COST

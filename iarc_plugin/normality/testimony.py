@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Law, Laws, breach_in
-from iarc_plugin.causal.propagation import Link
+from iarc_plugin.laws import Law, Laws, breach_in
+from iarc_plugin.laws.propagation import Link
 from iarc_plugin.tables import Normal
 
 UNUSUAL = 3.0  # standard deviations

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.report import words
-from iarc_plugin.spans import runs
+from iarc_plugin.tables.spans import runs
 
 WIDTH, HEIGHT = 1000, 200  # of the drawing, which the page stretches to fit
 MOST_POINTS = 500  # of one curve; a longer one keeps the extremes of each of half as many parts

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from iarc_plugin.query import KINDS
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.sentences import sentence
+from iarc_plugin.search.query import KINDS
 from iarc_plugin.tables.plain import plain
 
 FORMAT, VERSION = "iarc-result", 1

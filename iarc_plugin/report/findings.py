@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from iarc_plugin.causal.laws import Laws
-from iarc_plugin.examination import Examination
-from iarc_plugin.query import Answers
+from iarc_plugin.laws.laws import Laws
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
+from iarc_plugin.report.status import ALREADY_NORMAL, FOUND, NOT_FOUND
 from iarc_plugin.report.steps import Narrator
 from iarc_plugin.report.verdicts import Alarms, Verdict, Verdicts
-from iarc_plugin.status import ALREADY_NORMAL, FOUND, NOT_FOUND
+from iarc_plugin.search.examination import Examination
+from iarc_plugin.search.query import Answers
 from iarc_plugin.tables import Normal, Rows
 
 

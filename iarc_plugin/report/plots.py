@@ -15,14 +15,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from iarc_plugin.causal.drawing import draw
-from iarc_plugin.query import ACTION, CONSEQUENCE, KINDS, REPAIR
+from iarc_plugin.laws.drawing import draw
 from iarc_plugin.report import words
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
 from iarc_plugin.report.sentences import sentence
 from iarc_plugin.report.steps import Step
 from iarc_plugin.report.summary import no_answer
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, KINDS, REPAIR
 
 MOST_LINES, LEAST_LINES, MOST_NODES = 14, 6, 14
 INK, QUIET, BEFORE, AFTER, RANGE, USUAL = "#1c2430", "#5b6675", "#c2410c", "#1d5fb8", "#e3efe7", "#b3d4bf"

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from iarc_plugin.examination import faults_of
 from iarc_plugin.normality import Fault
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
 from iarc_plugin.report import words
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
@@ -20,6 +18,8 @@ from iarc_plugin.report.steps import Step
 from iarc_plugin.report.summary import headline, no_answer, severities, worst_first
 from iarc_plugin.report.verdicts import BORDERLINE, WORTH_NAMING
 from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
+from iarc_plugin.search.examination import faults_of
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR
 
 MOST_ANSWERS = 250_000  # rows and answers together
 MOST_SUSPECTS, MOST_CAPTIONS = 3, 2

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
 from iarc_plugin.report.steps import RESPELL, Step
 from iarc_plugin.report.words import MOST_LISTED, listing
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR
 
 MAIN_SHARE = 1 / 3  # A change under this share of the largest, and under one standard deviation, is a detail.
 _FOLLOWS = {"raise": "rises to", "lower": "falls to"}

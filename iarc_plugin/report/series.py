@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.query import CONSEQUENCE, UNCHANGED
 from iarc_plugin.report import words
 from iarc_plugin.report.charts import chart, ticks
 from iarc_plugin.report.page import Section
-from iarc_plugin.spans import runs
-from iarc_plugin.status import ALREADY_NORMAL, FOUND
+from iarc_plugin.report.status import ALREADY_NORMAL, FOUND
+from iarc_plugin.search.query import CONSEQUENCE, UNCHANGED
+from iarc_plugin.tables.spans import runs
 
 MOST_SERIES, MOST_CHARTS, MOST_LINES, MOST_NAMED = 20, 6, 12, 4
 MOST_SWINGS = 3  # A stretch with more swings around its expected values is one erratic fault.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.laws import Laws
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.verdicts import NOTICEABLE
 from iarc_plugin.tables import Column, Normal, Rows, Schema

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.laws import Laws
 from iarc_plugin.normality import FAULT_NAMES, Fault
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED, Answers
 from iarc_plugin.report import words
 from iarc_plugin.report.verdicts import Verdicts
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED, Answers
 from iarc_plugin.tables import Normal, Rows
 from iarc_plugin.tables.clocks import MIDNIGHT
 

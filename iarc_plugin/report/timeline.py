@@ -22,9 +22,9 @@ from iarc_plugin.report.series import (
     sensor_names,
     when,
 )
+from iarc_plugin.report.status import FOUND
 from iarc_plugin.report.summary import MOST_ROWS, Entry
 from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
-from iarc_plugin.status import FOUND
 
 MOST_DRAWN = 300  # The worst incidents get charts, at about 10 kB each.
 MOST_LANES = 10

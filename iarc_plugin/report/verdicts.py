@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.examination import Examination, faults_of
+from iarc_plugin.laws import Laws
 from iarc_plugin.normality import Diagnosis, Fault
 from iarc_plugin.normality.conversions import unit_between
-from iarc_plugin.query import ACTION, REPAIR
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
+from iarc_plugin.search.examination import Examination, faults_of
+from iarc_plugin.search.query import ACTION, REPAIR
 
 FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
 STANDS_OUT = 3.0  # standard deviations of blame

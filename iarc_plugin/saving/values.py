@@ -16,7 +16,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal import CausalModel
+from iarc_plugin.laws import CausalModel
 from iarc_plugin.saving import cells
 from iarc_plugin.tables import Constraints
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.query import Query
+from iarc_plugin.search.query import Query
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.grid import clipped
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from iarc_plugin.causal import Laws, breach_in
-from iarc_plugin.query import ACTION, REPAIR
+from iarc_plugin.laws import Laws, breach_in
 from iarc_plugin.search.labels import kinds
+from iarc_plugin.search.query import ACTION, REPAIR
 from iarc_plugin.search.space import Decoded, Space
 from iarc_plugin.tables import Table
 

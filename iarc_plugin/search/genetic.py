@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.query import Query
+from iarc_plugin.search.query import Query
 
 
 class Population(NamedTuple):

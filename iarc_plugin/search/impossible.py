@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Laws, breach_in
-from iarc_plugin.causal.inverse import cause_that_fits
-from iarc_plugin.query import Query
+from iarc_plugin.laws import Laws, breach_in
+from iarc_plugin.laws.inverse import cause_that_fits
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.genetic import model_loss, pick
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.query import Query
 from iarc_plugin.search.settings import STAND_INS
 from iarc_plugin.tables.grid import clipped
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import breach_in
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR
+from iarc_plugin.laws import breach_in
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR
 from iarc_plugin.search.space import Decoded, Space
 from iarc_plugin.tables.rows import differs
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from iarc_plugin.query import Aim
+from iarc_plugin.search.query import Aim
 from iarc_plugin.search.settings import CLOSEST_ROWS, IMMUTABLE_WEIGHT
 from iarc_plugin.tables import Limits, Normal
 

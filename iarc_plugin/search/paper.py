@@ -10,10 +10,10 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.query import Query
+from iarc_plugin.laws import Laws
 from iarc_plugin.search.cost import causal_distance
 from iarc_plugin.search.genetic import cross, fittest, model_loss
+from iarc_plugin.search.query import Query
 from iarc_plugin.tables import Normal
 
 Objective = Callable[[np.ndarray, int], np.ndarray]  # of a population and the generation's number

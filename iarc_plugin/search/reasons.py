@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.query import Answers
+from iarc_plugin.laws import Laws
 from iarc_plugin.search.breaches import law_breaches, limit_breaches
 from iarc_plugin.search.evolution import Evolution
+from iarc_plugin.search.query import Answers
 from iarc_plugin.search.space import Space
 from iarc_plugin.tables import Table
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal.inverse import cause_that_fits
+from iarc_plugin.laws.inverse import cause_that_fits
 from iarc_plugin.search import settings
 from iarc_plugin.search.genetic import Population
 from iarc_plugin.search.labels import broken_effects

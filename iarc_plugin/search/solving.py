@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal.inverse import secant
+from iarc_plugin.laws.inverse import secant
 from iarc_plugin.search.genetic import one_of
 from iarc_plugin.search.space import Decoded, Space
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.causal.propagation import Link, propagate
-from iarc_plugin.query import Query
+from iarc_plugin.laws import Laws
+from iarc_plugin.laws.propagation import Link, propagate
 from iarc_plugin.search import ties
 from iarc_plugin.search.bounds import Bounds
+from iarc_plugin.search.query import Query
 from iarc_plugin.search.settings import BLAMED_COST
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.grid import clipped

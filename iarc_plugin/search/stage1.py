@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws, breach_in
-from iarc_plugin.examination import permitted
+from iarc_plugin.laws import Laws, breach_in
 from iarc_plugin.normality import Diagnosis, Fault
-from iarc_plugin.query import CONSEQUENCE, REPAIR, Answers, Query
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
+from iarc_plugin.search.examination import permitted
 from iarc_plugin.search.genetic import model_loss, pick
+from iarc_plugin.search.query import CONSEQUENCE, REPAIR, Answers, Query
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.rows import differs
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.identifiers import idle_ids
-from iarc_plugin.query import Answers, Query
+from iarc_plugin.laws import Laws
 from iarc_plugin.search import diversity, reasons, settings
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.evolution import Evolution
 from iarc_plugin.search.genetic import Population
+from iarc_plugin.search.identifiers import idle_ids
 from iarc_plugin.search.labels import kinds
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.query import Answers, Query
 from iarc_plugin.search.seeds import most_probes
 from iarc_plugin.search.settings import Attempt
 from iarc_plugin.search.space import Space

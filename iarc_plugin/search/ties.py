@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
+from iarc_plugin.laws import Laws
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.tables import Grid, Limits, Normal
 from iarc_plugin.tables.grid import clipped

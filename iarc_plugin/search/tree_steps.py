@@ -8,10 +8,10 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.models.trees.ensemble import Ensemble
-from iarc_plugin.query import Aim
 from iarc_plugin.search.cost import change_fees, length_rates
 from iarc_plugin.search.genetic import Population
 from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.query import Aim
 from iarc_plugin.search.space import Space
 from iarc_plugin.tables.rows import differs
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.compiling import compiled, inner
+from iarc_plugin.models.compiling import compiled, inner
 from iarc_plugin.models.trees.ensemble import GAP, LEFT, RIGHT
 
 STRIDE = 0.1  # Each move is charged this share of the best cost as well, so that the walk does not creep.

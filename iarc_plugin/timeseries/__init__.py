@@ -5,29 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from iarc_plugin.timeseries import metrics
-    from iarc_plugin.timeseries.attributions import IntegratedGradients, Occlusion
     from iarc_plugin.timeseries.comparison import SeriesComparison, compare_series
-    from iarc_plugin.timeseries.explainer import Batch, SeriesExplainer
+    from iarc_plugin.timeseries.incidents.repair import WindowRepair
     from iarc_plugin.timeseries.incidents.result import Incidents
-    from iarc_plugin.timeseries.mask_result import MaskResult
-    from iarc_plugin.timeseries.masks import DynaMask, ExtremalMask
-    from iarc_plugin.timeseries.repair import WindowRepair
+    from iarc_plugin.timeseries.masks.attributions import IntegratedGradients, Occlusion
+    from iarc_plugin.timeseries.masks.explainer import Batch, SeriesExplainer
+    from iarc_plugin.timeseries.masks.learned import DynaMask, ExtremalMask
+    from iarc_plugin.timeseries.masks.result import MaskResult
     from iarc_plugin.timeseries.result import RepairResult, SeriesResult
 
 # Each name loads on first use, because only the masks need torch.
 _HOMES = {
-    "Batch": "explainer",
-    "DynaMask": "masks",
-    "ExtremalMask": "masks",
+    "Batch": "masks.explainer",
+    "DynaMask": "masks.learned",
+    "ExtremalMask": "masks.learned",
     "Incidents": "incidents.result",
-    "IntegratedGradients": "attributions",
-    "MaskResult": "mask_result",
-    "Occlusion": "attributions",
+    "IntegratedGradients": "masks.attributions",
+    "MaskResult": "masks.result",
+    "Occlusion": "masks.attributions",
     "RepairResult": "result",
     "SeriesComparison": "comparison",
-    "SeriesExplainer": "explainer",
+    "SeriesExplainer": "masks.explainer",
     "SeriesResult": "result",
-    "WindowRepair": "repair",
+    "WindowRepair": "incidents.repair",
     "compare_series": "comparison",
     "metrics": "metrics",
 }

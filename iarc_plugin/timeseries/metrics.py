@@ -11,7 +11,7 @@ from scipy.special import entr, softmax
 from sklearn.metrics import average_precision_score
 
 from iarc_plugin.timeseries.inputs import bridged, readings
-from iarc_plugin.timeseries.network import evaluating
+from iarc_plugin.timeseries.masks.network import evaluating
 from iarc_plugin.timeseries.panel import read
 
 SATURATION = 1e-5  # Keeps the information of a cell with saliency 1 finite.

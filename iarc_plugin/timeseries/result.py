@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.query import KINDS, UNCHANGED
+from iarc_plugin.laws import Laws
 from iarc_plugin.report.page import Section, write_page
 from iarc_plugin.report.series import Story, mask_story, repair_story, series_sections
-from iarc_plugin.status import FOUND
+from iarc_plugin.report.status import FOUND
+from iarc_plugin.search.query import KINDS, UNCHANGED
 from iarc_plugin.tables.plain import plain
 from iarc_plugin.timeseries.panel import Panel, stacked
 

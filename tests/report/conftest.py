@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from iarc_plugin.causal import CausalModel, fit_laws
-from iarc_plugin.examination import Examination
+from iarc_plugin.laws import CausalModel, fit_laws
 from iarc_plugin.normality import fit_examiner
-from iarc_plugin.query import ACTION, KINDS, Answers
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
-from iarc_plugin.result import Result
+from iarc_plugin.results.result import Result
+from iarc_plugin.search.examination import Examination
+from iarc_plugin.search.query import ACTION, KINDS, Answers
 from iarc_plugin.tables import Limits, Normal, Table
 
 

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.query import ACTION, CONSEQUENCE, UNCHANGED
 from iarc_plugin.report.charts import HEIGHT, MOST_POINTS, chart
 from iarc_plugin.report.series import repair_story
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, UNCHANGED
 
 
 def test_a_long_curve_is_thinned_but_keeps_its_spikes_and_gaps():

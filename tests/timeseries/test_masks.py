@@ -11,7 +11,7 @@ from sklearn.base import clone
 from torch import nn
 
 from iarc_plugin.timeseries import DynaMask, ExtremalMask, IntegratedGradients, Occlusion, metrics, perturbations
-from iarc_plugin.timeseries.recurrent import UNITS, SeriesGRU
+from iarc_plugin.timeseries.masks.recurrent import UNITS, SeriesGRU
 
 TRUTH = np.zeros((4, 24, 3), dtype=bool)
 TRUTH[:, 8:12, 1] = True

@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from iarc_plugin import CausalModel, Constraints, Target, compare, methods
 from iarc_plugin.evaluation.run import _chosen
 from iarc_plugin.exact import Exact
-from iarc_plugin.query import Answers
+from iarc_plugin.search.query import Answers
 from tests.trees.small import EVERY_ROW, MODELS, RISK, TRAIN, found_and_least, model_and_target
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")

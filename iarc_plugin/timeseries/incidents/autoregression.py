@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.causal.laws import Law
+from iarc_plugin.laws.laws import Law
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
 
 MOST_ROWS = 20_000  # More rows hardly change the weights.

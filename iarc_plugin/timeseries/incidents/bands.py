@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import toeplitz
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
 
 DEVIATIONS = 1.96  # For 95% of the readings.

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.stats import median_abs_deviation
 
-from iarc_plugin import spans
-from iarc_plugin.tables import Normal
+from iarc_plugin.tables import Normal, spans
 from iarc_plugin.timeseries.incidents.departures import CLEAR, Departures, least_spread
 from iarc_plugin.timeseries.incidents.findings import GAP, Finding, kind_of
 

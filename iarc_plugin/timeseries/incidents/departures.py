@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from iarc_plugin import spans
-from iarc_plugin.tables import Normal
+from iarc_plugin.tables import Normal, spans
 from iarc_plugin.timeseries.incidents.evidence import LEAST_PAST
 from iarc_plugin.timeseries.incidents.stretch import RECENT
 

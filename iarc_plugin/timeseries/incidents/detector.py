@@ -137,7 +137,7 @@ class _OnTensors:
     def __call__(self, windows: np.ndarray) -> np.ndarray:
         import torch
 
-        from iarc_plugin.timeseries.network import evaluating
+        from iarc_plugin.timeseries.masks.network import evaluating
 
         with evaluating(self.model, self.like) as network, torch.no_grad():
             return network(network.tensor(windows)).cpu().double().numpy()

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.evidence import Evidence, Route
 from iarc_plugin.timeseries.incidents.shapes import FAULT_COST, FREE, LINE, NUMBER_COST, Fit, best_fit
 from iarc_plugin.timeseries.incidents.spreading import EXCEPTION_COST, Wake, wake_of

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array, sparray
 from scipy.sparse.csgraph import shortest_path
 
-from iarc_plugin.causal.laws import Law
+from iarc_plugin.laws.laws import Law
 
 HORIZON = 128  # The steps for which one push is followed.
 

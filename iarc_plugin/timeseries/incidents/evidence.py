@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solveh_banded
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.clock import even_grid
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
 from iarc_plugin.timeseries.inputs import bridged

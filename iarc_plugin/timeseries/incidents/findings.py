@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.diagnosis import Fault
 from iarc_plugin.timeseries.incidents.evidence import Evidence
 from iarc_plugin.timeseries.incidents.shapes import FAULT_COST

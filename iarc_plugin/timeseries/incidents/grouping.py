@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.departures import CLEAR, Departures
 from iarc_plugin.timeseries.incidents.findings import GAP, STUCK, Finding, kind_of
 from iarc_plugin.timeseries.incidents.stretch import RECENT

@@ -7,9 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from iarc_plugin import spans
-from iarc_plugin.causal import Laws
-from iarc_plugin.tables import Grid
+from iarc_plugin.laws import Laws
+from iarc_plugin.tables import Grid, spans
 from iarc_plugin.timeseries.incidents.detector import Watch
 from iarc_plugin.timeseries.incidents.diagnosis import diagnose
 from iarc_plugin.timeseries.incidents.evidence import Evidence

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.evidence import Evidence
 from iarc_plugin.timeseries.incidents.plant import Plant
 from iarc_plugin.timeseries.incidents.rules import Rules

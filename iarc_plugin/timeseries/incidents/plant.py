@@ -10,11 +10,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from iarc_plugin import spans
-from iarc_plugin.causal import CausalModel, Laws, fit_laws
-from iarc_plugin.causal.laws import Law
-from iarc_plugin.causal.numeric import NumericLaw
-from iarc_plugin.tables import Constraints, Limits, Normal, Table
+from iarc_plugin.laws import CausalModel, Laws, fit_laws
+from iarc_plugin.laws.laws import Law
+from iarc_plugin.laws.numeric import NumericLaw
+from iarc_plugin.tables import Constraints, Limits, Normal, Table, spans
 from iarc_plugin.timeseries.incidents import clock
 from iarc_plugin.timeseries.incidents.autoregression import Knowledge, fit_dynamics
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics

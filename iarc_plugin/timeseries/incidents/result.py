@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin import spans
 from iarc_plugin.report import page
+from iarc_plugin.report.status import FOUND
 from iarc_plugin.report.timeline import Timeline
 from iarc_plugin.report.words import counted, severity
-from iarc_plugin.status import FOUND
+from iarc_plugin.tables import spans
 from iarc_plugin.tables.plain import plain
 
 if TYPE_CHECKING:

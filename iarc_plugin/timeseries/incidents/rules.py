@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin.causal import Laws
-from iarc_plugin.causal.propagation import Link, propagate
+from iarc_plugin.laws import Laws
+from iarc_plugin.laws.propagation import Link, propagate
 from iarc_plugin.tables import Grid, Limits
 from iarc_plugin.timeseries.incidents.plant import Plant
 from iarc_plugin.timeseries.incidents.stretch import Stretch

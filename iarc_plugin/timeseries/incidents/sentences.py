@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from iarc_plugin import spans
 from iarc_plugin.report.words import counted, label, listing, number, pair
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.findings import DRIFT, GAP, SHIFT, STUCK, Finding
 
 MOST_TOLD, MOST_NAMED = 2, 4  # The faults that get a sentence of their own, and the names in a list.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin import spans
-from iarc_plugin.status import FOUND, NOT_FOUND
+from iarc_plugin.report.status import FOUND, NOT_FOUND
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.bands import half_widths
 from iarc_plugin.timeseries.incidents.blame import blame
 from iarc_plugin.timeseries.incidents.departures import Departures

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents import clock
 from iarc_plugin.timeseries.incidents.detector import CELLS_AT_ONCE, sample_windows
 from iarc_plugin.timeseries.incidents.plant import Plant

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from tqdm import tqdm
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.gaps import notable_gaps
 from iarc_plugin.timeseries.incidents.grouping import Incident
 from iarc_plugin.timeseries.incidents.mending import Mender, Suspects

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from iarc_plugin import spans
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries.incidents.detector import Watch
 from iarc_plugin.timeseries.incidents.stretch import Stretch
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED
-from iarc_plugin.status import ALREADY_NORMAL, FOUND, NOT_FOUND, status_table
+from iarc_plugin.report.status import ALREADY_NORMAL, FOUND, NOT_FOUND, status_table
+from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED
 from iarc_plugin.timeseries.incidents import clock
 from iarc_plugin.timeseries.incidents.blame import window_blame
 from iarc_plugin.timeseries.incidents.mending import Mender, Repair

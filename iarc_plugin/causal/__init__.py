@@ -1,7 +1,0 @@
-"""The laws that normal rows obey: stated or learned, and fitted."""
-
-from iarc_plugin.causal.fitting import check_model, fit_laws
-from iarc_plugin.causal.laws import Law, Laws, breach_in
-from iarc_plugin.causal.model import CausalModel
-
-__all__ = ["CausalModel", "Law", "Laws", "breach_in", "check_model", "fit_laws"]

@@ -1,0 +1,356 @@
+"""What every tabular method shares: reading rows, batching, verification and the result."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from os import PathLike
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.explainers.arguments import check_margin, check_random_state
+from iarc_plugin.explainers.jobs import Job
+from iarc_plugin.laws import CausalModel, check_model, fit_laws
+from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
+from iarc_plugin.normality import Diagnosis, FaultCheck
+from iarc_plugin.report.findings import Findings
+from iarc_plugin.report.question import Question
+from iarc_plugin.report.verdicts import Alarms
+from iarc_plugin.results.result import Result
+from iarc_plugin.saving import archive, ids, settings, training
+from iarc_plugin.search.examination import ALARM_GAIN, Examination, LazyExaminer
+from iarc_plugin.search.identifiers import idle_ids, unread_ids
+from iarc_plugin.search.query import Aim, Query
+from iarc_plugin.search.verification import Overruled, Submit, presumed_outputs
+from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
+from iarc_plugin.tables.frames import find
+
+MOST_ANSWERS = 1_000
+MOST_ROWS = 10_000_000
+FORMAT = "iarc-explainer"
+
+E = TypeVar("E", bound="Explainer")
+
+
+class Explainer:
+    """The base of every tabular method. A new one implements `propose` or `propose_batch`, and maybe `learn`.
+
+    Parameters
+    ----------
+    detector : a fitted scikit-learn or PyOD model or pipeline, a `Detector`, a classifier or a regressor.
+    causal_model : the laws to keep. Left out, they are learned from the data; `CausalModel([])` means none.
+    constraints : what may change, and how.
+    random_state : the seed. A row's answers depend on it and on the row alone.
+    n_jobs : joblib workers that share the rows.
+    margin : how far inside the normal region answers lie: 0 is the threshold, 1 the median normal score.
+        Left out, the method chooses.
+    progress : whether work that takes more than two seconds shows a progress bar.
+
+    Attributes
+    ----------
+    roles_ : what `fit` took each column for.
+    causal_model_ : the laws in force.
+    seed_ : the seed, from which a method takes all its randomness.
+    """
+
+    uses_laws = False  # Whether `fit` learns laws when none are given, a waste if the method never reads them.
+    reads_ids = True  # Whether `save` must keep id columns, even those that neither the model nor a law reads.
+
+    def __init__(
+        self,
+        detector: Any,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = 1,
+        margin: float | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.detector = detector
+        self.causal_model = causal_model
+        self.constraints = constraints
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.margin = margin
+        self.progress = progress
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments by name, as in scikit-learn. The detector is fitted, so its own are left out."""
+        constructors = [inspect.signature(base) for base in type(self).__mro__ if issubclass(base, Explainer)]
+        arguments = [argument for constructor in constructors for argument in constructor.parameters.values()]
+        named = [a.name for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
+        return {name: getattr(self, name) for name in named if hasattr(self, name)}
+
+    def set_params(self: E, **params: Any) -> E:
+        """Change constructor arguments by name, as in scikit-learn, and return the explainer."""
+        known = list(self.get_params())
+        for name, value in params.items():
+            setattr(self, str(find(name, known, "parameter")), value)
+        return self
+
+    def __sklearn_clone__(self: E) -> E:
+        """An unfitted explainer of the same fitted detector, which scikit-learn's own `clone` would reset."""
+        return type(self)(**self.get_params())
+
+    def fit(self: E, train: Any, categorical: Iterable[Hashable] = (), ignore: Iterable[Hashable] = ()) -> E:
+        """Learn from the training table, whose anomalous rows the detector itself sets aside.
+
+        `categorical` names numeric columns that are codes; `ignore` names columns to pass to the model untouched.
+        """
+        check_margin(self.margin)
+        check_random_state(self.random_state)
+        model = None if self.detector is None else wrap(self.detector)
+        table = train if isinstance(train, Table) else Table(train, categorical, ignore)
+        if model is not None:
+            ids.check_unread(model, table)
+        limits = Limits(table, self.constraints)
+        check_model(self.causal_model, table)
+        seed = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
+        causal_model = CausalModel([]) if self.causal_model is None and not self.uses_laws else self.causal_model
+        laws_of = partial(fit_laws, causal_model, random_state=seed, fixed=limits.immutable)
+        model = FaultCheck(table, laws_of, seed) if model is None else model
+        scorer = Scorer(model, table)
+        if isinstance(model, FaultCheck):  # To find that out by trial would take longer than to fit it.
+            scorer.used_features = model.read
+        normal = scorer.normal()
+        self.seed_, self.table_, self.limits_, self.scorer_, self.normal_ = seed, table, limits, scorer, normal
+        self.roles_ = table.roles
+        self.laws_ = model.laws if isinstance(model, FaultCheck) else laws_of(normal, ids=unread_ids(scorer, normal))
+        self._examiner = LazyExaminer(scorer, normal, self.laws_, seed)
+        usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
+        self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
+        self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
+        self.learn()
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted explainer to a file, from which `load` builds one that gives the same answers.
+
+        The file holds the settings and about 20,000 training rows at most, without their index and without the ids and
+        free text that the model does not read. It holds no model and no pickle. An argument that is code, such as a
+        causal model with a Python function, is left out with a warning, and `load` asks for it.
+        """
+        self._check_fitted()
+        arguments = {name: value for name, value in self.get_params().items() if name != "detector"}
+        content = {"class": type(self).__name__, "has_detector": self.detector is not None, "seed": self.seed_}
+        content |= {"arguments": vars(settings.Settings.of(arguments)), "table": saved_table(self)}
+        if self.constraints is not self._as_fitted["constraints"]:  # The laws were learned under the earlier ones.
+            content["as_fitted"] = {"constraints": self._as_fitted["constraints"]}
+        archive.write(path, FORMAT, content)
+
+    @classmethod
+    def load(cls: type[E], path: str | PathLike[str], detector: Any = None, **arguments: Any) -> E:
+        """Read a file that `save` wrote, and fit the explainer again on the rows in it. No code in a file is ever run.
+
+        Parameters
+        ----------
+        path : the file.
+        detector : the model to explain. With a retrained one, the explainer is the one that `fit` would give for that
+            model and the same training table. Leave it out only if the saved explainer had none.
+        arguments : those of the constructor that are to replace the saved ones, or that `save` had to leave out.
+        """
+        content = archive.read(path, FORMAT)
+        with archive.refusing(path):
+            saved_by, has_detector, seed = content["class"], content["has_detector"], content["seed"]
+            saved, table = settings.Settings(**content["arguments"]), training.SavedTable(content["table"])
+        if saved_by not in (base.__name__ for base in cls.__mro__):
+            raise ValueError(f"{path} was saved by {saved_by}, so {cls.__name__} cannot load it")
+        if has_detector and detector is None:
+            raise ValueError(f"{path} holds no model. Pass the one to explain: {cls.__name__}.load(path, detector).")
+        explainer = cls(detector, **saved.completed(arguments))
+        as_fitted = {"random_state": seed, **content.get("as_fitted", {})}
+        as_fitted = {name: value for name, value in as_fitted.items() if name not in arguments}
+        own = {name: getattr(explainer, name) for name in as_fitted}
+        vars(explainer).update(as_fitted)
+        vars(explainer.fit(table)).update(own)
+        return explainer
+
+    @property
+    def causal_model_(self) -> CausalModel:
+        """The laws in force, learned ones included."""
+        return self.laws_.model
+
+    def explain(
+        self,
+        rows: Any,
+        n: int = 1,
+        target: Any = None,
+        constraints: Constraints | None = None,
+        *,
+        margin: float | None = None,
+        random_state: int | None = None,
+        include_normal: bool = False,
+    ) -> Result:
+        """Up to `n` verified answers for each row.
+
+        Parameters
+        ----------
+        rows : a table, a Series, a dict, records or an array, with the training table's columns.
+        n : the most answers a row, up to 1,000.
+        target : a class or a `Target` for a classifier, and `(low, high)` for a regressor.
+        constraints : those that hold for this call, beside the explainer's own.
+        margin, random_state : in place of the explainer's own, for this call.
+        include_normal : whether rows that meet the goal are answered too, first of all by themselves.
+
+        Returns
+        -------
+        A `Result`, in which each row has a status, and answers or the reason why it has none.
+        """
+        self._check_fitted()
+        margin = self.margin if margin is None else margin
+        check_margin(margin)
+        check_random_state(random_state)
+        if random_state is not None:
+            reseeded = copy(self)
+            reseeded.seed_ = int(random_state)
+            return reseeded.explain(rows, n, target, constraints, margin=margin, include_normal=include_normal)
+        if not (isinstance(n, Integral) and 1 <= n <= MOST_ANSWERS):
+            raise ValueError(f"n is a whole number from 1 to {MOST_ANSWERS}, not {n!r}")
+        list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
+        unchanged = constraints is None and self.constraints is self._as_fitted["constraints"]
+        limits = self.limits_ if unchanged else Limits(self.table_, self.constraints, constraints)
+        read = self.table_.read(rows)
+        if len(read) > MOST_ROWS:
+            raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
+        answered = partial(self._answered, read, n, target, limits, margin, include_normal)
+        with suppress(Overruled, ModelFailure):
+            if (outputs := presumed_outputs(self.scorer_, read, target)) is not None:
+                return answered(outputs)
+        return answered(None)
+
+    def _answered(
+        self,
+        read: Rows,
+        n: int,
+        target: Any,
+        limits: Limits,
+        margin: float | None,
+        include_normal: bool,
+        presumed: np.ndarray | None,
+    ) -> Result:
+        """The work of `explain`, from the model's own outputs unless there are `presumed` ones."""
+        if presumed is None:
+            outputs, misread, reasons = _verdicts(self.scorer_, read)
+        else:
+            outputs, misread, reasons = presumed, np.zeros(len(read), dtype=bool), {}
+        (scores, excess, rarity), met = np.full((3, len(read)), np.nan), np.zeros(len(read), dtype=bool)
+        aims: list[Aim] = []
+        tasks, goal_of_row = [], np.zeros(len(read), dtype=int)
+        for goal, positions in goals_for(self.scorer_, target, outputs):
+            goal_of_row[positions] = len(aims)
+            aims.append(aim := self._aim(goal, margin))
+            query, own = Query(read, outputs, aim, limits, n, presumed is not None), outputs[positions]
+            scores[positions], met[positions] = goal.score(own), aim.is_met(own)
+            excess[positions], rarity[positions] = aim.excess(own), aim.rarity(own)
+            asked = positions[has_output(own) & (include_normal | ~met[positions])]
+            tasks.append((query, asked[~misread[asked]]))
+            if misread[asked].any():
+                tasks.append((replace(query, aim=aim.wary()), asked[misread[asked]]))
+        about_alarms = bool(aims) and aims[0].clears_alarms
+        if about_alarms:
+            reasons |= self.scorer_.doubts(read, np.flatnonzero(met))
+        job = Job(self.propose_batch, self.rows_at_once, self.normal_, self.n_jobs, self.progress)
+        answers, diagnoses = job.run(tasks)
+        answers = replace(answers, reasons=reasons | answers.reasons)
+        question = Question(self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits)
+        flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
+        examination = Examination(read, flagged, passed, diagnoses, self._examiner)
+        alarms = Alarms(excess, rarity)
+        findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms)
+        return Result(findings, goal_of_row)
+
+    def root_causes(self, rows: Any) -> pd.DataFrame:
+        """How much each cell is to blame, in standard deviations: under 3 is ordinary.
+
+        The cells at fault come first in their row. A cell that only followed its cause scores low.
+        """
+        self._check_fitted()
+        read = self.table_.read(rows)
+        flagged, blames = np.zeros(len(read), dtype=bool), np.zeros(read.values.shape)
+        examination = Examination(read, flagged, flagged, {}, self._examiner)
+        if self.usual_aims_:
+            outputs, _, _ = _verdicts(self.scorer_, read)
+            query = Query(read, outputs, self.usual_aims_[0], Limits(self.table_, self.constraints), 1)
+            flagged = has_output(outputs) & ~query.aim.is_met(outputs)
+            if len(positions := np.flatnonzero(flagged)):
+                diagnosis = self._diagnose(query.take(positions)) or examination.diagnose(positions, ALARM_GAIN)
+                blames[flagged] = diagnosis.blame
+        blames[~flagged] = examination.diagnose(np.flatnonzero(~flagged), 0.0, anywhere=True).blame
+        names = [read.labels[column.name] for column in self.table_.features]
+        return pd.DataFrame(blames, read.index, names).reindex(columns=list(read.cells), fill_value=0.0)
+
+    def learn(self) -> None:
+        """The method's own share of `fit`; `table_`, `normal_` and `scorer_` are ready."""
+
+    def propose(self, query: Query) -> Any:
+        """A table of candidate answers, best first, for the one row of `query`. They are verified afterwards."""
+        raise NotImplementedError(f"{type(self).__name__} has no `propose`")
+
+    def propose_batch(self, query: Query, submit: Submit) -> None:
+        """Answer all the rows of `query`, of which there are at most `rows_at_once(query)`.
+
+        Pass candidates to `submit`, as often as you like. It verifies them, keeps those that pass, and returns the
+        positions of the rows that still have no answer. What it has kept survives an exception or Ctrl-C.
+        By default, this asks `propose` about each row.
+        """
+        for position in range(len(query)):
+            proposal = self.propose(query.take(np.array([position])))
+            if proposal is not None and len(proposal):
+                submit(as_frame(proposal, self.table_.names).set_axis([position] * len(proposal)))
+
+    def rows_at_once(self, query: Query) -> int:
+        """The most rows of `query` that one call of `propose_batch` should get."""
+        return 1
+
+    def _aim(self, goal: Goal, margin: float | None) -> Aim:
+        """The usual aim is kept from `fit`, with what it has worked out about the training rows."""
+        aim = Aim(self.scorer_, goal, margin)
+        return next((usual for usual in self.usual_aims_ if usual == aim), aim)
+
+    def _diagnose(self, query: Query) -> Diagnosis | None:
+        """The diagnosis of flagged rows, from a method that makes its own."""
+        return None
+
+    def _check_fitted(self) -> None:
+        name = type(self).__name__
+        if not hasattr(self, "_as_fitted"):
+            raise ValueError(f"This {name} is not fitted yet. Call `fit(train)` first.")
+        for setting in ("detector", "causal_model"):
+            if getattr(self, setting) is not self._as_fitted[setting]:
+                raise ValueError(f"The {setting} of this {name} has changed since it was fitted. Call `fit` again.")
+
+
+def saved_table(explainer: Explainer) -> dict[str, Any]:
+    """A fitted explainer's training table as plain values, less the ids that no answer depends on."""
+    scorer, idle = explainer.scorer_, np.zeros(len(explainer.table_.features), dtype=bool)
+    if not explainer.reads_ids:
+        limits = Limits(explainer.table_, explainer.constraints, explainer._as_fitted["constraints"])
+        idle = idle_ids(scorer, explainer.normal_, explainer.laws_, limits)
+    saved = ids.without_ids(scorer, idle)
+    training.check_plain(saved)
+    return saved
+
+
+def _verdicts(scorer: Scorer, rows: Rows) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+    """The model's outputs, the rows on which its score misleads, and the reasons of those that have no output."""
+    outputs = np.full((len(rows), *scorer.sample_outputs.shape[1:]), np.nan)
+    misread, reasons = np.zeros(len(rows), dtype=bool), {}
+    try:
+        scorer.check_unchanged()
+        reasons = rows.troubles_but(scorer.unread_columns) if rows.unreadable else {}
+        empty = np.flatnonzero(np.isnan(rows.values).all(axis=1))
+        reasons = dict.fromkeys(empty.tolist(), "the row is empty") | reasons
+        readable = np.delete(np.arange(len(rows)), list(reasons))
+        outputs[readable], misread[readable] = scorer.judge(rows.take(readable) if reasons else rows)
+        for position in readable[~has_output(outputs[readable])].tolist():
+            reasons[position] = scorer.failure(rows.take(np.array([position])))
+    except ModelFailure as failure:
+        reasons = dict.fromkeys(np.flatnonzero(~has_output(outputs)).tolist(), str(failure)) | reasons
+    return outputs, misread, reasons

@@ -1,0 +1,155 @@
+"""The default method."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from iarc_plugin.explainers.base import Explainer
+from iarc_plugin.laws import CausalModel, Laws
+from iarc_plugin.normality import Diagnosis
+from iarc_plugin.search import impossible, reasons, stage1, stage2
+from iarc_plugin.search.examination import examine, suspects
+from iarc_plugin.search.identifiers import idle_ids
+from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.query import Aim, Query
+from iarc_plugin.search.settings import ATTEMPTS, LIKELY, Attempt
+from iarc_plugin.search.verification import Submit
+from iarc_plugin.tables import Constraints
+from iarc_plugin.tables.clocks import TIMES
+
+
+class IARC(Explainer):
+    """Say what is wrong with each flagged row, and give the believable change that the model accepts.
+
+    Parameters
+    ----------
+    detector : a fitted scikit-learn or PyOD model or pipeline, a `Detector`, a classifier or a regressor.
+        Left out, a row is flagged where one of its cells looks wrong beside the training rows.
+    prefer : "likely" restores the cells at fault, and takes any other row safely inside what the model accepts.
+        "nearest" gives the least lawful change that this very model accepts.
+
+    See `Explainer` for the other parameters.
+
+    >>> import pandas as pd
+    >>> train = pd.DataFrame({"width": range(1, 41), "height": [2, 3, 5, 7] * 10}).eval("area = width * height")
+    >>> result = IARC().fit(train).explain({"width": 18, "height": 3, "area": 540})
+    >>> result.changes[["feature", "after", "kind", "fault"]]
+      feature  after    kind fault
+    0    area   54.0  repair  slip
+    """
+
+    uses_laws = True
+    reads_ids = False
+
+    def __init__(
+        self,
+        detector: Any = None,
+        causal_model: CausalModel | None = None,
+        constraints: Constraints | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = 1,
+        margin: float | None = None,
+        progress: bool = True,
+        *,
+        prefer: Literal["likely", "nearest"] = "likely",
+    ) -> None:
+        super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
+        self.prefer = prefer
+
+    def learn(self) -> None:
+        """Model the normal rows for stage 1, and index the accepted ones, which stage 2 borrows from."""
+        # Neither a constant nor a serial number is worth offering as a change, unless the model responds to it.
+        self._idle = ((self.table_.low == self.table_.high) | self.normal_.serial) & ~self.scorer_.used_features
+        aims = [*self.usual_aims_, *(aim.safer for aim in self.usual_aims_ if self._is_likely)]
+        self._neighbours = {aim: Neighbours(aim, self.limits_, self.normal_) for aim in aims}
+        if self._is_likely:
+            self._examiner()
+        # A loose learned pattern is no reason to rewrite a column that the model does not read.
+        read = self.scorer_.used_features
+        kept = [law for law in self.laws_.mechanisms if read[law.effect] or not (law.learned and law.loose)]
+        self._likely_laws = replace(self.laws_, mechanisms=kept)
+        self._waived = Laws([law for law in self.laws_.mechanisms if law not in kept])
+        # But where a column cannot pass another, as a width cannot pass a length, holding one would hold both.
+        ordered = [j for ordering in self.laws_.orderings if read[ordering.features].any() for j in ordering.features]
+        self._is_ordered = np.isin(np.arange(len(read)), ordered)
+
+    def rows_at_once(self, query: Query) -> int:
+        """As many rows as fit in the search's working memory, since they all evolve in lock-step."""
+        return stage2.rows_at_once(query)
+
+    def propose_batch(self, query: Query, submit: Submit) -> None:
+        """Stage 1 brings each row back to the normal rows, and stage 2 finds the least lawful change from there."""
+        with np.errstate(all="ignore"):
+            if self._is_likely:
+                self._propose_likely(query, submit)
+            else:
+                query = query.aimed(query.aim, dict.fromkeys(self.normal_.clocks.features, TIMES))
+                self._propose_nearest(query, np.arange(len(query)), submit, ATTEMPTS)
+
+    def _propose_likely(self, query: Query, submit: Submit) -> None:
+        """Restore the cells at fault, and take the rows that this does not settle safely inside."""
+        rows, examiner = query.rows, self._examiner()
+        # Counters stay, and so do columns that the model does not read and that no law ties to what it reads.
+        held = ~(suspects(query, examiner) | self._is_ordered) | examiner.model.profile.run_on(rows.values)
+        held |= idle_ids(self.scorer_, self.normal_, self.laws_, query.limits) & ~query.read_by_model
+        origin, waiting = rows.values, np.arange(len(query))
+        caveats: dict[int, str] = {}
+        if query.aim.clears_alarms:
+            diagnosis = examine(query, examiner)
+            submit.diagnoses = dict(enumerate(diagnosis.each()))
+            answers, origin, caveats = stage1.restored(query, diagnosis, self._likely_laws, held, self.normal_)
+            query = query.blaming(diagnosis.blame)
+            unsettled = submit(answers) if len(answers.owner) else waiting
+            if self.detector is None:  # With no alarm to get past, a change to sound cells would only hide the fault.
+                waiting = np.setdiff1d(unsettled, list(caveats))
+                submit(reasons=caveats)
+            elif query.n == 1:
+                waiting = unsettled
+
+        is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
+        query = query.aimed(query.aim, examiner.model.profile.occurring)
+        self._propose_safe(query, origin, self._likely_laws, held, waiting[~is_adrift], submit)
+        self._propose_safe(query, origin, stage1.without_patterns(self._likely_laws), held, waiting[is_adrift], submit)
+        caveats |= dict.fromkeys(waiting[is_adrift].tolist(), "learned laws gave way, as the row breaks too many")
+        self._propose_nearest(query, np.intersect1d(waiting, submit.waiting), submit, ATTEMPTS[1:])
+        unusual = reasons.newly_unusual(submit.answers, rows.values, self._waived, self.table_)
+        if query.aim.clears_alarms:
+            unusual |= stage1.overreach(submit.answers, rows.values, diagnosis)
+        caveats = {position: text for position, text in caveats.items() if position not in submit.waiting}
+        submit(reasons=unusual | submit.answers.reasons | caveats)
+
+    def _propose_safe(
+        self, query: Query, origin: np.ndarray, laws: Laws, held: np.ndarray, waiting: np.ndarray, submit: Submit
+    ) -> None:
+        """One run that aims safely inside; and where that finds nothing, one that aims at the threshold."""
+        for aim in (query.aim.safer, query.aim):
+            if len(waiting):
+                aimed = query.aimed(aim, query.rows.occurring)
+                near = self._near(aimed)
+                start = impossible.repaired(aimed, origin, laws, held, near)
+                stage2.search(aimed, start, laws, held, near, self.seed_, submit, waiting, [LIKELY])
+                waiting = np.intersect1d(waiting, submit.waiting)
+
+    def _propose_nearest(self, query: Query, waiting: np.ndarray, submit: Submit, attempts: list[Attempt]) -> None:
+        """Stage 1 only replaces impossible values, and stage 2 stops at the model's threshold."""
+        if len(waiting):
+            held = self._idle & ~query.read_by_model if self._idle.any() else self._idle
+            near = self._near(query)
+            origin = impossible.repaired(query, query.rows.values, self.laws_, held, near)
+            stage2.search(query, origin, self.laws_, held, near, self.seed_, submit, waiting, attempts)
+
+    def _diagnose(self, query: Query) -> Diagnosis | None:
+        return examine(query, self._examiner()) if self._is_likely else None
+
+    def _near(self, query: Query) -> Neighbours:
+        kept: dict[Aim, Neighbours] = self._neighbours if query.limits is self.limits_ else {}
+        return kept.get(query.aim) or Neighbours(query.aim, query.limits, self.normal_)
+
+    @property
+    def _is_likely(self) -> bool:
+        if self.prefer not in ("likely", "nearest"):
+            raise ValueError(f"prefer is 'likely' or 'nearest', not {self.prefer!r}")
+        return self.prefer == "likely"

@@ -1,0 +1,1 @@
+"""What an explainer returns, and what can be done with it."""
