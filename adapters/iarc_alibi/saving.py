@@ -12,6 +12,7 @@ import alibi.saving
 from alibi.api.interfaces import Explainer
 
 from iarc_alibi import version1
+from iarc_plugin.files import replacing
 from iarc_plugin.saving import archive
 from iarc_plugin.saving.settings import Settings
 
@@ -47,7 +48,7 @@ class VersionedExplainer(Explainer):
         archive.write(folder / FILE, FORMAT, content)
         # Alibi's own `load_explainer` starts from this note. `load` never opens it.
         note = {key: self.meta[key] for key in ("name", "version", "format_version")}
-        with archive.replacing(folder / "meta.dill") as file:
+        with replacing(folder / "meta.dill") as file:
             pickle.dump(note, file, protocol=0)
         (folder / version1.FILE).unlink(missing_ok=True)  # An earlier save's, which holds the training rows.
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from iarc_plugin.files import replacing
 from iarc_plugin.report.charts import HEIGHT, WIDTH, Chart
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ def render(template: str, **content: Any) -> str:
 
 def write(path: str | PathLike[str], text: str) -> None:
     """Write text as UTF-8, with the same line ends on every system."""
-    Path(path).write_bytes(text.encode("utf-8", errors="replace"))
+    with replacing(path) as file:
+        file.write(text.encode("utf-8", errors="replace"))
 
 
 @cache

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
-import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
+from iarc_plugin.files import replacing
 from iarc_plugin.saving.values import Reader, Writer
 
 VERSIONS = {"iarc-explainer": 1, "iarc-alibi-explainer": 2}  # Alibi's version 1 was a folder of pickles.
@@ -61,27 +60,6 @@ def refusing(path: str | os.PathLike[str]) -> Iterator[None]:
     except Exception as error:
         problem = f"{type(error).__name__}: {error!s:.200}"
         raise ValueError(f"Cannot load {path}: it is damaged, or is not a saved explainer ({problem}).") from error
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file, which takes the place of `path` once it is complete and on the disk."""
-    target = Path(path).resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; give the name of a file")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}")
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class _Refusal(ValueError):
