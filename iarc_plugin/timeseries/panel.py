@@ -14,6 +14,7 @@ import pandas as pd
 
 from iarc_plugin.tables.columns import is_single
 from iarc_plugin.tables.frames import as_frame
+from iarc_plugin.timeseries import stamps
 
 STEPS_PER_BATCH = 8192
 
@@ -46,17 +47,25 @@ class Panel:
                 yield batch, np.stack([self.values[position] for position in batch])
 
 
-def read(x: Any, lengths: Sequence[int] | None = None, features: Sequence[Hashable] | pd.Index | None = None) -> Panel:
+def read(
+    x: Any,
+    lengths: Sequence[int] | None = None,
+    features: Sequence[Hashable] | pd.Index | None = None,
+    *,
+    sort: bool = False,
+) -> Panel:
     """Read one series (time, feature), a stack, list or dict of them, or a DataFrame indexed by (series, time).
 
-    `features` are the model's columns in its order; left out, they are those of the first series.
+    `features` are the model's columns in its order; left out, they are those of the first series. Rows that are
+    not in the order of time are refused, unless the caller can `sort` them.
     """
     labels, members = _members(native(x))
     if not members:
         raise ValueError("There are no series")
-    frames = [_frame(member, label) for label, member in zip(labels, members, strict=True)]
+    frames = [timed(member, label) for label, member in zip(labels, members, strict=True)]
     if lengths is not None:
         frames = _trimmed(frames, [int(length) for length in lengths])
+    frames = [_in_order(frame, label, sort) for label, frame in zip(labels, frames, strict=True)]
     names = frames[0].columns if features is None else pd.Index(features)
     frames = [_selected(frame, names, label) for label, frame in zip(labels, frames, strict=True)]
     values = [_numbers(frame, label) for label, frame in zip(labels, frames, strict=True)]
@@ -97,7 +106,8 @@ def _members(x: Any) -> tuple[list[Hashable], list[Any]]:
     return list(range(len(members))), members
 
 
-def _frame(series: Any, label: Hashable) -> pd.DataFrame:
+def timed(series: Any, label: Hashable = 0) -> pd.DataFrame:
+    """One series as a table whose index holds its timestamps, if it has any."""
     if not isinstance(series, pd.DataFrame):
         if np.ndim(series) != 2:
             raise ValueError(f"A series must have the shape (time, feature), but {label!r} has {np.shape(series)}")
@@ -106,13 +116,23 @@ def _frame(series: Any, label: Hashable) -> pd.DataFrame:
     if series.columns.has_duplicates:
         raise ValueError(f"The columns {list(series.columns[series.columns.duplicated()])} appear more than once")
     clocks = [name for name, kind in series.dtypes.items() if kind.kind in "mM"]
+    if not clocks and stamps.moments(series.index) is None:
+        texts = [name for name, kind in series.dtypes.items() if kind.kind == "O"]
+        clocks = [name for name in texts if stamps.moments(pd.Index(series[name])) is not None]
     if len(clocks) == 1:
         series = series.set_index(clocks)
     if series.empty:
         raise ValueError(f"Series {label!r} is empty")
-    if series.index.dtype.kind in "mM" and not series.index.is_monotonic_increasing:
-        raise ValueError(f"The timestamps of series {label!r} are missing or out of order; sort them first")
     return series
+
+
+def _in_order(series: pd.DataFrame, label: Hashable, sort: bool) -> pd.DataFrame:
+    rows = stamps.chronological(series.index)
+    if (np.diff(rows) > 0).all():
+        return series
+    if not sort:
+        raise ValueError(f"The timestamps of series {label!r} are out of order; put the earliest row first")
+    return series.iloc[rows]
 
 
 def _selected(series: pd.DataFrame, features: pd.Index, label: Hashable) -> pd.DataFrame:

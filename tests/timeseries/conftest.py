@@ -2,7 +2,8 @@ from importlib.util import find_spec
 
 import pytest
 
-collect_ignore_glob = [] if find_spec("torch") else ["test_*.py"]
+MASKS = ["test_awkward_models.py", "test_interfaces.py", "test_masks.py", "test_replacement.py"]
+collect_ignore = [] if find_spec("torch") else MASKS
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,8 @@ import torch
 from sklearn.base import clone
 from torch import nn
 
-from iarc_plugin.timeseries import DynaMask, ExtremalMask, IntegratedGradients, Occlusion, metrics, perturbations
+from iarc_plugin.timeseries import DynaMask, ExtremalMask, IntegratedGradients, Occlusion, metrics
+from iarc_plugin.timeseries.masks import perturbations
 from iarc_plugin.timeseries.masks.recurrent import UNITS, SeriesGRU
 
 TRUTH = np.zeros((4, 24, 3), dtype=bool)

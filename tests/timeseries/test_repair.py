@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from iarc_plugin import CausalModel, Detector
 from iarc_plugin.timeseries import WindowRepair
@@ -63,6 +62,7 @@ def test_an_effect_follows_its_cause_even_within_the_band_of_its_law():
 
 
 def test_a_function_that_needs_tensors_or_arrays_gets_them():
+    pytest.importorskip("torch")
     for detector in (lambda x: (x[..., 2] - 2300).abs() / 120, lambda x: np.abs(x[..., 2] - 2300).astype(float) / 120):
         assert WindowRepair(detector, 3, LAWS).fit(TRAIN).explain(SURGE).status["status"].item() == "found"
 
@@ -88,6 +88,7 @@ def test_statuses_lengths_and_company(explainer):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_faults_with_learned_laws_in_float32(seed):
+    torch = pytest.importorskip("torch")
     centre, spread = (torch.tensor(part.to_numpy(), dtype=torch.float32) for part in (TRAIN.mean(), TRAIN.std()))
 
     def detector(x):

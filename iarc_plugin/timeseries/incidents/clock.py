@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
+
+from iarc_plugin.timeseries import stamps
 
 
 def usual_pace(times: Iterable[pd.Index]) -> float | None:
@@ -45,19 +45,5 @@ def unbroken(steps: np.ndarray) -> np.ndarray:
 
 
 def _waits(times: pd.Index) -> np.ndarray:
-    if times.dtype.kind == "O" and len(times):
-        times = _parsed(times)
-    if times.dtype.kind not in "mM":
-        return np.zeros(0)
-    return np.asarray((times[1:] - times[:-1]) / pd.Timedelta(seconds=1), dtype=float)
-
-
-def _parsed(labels: pd.Index) -> pd.Index:
-    """The labels as times, if they spell some in order. Of day first and month first, the shorter log is meant."""
-    texts = pd.Index(labels.to_numpy().astype(str))
-    with catch_warnings():
-        simplefilter("ignore")  # pandas warns where the text allows only the other order.
-        formats = {guess_datetime_format(texts[0], dayfirst=dayfirst) for dayfirst in (False, True)} - {None}
-    readings = [pd.to_datetime(texts, format=form, errors="coerce", utc=True) for form in sorted(formats)]
-    in_order = [times for times in readings if times.is_monotonic_increasing]
-    return min(in_order, key=lambda times: times[-1] - times[0], default=labels)
+    seconds = stamps.elapsed(times)
+    return np.zeros(0) if seconds is None else np.diff(seconds)

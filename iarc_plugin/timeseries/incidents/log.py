@@ -9,30 +9,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.timeseries.panel import Panel, native, read
+from iarc_plugin.timeseries.panel import Panel, native, read, timed
+from iarc_plugin.timeseries.stamps import chronological
 
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """One long series. `frame` is the log as it came, in which the sensors are the `columns`."""
+    """One long series. `frame` is the log as it came, in which the sensors are the `columns`.
+
+    Everything else is in the order of time, and `rows` are the positions of those steps in `frame`.
+    """
 
     panel: Panel
     frame: pd.DataFrame
     columns: list[Hashable]
+    rows: np.ndarray
 
     @classmethod
     def read(cls, log: Any, features: pd.Index) -> Log:
-        panel, given = read(log, features=features), native(log)
+        panel, given = read(log, features=features, sort=True), native(log)
         if len(panel) > 1:
             raise ValueError(
                 f"A log is one series of shape (time, sensor), but this holds {len(panel):,}. "
                 "Pass one at a time; windows go to `explain`"
             )
         if not isinstance(given, pd.DataFrame):
-            return cls(panel, panel.frame(0).astype(panel.dtype), list(panel.features))
+            return cls(panel, panel.frame(0).astype(panel.dtype), list(panel.features), np.arange(len(panel.times[0])))
         is_named = all(name in given.columns for name in panel.features)
-        columns = panel.features if is_named else [name for name, kind in given.dtypes.items() if kind.kind not in "mM"]
-        return cls(panel, given, list(columns))
+        series = timed(given.droplevel(0) if given.index.nlevels == 2 else given)
+        return cls(panel, given, list(panel.features if is_named else series.columns), chronological(series.index))
 
     @property
     def readings(self) -> np.ndarray:
@@ -45,13 +50,13 @@ class Log:
 
     @property
     def labels(self) -> pd.Index:
-        return self.frame.index
+        return self.frame.index[self.rows]
 
     def with_readings(self, values: np.ndarray) -> pd.DataFrame:
         """The log with other readings. Columns keep their dtype where it holds them."""
         frame = self.frame.copy()
         for j in np.flatnonzero((values != self.readings).any(axis=0)):
-            name, column = self.columns[j], pd.Series(values[:, j], frame.index)
+            name, column = self.columns[j], pd.Series(values[np.argsort(self.rows), j], frame.index)
             kind = frame[name].dtype
             holds = kind.kind == "f" or (kind.kind in "iu" and (column % 1 == 0).all()) or column.isin([0, 1]).all()
             frame[name] = (column.astype(kind) if holds else column).array

@@ -14,6 +14,8 @@ from iarc_plugin.laws import CausalModel, Laws, fit_laws
 from iarc_plugin.laws.laws import Law
 from iarc_plugin.laws.numeric import NumericLaw
 from iarc_plugin.tables import Constraints, Limits, Normal, Table, spans
+from iarc_plugin.tables.screening import sentinels, stragglers
+from iarc_plugin.tables.table import MOST_SENTINELS
 from iarc_plugin.timeseries.incidents import clock
 from iarc_plugin.timeseries.incidents.autoregression import Knowledge, fit_dynamics
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
@@ -61,6 +63,7 @@ class Plant:
     ) -> Plant:
         if len(panel.features) > MOST_SENSORS:
             raise ValueError(f"The series have {len(panel.features):,} sensors; the limit is {MOST_SENSORS}")
+        panel = _without_placeholders(panel)
         rows = np.concatenate(panel.values)
         if silent := panel.features[np.isnan(rows).all(axis=0)].tolist():
             raise ValueError(f"The sensors {silent} have no reading in the training series; drop them")
@@ -107,6 +110,17 @@ class Plant:
                 "learned": ~dynamics.stated[effects, causes],
             }
         )
+
+
+def _without_placeholders(panel: Panel) -> Panel:
+    """The series with a gap for each reading that stands for "unknown": a usual code, or one wild value."""
+    rows = np.concatenate(panel.values)
+    for column in rows.T:
+        unknown = sentinels(column)
+        column[unknown & (unknown.mean() <= MOST_SENTINELS)] = np.nan
+        if len(np.unique(column[wild := stragglers(column)])) == 1:
+            column[wild] = np.nan
+    return replace(panel, values=np.split(rows, np.cumsum([len(values) for values in panel.values])[:-1]))
 
 
 def _firm(laws: Laws, given: CausalModel | None) -> Laws:

@@ -101,7 +101,7 @@ class WindowRepair(BaseEstimator):
         self._checked_detector()
         if not isinstance(self.max_lag, Integral) or self.max_lag < 0:
             raise ValueError(f"max_lag is a whole number of steps, not {self.max_lag!r}")
-        panel = read(train, features=feature_names)
+        panel = read(train, features=feature_names, sort=True)
         self._plant: Plant = Plant.fit(
             panel, self.causal_model, self.lags or {}, self.max_lag, self._constraints(), self.random_state or 0
         )

@@ -44,7 +44,7 @@ class Incidents:
     expected : the log, with each faulty, affected or missing cell replaced by what it should have read.
     changes : one line a replaced cell: its `step` (a position), `time` and `sensor`, its value `before` and `after`,
         and `low` and `high`, the band that should hold the true reading 95% of the time.
-    log : the sensors' readings as they came, as floats under the log's index.
+    log : the sensors' readings as floats under the log's index, earliest first. Positions count its rows.
     times : the log's timestamps, or its index if it has none.
     steps : each incident's `start` and `end` as positions, for `iloc`.
     scores : each window's `score`, and its `repaired_score` in `expected`, by the label of its last step.
