@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.explainers.arguments import check_margin, check_random_state
-from iarc_plugin.explainers.jobs import Job
-from iarc_plugin.laws import CausalModel, check_model, fit_laws
+from iarc_plugin.explainers.jobs import INTERRUPTED, Job, Progress
+from iarc_plugin.laws import CausalModel, Laws, check_model, fit_laws
 from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
 from iarc_plugin.normality import Diagnosis, FaultCheck
 from iarc_plugin.report.findings import Findings
@@ -26,11 +26,12 @@ from iarc_plugin.report.verdicts import Alarms
 from iarc_plugin.results.result import Result
 from iarc_plugin.saving import archive, ids, settings, training
 from iarc_plugin.search.examination import ALARM_GAIN, Examination, LazyExaminer
-from iarc_plugin.search.identifiers import idle_ids, unread_ids
+from iarc_plugin.search.identifiers import idle_ids, unread_ids, without_id_numbers
 from iarc_plugin.search.query import Aim, Query
 from iarc_plugin.search.verification import Overruled, Submit, presumed_outputs
-from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
+from iarc_plugin.tables import Constraints, Limits, Normal, Rows, Table, as_frame
 from iarc_plugin.tables.frames import find
+from iarc_plugin.tables.ids import id_features
 
 MOST_ANSWERS = 1_000
 MOST_ROWS = 10_000_000
@@ -111,18 +112,29 @@ class Explainer:
         if model is not None:
             ids.check_unread(model, table)
         limits = Limits(table, self.constraints)
-        check_model(self.causal_model, table)
+        stated = check_model(self.causal_model, table)
         seed = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
         causal_model = CausalModel([]) if self.causal_model is None and not self.uses_laws else self.causal_model
-        laws_of = partial(fit_laws, causal_model, random_state=seed, fixed=limits.immutable)
+
+        def laws_of(normal: Normal, unread: np.ndarray | None = None) -> Laws:
+            unread = normal.ids if unread is None else unread
+            normal.serial |= normal.ids & unread & ~table.categorical
+            return fit_laws(causal_model, without_id_numbers(normal, unread, stated), seed, limits.immutable, unread)
+
         model = FaultCheck(table, laws_of, seed) if model is None else model
+        if isinstance(model, FaultCheck):
+            is_id_label = table.categorical & id_features(table)
+            is_id_label[[table.position(name) for name in stated.graph]] = False
+            model.read, model.blamable = model.read & ~is_id_label, model.blamable & ~is_id_label
         scorer = Scorer(model, table)
         if isinstance(model, FaultCheck):  # To find that out by trial would take longer than to fit it.
             scorer.used_features = model.read
         normal = scorer.normal()
+        if isinstance(model, FaultCheck):
+            normal.serial |= normal.ids & ~model.read & ~table.categorical
         self.seed_, self.table_, self.limits_, self.scorer_, self.normal_ = seed, table, limits, scorer, normal
         self.roles_ = table.roles
-        self.laws_ = model.laws if isinstance(model, FaultCheck) else laws_of(normal, ids=unread_ids(scorer, normal))
+        self.laws_ = model.laws if isinstance(model, FaultCheck) else laws_of(normal, unread_ids(scorer, normal))
         self._examiner = LazyExaminer(scorer, normal, self.laws_, seed)
         usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
@@ -216,37 +228,44 @@ class Explainer:
         list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
         unchanged = constraints is None and self.constraints is self._as_fitted["constraints"]
         limits = self.limits_ if unchanged else Limits(self.table_, self.constraints, constraints)
-        read = self.table_.read(rows)
-        if len(read) > MOST_ROWS:
-            raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
-        answered = partial(self._answered, read, n, target, limits, margin, include_normal)
-        with suppress(Overruled, ModelFailure):
-            if (outputs := presumed_outputs(self.scorer_, read, target)) is not None:
-                return answered(outputs)
-        return answered(None)
+        answered, done = partial(self._answered, rows, n, target, limits, margin, include_normal), Progress()
+        try:
+            with suppress(Overruled, ModelFailure):
+                return answered(done, may_presume=True)
+            done = Progress()
+            return answered(done)
+        except KeyboardInterrupt:  # Wherever it came, this pass only gathers what is done. A second one is raised.
+            done.stop = INTERRUPTED
+            return answered(done)
 
     def _answered(
         self,
-        read: Rows,
+        rows: Any,
         n: int,
         target: Any,
         limits: Limits,
         margin: float | None,
         include_normal: bool,
-        presumed: np.ndarray | None,
+        done: Progress,
+        may_presume: bool = False,
     ) -> Result:
-        """The work of `explain`, from the model's own outputs unless there are `presumed` ones."""
-        if presumed is None:
-            outputs, misread, reasons = _verdicts(self.scorer_, read)
-        else:
-            outputs, misread, reasons = presumed, np.zeros(len(read), dtype=bool), {}
+        """The work of `explain`, of which `done` keeps each finished part."""
+        read = self.table_.read(rows)
+        if len(read) > MOST_ROWS:
+            raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
+        presumed = presumed_outputs(self.scorer_, read, target) if may_presume else None
+        if presumed is not None:
+            done.verdicts, done.presumed = (presumed, np.zeros(len(read), dtype=bool), {}), True
+        elif not done.stop:
+            done.verdicts = _verdicts(self.scorer_, read)
+        outputs, misread, reasons = done.verdicts or _no_verdicts(self.scorer_, read, done.stop)
         (scores, excess, rarity), met = np.full((3, len(read)), np.nan), np.zeros(len(read), dtype=bool)
         aims: list[Aim] = []
         tasks, goal_of_row = [], np.zeros(len(read), dtype=int)
         for goal, positions in goals_for(self.scorer_, target, outputs):
             goal_of_row[positions] = len(aims)
             aims.append(aim := self._aim(goal, margin))
-            query, own = Query(read, outputs, aim, limits, n, presumed is not None), outputs[positions]
+            query, own = Query(read, outputs, aim, limits, n, done.presumed), outputs[positions]
             scores[positions], met[positions] = goal.score(own), aim.is_met(own)
             excess[positions], rarity[positions] = aim.excess(own), aim.rarity(own)
             asked = positions[has_output(own) & (include_normal | ~met[positions])]
@@ -254,11 +273,14 @@ class Explainer:
             if misread[asked].any():
                 tasks.append((replace(query, aim=aim.wary()), asked[misread[asked]]))
         about_alarms = bool(aims) and aims[0].clears_alarms
-        if about_alarms:
+        if about_alarms and not done.stop:
             reasons |= self.scorer_.doubts(read, np.flatnonzero(met))
         job = Job(self.propose_batch, self.rows_at_once, self.normal_, self.n_jobs, self.progress)
-        answers, diagnoses = job.run(tasks)
+        answers, diagnoses = job.run(tasks, done)
         answers = replace(answers, reasons=reasons | answers.reasons)
+        if done.stop and done.presumed:  # The model has yet to see these rows, and a shortcut's score is not reported.
+            unseen = np.setdiff1d(np.arange(len(read)), answers.owner)
+            outputs[unseen] = scores[unseen] = excess[unseen] = rarity[unseen] = np.nan
         question = Question(self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits)
         flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
         examination = Examination(read, flagged, passed, diagnoses, self._examiner)
@@ -338,10 +360,15 @@ def saved_table(explainer: Explainer) -> dict[str, Any]:
     return saved
 
 
+def _no_verdicts(scorer: Scorer, rows: Rows, reason: str = "") -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+    """The `_verdicts` of rows that the model has not seen."""
+    outputs = np.full((len(rows), *scorer.sample_outputs.shape[1:]), np.nan)
+    return outputs, np.zeros(len(rows), dtype=bool), dict.fromkeys(range(len(rows)), reason) if reason else {}
+
+
 def _verdicts(scorer: Scorer, rows: Rows) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     """The model's outputs, the rows on which its score misleads, and the reasons of those that have no output."""
-    outputs = np.full((len(rows), *scorer.sample_outputs.shape[1:]), np.nan)
-    misread, reasons = np.zeros(len(rows), dtype=bool), {}
+    outputs, misread, reasons = _no_verdicts(scorer, rows)
     try:
         scorer.check_unchanged()
         reasons = rows.troubles_but(scorer.unread_columns) if rows.unreadable else {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -18,7 +18,21 @@ from iarc_plugin.tables import Normal
 
 Task = tuple[Query, np.ndarray]  # a query, and the positions in it of the rows to answer
 
-_INTERRUPTED = "interrupted"
+INTERRUPTED, WORKER_DIED = "interrupted", "a worker process died"
+CHUNKS_A_WORKER = 4  # A worker hands nothing back before its chunk is done, so trouble costs a whole chunk.
+MOST_DEATHS = 3  # Each costs a new start of the workers.
+_DEATHS = ("TerminatedWorkerError", "KilledWorker")  # as joblib and Dask report them
+
+
+@dataclass
+class Progress:
+    """What one `explain` has finished, and why it must stop, if it must. It outlives an interrupt."""
+
+    verdicts: tuple[np.ndarray, np.ndarray, dict[int, str]] | None = None
+    presumed: bool = False  # whether the verdicts came from a shortcut
+    answers: list[Answers] = field(default_factory=list)
+    diagnoses: dict[int, Diagnosis] = field(default_factory=dict)
+    stop: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,55 +45,83 @@ class Job:
     n_jobs: int | None
     progress: bool
 
-    def run(self, tasks: list[Task]) -> tuple[Answers, dict[int, Diagnosis]]:
+    def run(self, tasks: list[Task], done: Progress) -> tuple[Answers, dict[int, Diagnosis]]:
         """Verified answers for the rows of all tasks, with a reason for each row that has none; and any diagnoses."""
-        total = sum(len(positions) for _, positions in tasks)
-        parallel = Parallel(self.n_jobs, return_as="generator_unordered")
-        parts, stop = [], ""
-        diagnoses: dict[int, Diagnosis] = {}
-        with tqdm(total=total, unit="row", delay=2, leave=False, disable=not self.progress or total < 2) as bar:
-            try:
-                for count, found, made, stop in parallel(delayed(self._answer)(*c) for c in self._chunks(tasks, total)):
-                    parts += found
-                    diagnoses |= made
-                    bar.update(count)
-                    if stop:
-                        break
-            except KeyboardInterrupt:
-                stop = _INTERRUPTED
-        answers = Answers.join(parts, self.normal.values.shape[1])
-        if not stop:
-            return answers, diagnoses
-        warnings.warn(f"{stop[0].upper()}{stop[1:]}; the result holds the answers found so far", stacklevel=3)
-        unanswered = np.setdiff1d(np.concatenate([positions for _, positions in tasks]), answers.owner)
-        return replace(answers, reasons=dict.fromkeys(unanswered.tolist(), stop) | answers.reasons), diagnoses
+        asked = np.concatenate([np.empty(0, int), *(positions for _, positions in tasks)])
+        if not done.stop:
+            with tqdm(
+                total=len(asked), unit="row", delay=2, leave=False, disable=not self.progress or len(asked) < 2
+            ) as bar:
+                self._outlive_workers(dict(enumerate(self._chunks(tasks, len(asked)))), done, bar)
+        answers = Answers.join(done.answers, self.normal.values.shape[1])
+        if stop := done.stop:
+            warnings.warn(f"{stop[0].upper()}{stop[1:]}; the result holds the answers found so far", stacklevel=4)
+            unanswered = np.setdiff1d(asked, answers.owner).tolist()
+            answers = replace(answers, reasons=dict.fromkeys(unanswered, stop) | answers.reasons)
+        return answers, done.diagnoses
 
-    def _chunks(self, tasks: list[Task], total: int) -> Iterator[tuple[Query, np.ndarray]]:
-        share = -(-total // effective_n_jobs(self.n_jobs))
+    def _chunks(self, tasks: list[Task], total: int) -> Iterator[Task]:
+        workers = effective_n_jobs(self.n_jobs)
+        share = total if workers == 1 else -(-total // (CHUNKS_A_WORKER * workers))
         for query, positions in tasks:
             size = max(1, min(self.rows_at_once(query), share))
             for start in range(0, len(positions), size):
-                yield query.take(positions[start : start + size]), positions[start : start + size]
+                yield query, positions[start : start + size]
 
-    def _answer(self, chunk: Query, positions: np.ndarray) -> tuple[int, list[Answers], dict[int, Diagnosis], str]:
-        """The number of rows in a chunk, their answers and diagnoses, and why the whole job must stop, if it must."""
-        pending, found, stop = [(chunk, positions)], [], ""
-        diagnoses: dict[int, Diagnosis] = {}
-        while pending and not stop:
+    def _outlive_workers(self, pending: dict[int, Task], done: Progress, bar: tqdm) -> None:
+        """A worker that dies takes the others with it. So the chunks that were running are each tried again alone."""
+        fatal = False
+        for deaths in range(MOST_DEATHS):
+            if self._survives(pending, list(pending), done, bar, batch_size=1 if deaths else "auto"):
+                break
+            for key in list(pending)[: effective_n_jobs(self.n_jobs)]:
+                if not self._survives(pending, [key], done, bar):
+                    fatal = True
+                    del pending[key]
+        if fatal or pending:
+            done.stop = done.stop or WORKER_DIED
+
+    def _survives(
+        self, pending: dict[int, Task], keys: list[int], done: Progress, bar: tqdm, batch_size: int | str = 1
+    ) -> bool:
+        """Move these chunks from `pending` to `done`, and say whether the workers lived through it."""
+        if done.stop:
+            return True
+        chunks = [(key, *pending[key]) for key in keys]
+        calls = (delayed(self._answer)(key, query.take(positions), positions) for key, query, positions in chunks)
+        try:
+            for key, part in Parallel(self.n_jobs, return_as="generator_unordered", batch_size=batch_size)(calls):
+                done.answers += part.answers
+                done.diagnoses |= part.diagnoses
+                bar.update(len(pending.pop(key)[1]))
+                if part.stop:
+                    done.stop = part.stop
+                    break
+        except Exception as error:
+            if type(error).__name__ not in _DEATHS:
+                raise
+            return False
+        return True
+
+    def _answer(self, key: int, chunk: Query, positions: np.ndarray) -> tuple[int, Progress]:
+        """The key of a chunk, with its answers and diagnoses, and why the whole job must stop, if it must."""
+        pending, done = [(chunk, positions)], Progress()
+        while pending and not done.stop:
             query, positions = pending.pop()
             submit = Submit(query, self.normal)
             try:
                 self._propose(query, submit)
-            except (KeyboardInterrupt, ModelFailure) as error:
-                stop = str(error) if isinstance(error, ModelFailure) else _INTERRUPTED
-                submit(reasons=dict.fromkeys(submit.waiting, stop))
-            except Exception as error:
-                if len(query) > 1:  # Find the rows at fault, so that the others get their answers.
+            except (KeyboardInterrupt, Exception) as error:
+                if _is_interrupt(error) or isinstance(error, ModelFailure):
+                    reason = done.stop = INTERRUPTED if _is_interrupt(error) else str(error)
+                elif len(query) > 1:  # Find the rows at fault, so that the others get their answers.
                     halves = np.array_split(np.arange(len(query)), 2)
                     pending += [(query.take(half), positions[half]) for half in halves]
                     continue
-                submit(reasons=dict.fromkeys(submit.waiting, f"the method failed with {type(error).__name__}: {error}"))
-            if not stop:
+                else:
+                    reason = f"the method failed with {type(error).__name__}: {error}"
+                submit(reasons=dict.fromkeys(submit.waiting, reason))
+            if not done.stop:
                 submit.confirm()
             waiting = submit.waiting
             reasons = dict.fromkeys(waiting.tolist(), "the method found no answer") | submit.answers.reasons
@@ -87,9 +129,9 @@ class Job:
             if len(misled := waiting[submit.misled[waiting]]):
                 pending.append((replace(query.take(misled), aim=query.aim.wary(), presumed=False), positions[misled]))
                 reasons = {position: reason for position, reason in reasons.items() if position not in misled}
-            found.append(replace(submit.answers, reasons=reasons).placed_at(positions))
-            diagnoses |= {int(positions[position]): diagnosis for position, diagnosis in submit.diagnoses.items()}
-        return len(chunk), found, diagnoses, stop
+            done.answers.append(replace(submit.answers, reasons=reasons).placed_at(positions))
+            done.diagnoses |= {int(positions[position]): diagnosis for position, diagnosis in submit.diagnoses.items()}
+        return key, done
 
     def _propose(self, query: Query, submit: Submit) -> None:
         """A row that meets the goal already is its own first answer."""
@@ -97,3 +139,8 @@ class Job:
             submit(Answers.proposed(query, met, query.rows.values[met]))
         if query.n > 1 or len(submit.waiting):
             self.propose_batch(query, submit)
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Compiled code reports Ctrl-C as another error, which it has caused."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__cause__))

@@ -36,7 +36,7 @@ def shareable(findings: Findings) -> Findings:
     return replace(
         findings,
         rows=_own_rows(findings, schema),
-        normal=normal.summary(schema, hidden=_identifiers(normal) & ~shown),
+        normal=normal.summary(schema, hidden=(_identifiers(normal) | (normal.ids & ~schema.categorical)) & ~shown),
         laws=_outline(findings.laws),
         question=replace(findings.question, limits=limits),
         examination=examination,

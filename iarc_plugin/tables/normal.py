@@ -11,6 +11,7 @@ import pandas as pd
 
 from iarc_plugin.tables.clocks import Clocks
 from iarc_plugin.tables.columns import UNSEEN
+from iarc_plugin.tables.ids import id_features
 from iarc_plugin.tables.schema import Schema
 from iarc_plugin.tables.table import Table
 
@@ -37,6 +38,11 @@ class Normal:
         self.most_possible = np.where(table.categorical, table.high, self.high + IMPOSSIBLE_WIDTHS * width)
         # The features whose values float32 cannot tell apart, such as epoch seconds with a spread of minutes.
         self.needs_double = np.abs(self.centre) > SINGLE_PRECISION_SPREADS * self.scale
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        """Which features the table alone shows to be ids, whether or not a model reads them."""
+        return id_features(self.table)
 
     @cached_property
     def clocks(self) -> Clocks:
@@ -70,7 +76,7 @@ class Normal:
         """A copy for reports alone. It has no rows, and its `hidden` features are serial numbers with no range."""
         summary: Any = copy(self)
         summary.table, summary.values, summary.serial = schema, self.values[:0].copy(), self.serial | hidden
-        summary.shares, summary.clocks = self.shares, self.clocks
+        summary.shares, summary.clocks, summary.ids = self.shares, self.clocks, self.ids
         for name in ("low", "high", "centre", "usual", "common", "least_possible", "most_possible"):
             setattr(summary, name, np.where(hidden, np.nan, getattr(self, name)))
         return summary
