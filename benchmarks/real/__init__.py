@@ -1,0 +1,1 @@
+"""Benchmarks on anomalies and errors that nobody here planted."""
