@@ -53,18 +53,22 @@ HEADINGS = {
 
 
 def as_page(findings: Findings, title: str | None, sections: Iterable[Section]) -> str:
-    """The HTML for all the rows, followed by `sections`."""
-    if (size := len(findings.rows) + len(findings.answers.owner)) > MOST_ANSWERS:
+    """The HTML for the rows that need a look, followed by `sections`. The other rows are only counted."""
+    needs_look = ~findings.already_normal
+    needs_look[[*findings.examination.diagnoses, *(p for p, note in findings.reasons.items() if note)]] = True
+    listed = np.flatnonzero(needs_look)
+    if (size := len(listed) + needs_look[findings.answers.owner].sum()) > MOST_ANSWERS:
         raise ValueError(f"A page holds {MOST_ANSWERS:,} rows and answers together, not {size:,}. Use `to_json`.")
     question, model = findings.question, findings.laws.model
     return (
-        _Queue(findings)
+        _Queue(findings, listed)
         .worklist()
         .page(
             "queue.html",
             title=title or ("Anomaly report" if question.about_anomalies else "What would change the outcome"),
             question=question,
             headline=headline(findings),
+            left_out=words.counted(rest, "row") if (rest := len(findings.rows) - len(listed)) else "",
             notes=findings.laws.notes,
             laws=str(model) if model.graph or model.orderings else "",
             learned=bool(model.learned_edges or model.orderings),
@@ -74,39 +78,41 @@ def as_page(findings: Findings, title: str | None, sections: Iterable[Section]) 
 
 
 class _Queue:
-    """Reads each row once, for the texts of its line and for the cells that it shows when it is opened."""
+    """Reads each `listed` row once, for the texts of its line and for the cells that it shows when it is opened."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, listed: np.ndarray) -> None:
+        self.listed = listed  # For each item of the page, the position of its row.
         self.findings, self.narrator, rows = findings, findings.narrator, findings.rows
         self.diagnoses, labels = findings.examination.diagnoses, findings.trained_labels
         self.column_of = [labels.index(rows.labels[column.name]) for column in rows.table.features]
-        self.lines: dict[str, list[str | None]] = {key: [None] * len(rows) for key in HEADINGS}
-        self.opened: dict[int, list[Any]] = {}  # by position: the row's answers, and its other unusual cells
+        self.lines: dict[str, list[str | None]] = {key: [None] * len(listed) for key in HEADINGS}
+        self.opened: dict[int, list[Any]] = {}  # by item: the row's answers, and its other unusual cells
         self.phrases: dict[str, int] = {}  # What recurs in those is stored once, and referred to by number.
         self.drawn: set[int] = set()  # the features that need a gauge
-        for position in range(len(rows)):
-            for key, text in self._read(position).items():
-                self.lines[key][position] = text or None
+        for item, position in enumerate(listed.tolist()):
+            for key, text in self._read(item, position).items():
+                self.lines[key][item] = text or None
 
     def worklist(self) -> Worklist:
-        findings, rows = self.findings, self.findings.rows
+        findings, listed, rows = self.findings, self.listed, self.findings.rows
         texts = {key: Field.of(HEADINGS[key], line) for key, line in self.lines.items()}
         index_name = ", ".join(words.label(name) for name in rows.index.names if name is not None)
         fields = {
-            "name": Field.of(index_name or "Row", rows.index.to_flat_index()),
+            "name": Field.of(index_name or "Row", rows.index[listed].to_flat_index()),
             "verdict": texts.pop("verdict"),
-            "severity": Field.of("Severity", severities(findings), words.severity),
+            "severity": Field.of("Severity", severities(findings)[listed], words.severity),
             **texts,
-            "score": Field.of(findings.question.score.capitalize(), findings.row_scores, words.score),
+            "score": Field.of(findings.question.score.capitalize(), findings.row_scores[listed], words.score),
         }
-        record = [Field.of(words.label(label), rows.as_given(label)) for label in findings.trained_labels]
+        record = [Field.of(words.label(label), rows.as_given(label)[listed]) for label in findings.trained_labels]
         captions = sorted(set(range(len(record))) - set(self.column_of))[:MOST_CAPTIONS]
         details = {"opened": self.opened, "phrases": list(self.phrases), "gauges": self._gauges(), "overhang": OVERHANG}
         groups = ["cause", "fault", "fix", "obstacle", "note"]
-        order, verdicts = worst_first(findings), VERDICTS | OTHER_VERDICTS
+        ranks = np.argsort(worst_first(findings))
+        order, verdicts = np.argsort(ranks[listed]), VERDICTS | OTHER_VERDICTS
         return Worklist("row", order, fields, verdicts, groups, record, captions, details)
 
-    def _read(self, position: int) -> dict[str, str]:
+    def _read(self, item: int, position: int) -> dict[str, str]:
         """The texts of one row, by the keys of `HEADINGS`."""
         findings, about_anomalies = self.findings, self.findings.question.about_anomalies
         is_met, reason = findings.already_normal[position], findings.reasons.get(position, "")
@@ -129,7 +135,7 @@ class _Queue:
             line |= {"cause": WEAK_ALARM if verdict == BORDERLINE else RARE_MIX}
         changed = {step.feature for step in best}
         unusual = [self._cell(self.narrator.unchanged(position, j), position) for j in suspects if j not in changed]
-        self.opened[position] = [[self._answer(position, *answer, why) for answer in found.items()], unusual]
+        self.opened[item] = [[self._answer(position, *answer, why) for answer in found.items()], unusual]
         return line | {"why": why}
 
     def _suspects(self, position: int) -> list[int]:

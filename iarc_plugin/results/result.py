@@ -156,7 +156,7 @@ class Result:
         return plots.plot(self._findings, position, answers[rank] if answers else None)
 
     def to_html(self, path: str | PathLike[str], series: Iterable[Any] = (), title: str | None = None) -> None:
-        """Write one page for all the rows, which needs no network.
+        """Write one page, which needs no network. It holds the rows that need a look, and only counts the others.
 
         Parameters
         ----------

@@ -150,6 +150,20 @@ def test_a_csv_file_becomes_a_page_whose_worst_rows_are_its_faults(visit, wines,
     assert "slipped decimal point" in detail.inner_text() and "B200" in detail.inner_text()
 
 
+def test_normal_rows_are_counted_and_are_nowhere_in_the_file(visit, wines):
+    table = wines.assign(batch=pd.Categorical([f"owner {i:03}" for i in range(400)]))
+    table = table.set_axis([f"key {i:03}" for i in range(400)])
+    explainer = IARC(Detector(lambda rows: rows["sugar"], 25), CausalModel([])).fit(table)
+    rows = table.copy()
+    rows.loc["key 300", "sugar"], rows.loc["key 100", "acid"] = 150, -999  # The model accepts the second fault.
+    page = visit(explainer.explain(rows).to_html)
+    assert sorted(listed(page)) == ["key 100", "key 300"] and "leaves out 398 rows" in page.inner_text("main")
+    assert sorted(set(re.findall(r"(?:owner|key) (\d{3})", page.content()))) == ["100", "300"]
+    assert "150 →" in opened(page, "key 300").inner_text()
+    page = visit(explainer.explain(table).to_html)
+    assert "400 already normal" in page.inner_text("main") and "owner" not in page.content()
+
+
 def test_a_search_covers_every_value_and_several_words(visit, orders):
     rows, result = orders
     page = visit(result.to_html)
@@ -217,7 +231,7 @@ def test_the_address_keeps_the_place_through_a_reload_and_back(visit, orders):
 
 
 def test_a_spoilt_address_still_gives_the_list(visit, queue):
-    assert len(listed(visit(queue.to_html, "#sort=constructor&page=99&open=x.77&what=%"))) == 6
+    assert len(listed(visit(queue.to_html, "#sort=constructor&page=99&open=x.77&what=%"))) == 5
 
 
 def test_print_copy_and_download_take_the_whole_filter(visit, orders):
@@ -335,7 +349,7 @@ def test_a_classifier_has_no_anomalies(visit):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)).round(2), columns=["a", "b"])
     model = LogisticRegression().fit(table, np.where(table.a > 0, "approved", "declined"))
     page = visit(IARC(model, CausalModel([])).fit(table).explain(table.head(12), target="approved").to_html)
-    assert page.locator(".tile span").all_text_contents() == ["off target", "on target"]
+    assert page.locator(".tile span").all_text_contents() == ["off target"]
     assert "probability" in opened(page, listed(page)[0]).inner_text()
     assert not re.search("anomal|normal|flagged", page.inner_text("main"), re.IGNORECASE)
 
@@ -350,8 +364,8 @@ def test_without_scripts(visit, queue):
 
 
 def test_too_long_a_queue_is_refused(queue, tmp_path, monkeypatch):
-    monkeypatch.setattr(queue_page, "MOST_ANSWERS", 10)
-    with pytest.raises(ValueError, match="holds 10 rows and answers together, not 11"):
+    monkeypatch.setattr(queue_page, "MOST_ANSWERS", 9)
+    with pytest.raises(ValueError, match="holds 9 rows and answers together, not 10"):
         queue.to_html(tmp_path / "page.html")
     assert not (tmp_path / "page.html").exists()
 
