@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Hashable, Iterable, Mapping
 from functools import partialmethod
 from numbers import Integral
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from iarc_dice.private import declared_costs, stand_in
 from iarc_dice.recheck import DiceHost
 from iarc_hosts.classes import predicted_classes
 from iarc_plugin import Constraints, Explainer, Result, Target, methods
+from iarc_plugin.files import replacing
 from iarc_plugin.results.result import findings_of, hosted
 from iarc_plugin.tables import as_frame
 from iarc_plugin.tables.frames import find, spelling
@@ -60,7 +63,11 @@ class DiceIARC(ExplainerBase):
     Attributes
     ----------
     explainer : the fitted method.
+    final_cfs_df, final_cfs, cfs_preds : as in DiCE's own methods, the answers for the last row that was explained: as a
+        table, as an array, and their outcomes as one column. They are None if it has none.
     """
+
+    _last: Examples | None = None
 
     def __init__(
         self,
@@ -74,6 +81,7 @@ class DiceIARC(ExplainerBase):
         super().__init__(data_interface, model_interface)
         self.model = model_interface  # DiCE does not set it if it is None.
         data = data_interface
+        self.predicted_outcome_name = f"{data.outcome_name}_pred"
         self._declared_ranges, self._declared_costs = declared_ranges(data), {}
         if train is not None:
             train = as_frame(train, data.feature_names)[data.feature_names]
@@ -148,7 +156,33 @@ class DiceIARC(ExplainerBase):
         hosted(result, DiceHost(self.data_interface, self.model))
         explanations = CounterfactualExplanations(self._examples(result, target))
         explanations.result = result
+        self._last = next(reversed(explanations.cf_examples_list), None)
         return explanations
+
+    @property
+    def final_cfs_df(self) -> pd.DataFrame | None:
+        """The last row's answers, with the outcome column."""
+        return None if self._last is None else self._last.final_cfs_df
+
+    @property
+    def final_cfs(self) -> np.ndarray | None:
+        """The last row's answers, without the outcome."""
+        answers = self.final_cfs_df
+        return None if answers is None else answers.drop(columns=self.data_interface.outcome_name).to_numpy()
+
+    @property
+    def cfs_preds(self) -> np.ndarray | None:
+        """The model's prediction for each of the last row's answers."""
+        answers = self.final_cfs_df
+        return None if answers is None else answers[[self.data_interface.outcome_name]].to_numpy()
+
+    def serialize_explainer(self, path: str | PathLike[str]) -> None:
+        """Write DiCE's pickle, whole or not at all."""
+        with replacing(path) as file:
+            pickle.dump(self, file)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": None}  # The rows of the last call are no part of a saved explainer.
 
     # DiCE's own default would reach `generate_counterfactuals` as if the user had given it.
     local_feature_importance = partialmethod(ExplainerBase.local_feature_importance, stopping_threshold=_EVEN_ODDS)

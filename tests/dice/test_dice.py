@@ -264,6 +264,28 @@ def test_feature_importance_counts_changes_and_not_gaps():
     assert dice.local_feature_importance(rows.head(1).rename(columns={"shop": "Shop"})).local_importance[0]["a"] == 1
 
 
+@pytest.mark.parametrize("kind", ["classifier", "regressor"])
+def test_the_explainer_keeps_the_last_rows_answers_as_dices_own_does(kind):
+    is_class = kind == "classifier"
+    model = LogisticRegression().fit(X, (TOTAL > 20).astype(int)) if is_class else LinearRegression().fit(X, TOTAL)
+    goal = {"desired_class": 1} if is_class else {"desired_range": [20, 24]}
+    ours, theirs = (dice_for(model, method=method, model_type=kind) for method in ("iarc", "random"))
+    last = ours.generate_counterfactuals(LOW, 2, **goal).cf_examples_list[-1]
+    theirs.generate_counterfactuals(LOW, 2, random_seed=0, features_to_vary=["a", "b"], **goal)
+    assert ours.final_cfs_df.equals(last.final_cfs_df) and ours.predicted_outcome_name == "y_pred"
+    assert (ours.cfs_preds.shape, ours.final_cfs.shape) == (theirs.cfs_preds.shape, theirs.final_cfs.shape)
+    np.testing.assert_allclose(ours.cfs_preds[:, 0], model.predict(ours.final_cfs_df[list(X)]))
+    ours.generate_counterfactuals(LOW, 2, features_to_vary=["shop"], **goal)
+    assert ours.cfs_preds is None and ours.final_cfs_df is None
+
+
+def test_a_failed_serialisation_leaves_the_earlier_file(tmp_path):
+    (path := tmp_path / "dice.pkl").write_bytes(b"earlier")
+    with pytest.raises((pickle.PicklingError, AttributeError)):
+        dice_for(Detector(lambda rows: rows["a"], 13)).serialize_explainer(path)
+    assert path.read_bytes() == b"earlier"
+
+
 def test_a_serialised_explainer_gives_the_same_answers(dice, tmp_path):
     dice.serialize_explainer(tmp_path / "dice.pkl")
     loaded = dice_ml.Dice.deserialize_explainer(tmp_path / "dice.pkl")
