@@ -21,3 +21,12 @@ def __getattr__(name: str) -> Any:
     except ModuleNotFoundError as error:
         extras = "alibi,timeseries" if name == "MaskExplainer" else "alibi"
         raise ModuleNotFoundError(f"{name} cannot be loaded ({error}); install iarc-plugin[{extras}]") from error
+
+
+def _registered(name: str) -> str:
+    """The name of a class, once Alibi has a reader for it. Saved folders call this function, so it must not move."""
+    if name in _HOMES:
+        __getattr__(name)
+    elif not hasattr(import_module("alibi.saving"), f"_load_{name}"):
+        raise ImportError(f"This folder was saved by {name}. Import the module that defines that class first.")
+    return name

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import alibi.saving
 from alibi.api.interfaces import Explainer
 
-from iarc_alibi import version1
+from iarc_alibi import _registered, version1
 from iarc_plugin.files import replacing
 from iarc_plugin.saving import archive
 from iarc_plugin.saving.settings import Settings
@@ -19,6 +19,13 @@ from iarc_plugin.saving.settings import Settings
 FORMAT, FILE = "iarc-alibi-explainer", "explainer.iarc"
 
 Loaded = TypeVar("Loaded", bound="VersionedExplainer")
+
+
+class _Name(str):
+    """A class's name that imports the class when it is unpickled, so that Alibi's `load_explainer` finds our reader."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (str(self),)
 
 
 class VersionedExplainer(Explainer):
@@ -47,7 +54,7 @@ class VersionedExplainer(Explainer):
         folder.mkdir(parents=True, exist_ok=True)
         archive.write(folder / FILE, FORMAT, content)
         # Alibi's own `load_explainer` starts from this note. `load` never opens it.
-        note = {key: self.meta[key] for key in ("name", "version", "format_version")}
+        note = {key: self.meta[key] for key in ("version", "format_version")} | {"name": _Name(self.meta["name"])}
         with replacing(folder / "meta.dill") as file:
             pickle.dump(note, file, protocol=0)
         (folder / version1.FILE).unlink(missing_ok=True)  # An earlier save's, which holds the training rows.

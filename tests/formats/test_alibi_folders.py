@@ -1,6 +1,8 @@
 """A folder that an earlier release saved gives the explainer that the same arguments and rows give today."""
 
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -88,6 +90,17 @@ def test_reading_a_folder_needs_none_of_our_classes(name, monkeypatch):
 def test_alibis_own_loader_opens_a_folder(folder):
     loaded = load_explainer(folder / "coded", cases.chances)
     assert isinstance(loaded, IARCExplainer) and loaded.explain(cases.CODED[:1]).success
+
+
+def test_alibis_own_loader_needs_no_import_of_ours(tmp_path):
+    class Unknown(IARCExplainer):
+        pass
+
+    IARCExplainer().fit(cases.BOARDS).save(tmp_path / "ours")
+    Unknown().save(tmp_path / "theirs")
+    script = "from alibi.saving import load_explainer as load; print(type(load('ours', None))); load('theirs', None)"
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert "IARCExplainer" in run.stdout and "saved by Unknown. Import the module" in run.stderr
 
 
 @EITHER_VERSION
