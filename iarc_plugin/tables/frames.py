@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -15,6 +16,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 MOST_CELLS = 1_000_000_000
+_SEPARATORS = {";": ";", "\t": r"\t", "|": r"\|", ",": r",(?! )"}  # A comma before a space is punctuation.
 
 
 def as_frame(data: Any, columns: Sequence[Hashable] | None = None) -> pd.DataFrame:
@@ -25,7 +27,7 @@ def as_frame(data: Any, columns: Sequence[Hashable] | None = None) -> pd.DataFra
     if all(isinstance(length, int) for length in shape) and math.prod(shape) > MOST_CELLS:
         raise ValueError(f"The table has {math.prod(shape):,} cells; the limit is {MOST_CELLS:,}")
     if isinstance(data, pd.DataFrame):
-        return data
+        return _well_split(data)
     if isinstance(data, pd.Series):
         return data.to_frame().T.infer_objects()
     if isinstance(data, Mapping):
@@ -33,7 +35,7 @@ def as_frame(data: Any, columns: Sequence[Hashable] | None = None) -> pd.DataFra
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping | pd.Series):
         return pd.DataFrame(list(data))
     if nw.dependencies.is_into_dataframe(data):
-        return pd.DataFrame({series.name: _as_series(series) for series in nw.from_native(data).iter_columns()})
+        return _well_split(pd.DataFrame({s.name: _as_series(s) for s in nw.from_native(data).iter_columns()}))
     if nw.dependencies.is_polars_lazyframe(data):
         raise TypeError("Expected a table, got a LazyFrame. Call its `collect()` first.")
     array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
@@ -106,6 +108,30 @@ def find(name: Hashable, among: Sequence[Hashable], what: str = "column") -> Has
     close = difflib.get_close_matches(str(name), [str(label) for label in among], n=1)
     advice = f"Did you mean {close[0]!r}?" if close else f"There are {labels}."
     raise ValueError(f"There is no {what} {name!r}. {advice}")
+
+
+def _well_split(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame, unless it is a text file that was read with the wrong separator."""
+    name = str(frame.columns[0]) if len(frame.columns) else ""
+    if stated := re.fullmatch(r"\ufeff?sep=(.?)", name):
+        raise ValueError(
+            f"The table's header is {name!r}, a line that only names the file's separator. "
+            f"Read the file with `pd.read_csv(path, sep={stated[1] or ','!r}, skiprows=1)`."
+        )
+    if len(frame.columns) != 1 or (frame.dtypes.iloc[0].kind != "O" and frame.index.dtype.kind != "O"):
+        return frame
+    # Where the lines have decimal commas, pandas takes all but their ends for the index.
+    first = frame.iloc[:20, 0].dropna()
+    lines = [" ".join(map(str, [*(key if isinstance(key, tuple) else [key]), cell])) for key, cell in first.items()]
+    for separator, pattern in _SEPARATORS.items():
+        counts = [len(re.findall(pattern, line)) for line in lines]
+        lacks_header = name == "0" and len(set(counts)) == 1 and counts[0] > 1
+        if (re.search(pattern, name) or lacks_header) and 2 * np.count_nonzero(counts) > len(counts):
+            raise ValueError(
+                f"The table has only one column, {name!r:.60}, so its file probably has the separator {separator!r}. "
+                f"Read it with `pd.read_csv(path, sep={separator!r})`, and `decimal=','` if it has decimal commas."
+            )
+    return frame
 
 
 def _are_alike(dtypes: list[Any]) -> bool:
