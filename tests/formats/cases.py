@@ -152,3 +152,25 @@ def repair_result():
     windows[0, 5, 1] = 15
     repair = WindowRepair(lambda x: (x[..., 1] - 5).abs().amax(1), threshold=2, causal_model=CausalModel([]))
     return repair.fit(SERIES, feature_names=SENSORS).explain(windows)
+
+
+def sales():
+    """Categories, dates in three spellings, and ids as counted numbers, sparse numbers and text."""
+    step = np.arange(240)
+    days = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(step * 7 % 90, "D"))
+    table = pd.DataFrame(
+        {
+            "receipt": 50_001 + step,
+            "card": 100_000_007 + step**3 * 7_919 % 899_999_963,
+            "buyer": [f"buyer {k}" for k in step],
+            "day": days,
+            "due": (days + pd.Timedelta(days=30)).dt.strftime("%Y-%m-%d"),
+            "booked": days.dt.strftime("%Y%m%d").astype("int64"),
+            "wood": pd.Categorical.from_codes(step % 3, WOODS),
+            "shop": [["north", "south"][k // 3 % 2] for k in step],
+            "paid": step % 5 > 0,
+            "count": 1 + step * 5 % 7,
+            "price": 10 + (step * 7 % 23) / 2,
+        }
+    )
+    return table.eval("total = count * price")

@@ -20,11 +20,12 @@ import iarc_alibi
 from iarc_alibi import IARCExplainer, version1
 
 SAVED = Path(__file__).parent / "version-1"
-EITHER_VERSION = pytest.mark.parametrize("folder", [SAVED, SAVED.with_name("version-2")], ids=lambda path: path.name)
+FOLDERS = [SAVED, SAVED.with_name("version-2"), SAVED.with_name("release-d7f07c3")]
+EVERY_VERSION = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
 
 
 @pytest.mark.parametrize("name", cases.TABULAR)
-@EITHER_VERSION
+@EVERY_VERSION
 def test_a_tabular_explainer_opens_whole(name, folder):
     predictor, arguments, train, fit_arguments = cases.TABULAR[name]
     loaded = IARCExplainer.load(folder / name, predictor)
@@ -37,7 +38,7 @@ def test_a_tabular_explainer_opens_whole(name, folder):
     np.testing.assert_array_equal(found.cf["X"], expected.cf["X"])
 
 
-@EITHER_VERSION
+@EVERY_VERSION
 def test_an_unfitted_explainer_opens_and_can_be_fitted(folder):
     loaded = IARCExplainer.load(folder / "unfitted", cases.chances)
     with pytest.raises(ValueError, match="not fitted"):
@@ -46,7 +47,7 @@ def test_an_unfitted_explainer_opens_and_can_be_fitted(folder):
 
 
 @pytest.mark.parametrize("method", cases.MASKS)
-@EITHER_VERSION
+@EVERY_VERSION
 def test_a_mask_explainer_opens_whole(method, folder):
     pytest.importorskip("captum")
     loaded = iarc_alibi.MaskExplainer.load(folder / method, cases.burst)
@@ -86,7 +87,7 @@ def test_reading_a_folder_needs_none_of_our_classes(name, monkeypatch):
     assert asked and not [module for module in asked if module.startswith("iarc")]
 
 
-@EITHER_VERSION
+@EVERY_VERSION
 def test_alibis_own_loader_opens_a_folder(folder):
     loaded = load_explainer(folder / "coded", cases.chances)
     assert isinstance(loaded, IARCExplainer) and loaded.explain(cases.CODED[:1]).success
@@ -103,7 +104,7 @@ def test_alibis_own_loader_needs_no_import_of_ours(tmp_path):
     assert "IARCExplainer" in run.stdout and "saved by Unknown. Import the module" in run.stderr
 
 
-@EITHER_VERSION
+@EVERY_VERSION
 def test_the_other_explainers_folder_is_named_as_such(folder):
     with pytest.raises(ValueError, match="saved by MaskExplainer"):
         IARCExplainer.load(folder / "occlusion", cases.chances)
@@ -142,6 +143,11 @@ def test_an_explainer_without_a_predictor_is_saved(tmp_path):
     explainer.save(tmp_path)
     found, again = (each.explain(slipped) for each in (explainer, IARCExplainer.load(tmp_path)))
     assert found.success and again.to_json() == found.to_json()
+
+
+def test_a_released_folder_without_a_predictor_opens_and_mends_a_row():
+    found = IARCExplainer.load(FOLDERS[-1] / "no-predictor").explain(cases.sales()[:1].assign(total=100.0))
+    assert found.result.counterfactuals["total"].tolist() == [10]
 
 
 def test_a_subclass_keeps_its_attributes(tmp_path):

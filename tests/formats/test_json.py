@@ -9,11 +9,19 @@ import pytest
 from iarc_plugin import CausalModel
 from tests.formats import cases
 
-SAVED = Path(__file__).parent / "version-1"
+HERE = Path(__file__).parent
 
 
-def saved(name):
-    return json.loads((SAVED / name).read_text())
+@pytest.fixture(params=["first", "release-d7f07c3"])
+def path_of(request):
+    """Gives the path of a file, as the first version of its format had it or as the last release wrote it."""
+    pattern = "version-*" if request.param == "first" else request.param
+    return lambda name: min(HERE.glob(f"{pattern}/{name}"))
+
+
+@pytest.fixture
+def saved(path_of):
+    return lambda name: json.loads(path_of(name).read_text())
 
 
 def paths(content, path=""):
@@ -29,8 +37,8 @@ def pick(content, *keys):
     return {key: content[key] for key in keys}
 
 
-def test_laws_open_whole():
-    laws = CausalModel.load(SAVED / "laws.json")
+def test_laws_open_whole(path_of):
+    laws = CausalModel.load(path_of("laws.json"))
     assert laws == cases.EVERY_KIND_OF_LAW
     assert {("damp", "strength", -1), (("depot", 1), 7, 0)} <= set(laws.signed_edges)
     assert laws.formulas == {"area": "width * height", "total": "price + tax"}
@@ -38,7 +46,7 @@ def test_laws_open_whole():
     assert (laws.learn, laws.forbidden, laws.orderings) == (True, [("weight", "width")], ["height <= width"])
 
 
-def test_a_result_keeps_its_keys_and_says_the_same_of_the_input():
+def test_a_result_keeps_its_keys_and_says_the_same_of_the_input(saved):
     old, new = saved("result.json"), json.loads(cases.table_result().to_json())
     assert paths(old) <= paths(new)
     assert pick(new, "format", "model", "columns") == pick(old, "format", "model", "columns")
@@ -47,8 +55,8 @@ def test_a_result_keeps_its_keys_and_says_the_same_of_the_input():
     assert [pick(row, *of_a_row) for row in new["rows"]] == [pick(row, *of_a_row) for row in old["rows"]]
 
 
-@pytest.mark.parametrize("written", ["by version 1", "today"])
-def test_the_answers_of_a_result_keep_their_meaning(written):
+@pytest.mark.parametrize("written", ["earlier", "today"])
+def test_the_answers_of_a_result_keep_their_meaning(written, saved):
     content = json.loads(cases.table_result().to_json()) if written == "today" else saved("result.json")
     wide, fine, tall = content["rows"]
     assert not fine["answers"] and not tall["answers"] and "height" in tall["reason"]
@@ -63,7 +71,7 @@ def test_the_answers_of_a_result_keep_their_meaning(written):
         assert changes["width"]["kind"] in ("action", "repair") and changes["area"]["kind"] == "consequence"
 
 
-def test_saliency_keeps_its_keys_and_meaning():
+def test_saliency_keeps_its_keys_and_meaning(saved):
     pytest.importorskip("captum")
     old, new = saved("saliency.json"), json.loads(cases.saliency_result().to_json())
     np.testing.assert_allclose(new["saliency"], old["saliency"], atol=1e-4)
@@ -71,7 +79,7 @@ def test_saliency_keeps_its_keys_and_meaning():
     assert pick(new, *same) == pick(old, *same)
 
 
-def test_a_repair_keeps_its_keys_and_meaning():
+def test_a_repair_keeps_its_keys_and_meaning(saved):
     pytest.importorskip("torch")
     old, new = saved("repair.json"), json.loads(cases.repair_result().to_json())
     assert paths(old) <= paths(new)
@@ -85,8 +93,8 @@ def test_a_repair_keeps_its_keys_and_meaning():
     np.testing.assert_allclose(new["repaired_score"], np.abs(repaired[..., 1] - 5).max(axis=1), atol=1e-5)
 
 
-def test_incidents_keep_their_keys_and_meaning():
-    old = json.loads((SAVED.with_name("version-2") / "incidents.json").read_text())
+def test_incidents_keep_their_keys_and_meaning(saved):
+    old = saved("incidents.json")
     new = json.loads(cases.incidents_result().to_json())
     assert paths(old) <= paths(new)
     same = "format", "window", "threshold", "sensors"

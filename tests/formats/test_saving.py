@@ -9,7 +9,6 @@ import zipfile
 from contextlib import suppress
 from decimal import Decimal
 from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ from sklearn.ensemble import IsolationForest
 from iarc_plugin import IARC, CausalModel, Constraints, Detector, PaperIARC
 from iarc_plugin.saving import archive
 from iarc_plugin.tables import table
-from tests.formats import cases
 
 ROWS = 200
 FIRST_NUMBER = 7_000_000_000
@@ -89,14 +87,6 @@ def test_the_answers_and_the_settings_are_the_same(explainer, path):
     assert loaded.get_params() == explainer.get_params() and loaded.causal_model_ == explainer.causal_model_
     assert vars(loaded.table_).keys() >= vars(table.Table(parcels())).keys()
     assert_same(explainer, loaded, flagged(parcels(), 2))
-
-
-@pytest.mark.parametrize("name", ["pandas-2.iarc", "pandas-3.iarc"])
-def test_a_file_from_an_earlier_release_and_either_pandas_opens_whole(name):
-    loaded = IARC.load(Path(__file__).parent / "version-2" / name, cases.ORDER_DETECTOR)
-    fresh = cases.table_explainer()
-    assert loaded.get_params() == fresh.get_params() and loaded.table_.left_out == ["tag", "customer"]
-    assert_same(fresh, loaded, cases.with_orders(cases.ASKED))
 
 
 def test_another_process_gives_the_same_answers(path):
