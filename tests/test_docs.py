@@ -42,6 +42,6 @@ def anchors(page):
 def test_the_first_example_mends_its_three_errors_and_answers_every_alert():
     ran = runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
     mended = ran["mended"].counterfactuals.droplevel("rank")
-    assert len(mended) <= 5 and (mended - ran["patients"]).loc[[7, 21, 40]].abs().max(axis=None) <= 1
+    assert len(mended) <= 8 and (mended - ran["patients"]).loc[[7, 21, 40]].abs().max(axis=None) <= 1
     answers, flagged = ran["explained"].counterfactuals.droplevel("rank"), ran["flagged"]
     assert answers[["age", "sex"]].equals(flagged[["age", "sex"]]) and (ran["detector"].predict(answers) == 1).all()

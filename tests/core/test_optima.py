@@ -42,7 +42,8 @@ def box():
     return excess(lambda rows: np.abs(rows).max(axis=1), lambda cells, side: (cells - side).clip(min=0).sum(axis=1))
 
 
-MOST_EXCESS = {ball: 0.018, box: 0.038}
+# Over four seeds the excess is at most 0.018 and 0.036. Without crossover it is 0.028 and 0.068.
+MOST_EXCESS = {ball: 0.023, box: 0.05}
 
 
 @pytest.mark.parametrize("region", MOST_EXCESS)

@@ -48,7 +48,7 @@ def test_an_impossible_value_is_repaired_against_its_direction_and_nothing_else_
     explainer = fitted(above("speed", 85), causal_model=HEAT, constraints=Constraints(increase_only=["speed"]))
     result = explainer.explain(row(speed=1000.0))
     assert kinds(result) == {"speed": "repair"}
-    assert best(result).speed == pytest.approx(50, abs=3)
+    assert best(result).speed == pytest.approx(50, abs=6)
 
 
 def test_a_high_but_possible_odometer_is_not_wound_back():

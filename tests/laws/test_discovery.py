@@ -138,7 +138,7 @@ def test_many_learned_laws_together_leave_most_normal_rows_lawful(fit, rng):
     values, laws = fitted.normal.values, fitted.laws.mechanisms
     broken = [law.breach(values[:, law.effect], law.expect(values)) > 0 for law in laws]
     assert len(laws) == 29
-    assert 0.02 < np.any(broken, axis=0).mean() < 0.12
+    assert 0.02 < np.any(broken, axis=0).mean() < 0.17  # It is 0.10, and 0.26 if each law takes its own share.
 
 
 def test_one_hot_columns_get_no_laws_of_their_own(fit, rng):

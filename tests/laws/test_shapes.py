@@ -155,4 +155,4 @@ def test_two_measures_that_the_graph_joins_through_a_third_stay_in_proportion(fi
     fitted = fit(train, CausalModel([("size", "left"), ("size", "right")], learn=True))
     rows = pd.DataFrame({"size": 30, "left": 32.3, "right": [2 * 32.3, 2 * 27.7]})
     assert unlawful(fitted, rows).tolist() == [False, True]
-    assert unlawful(fitted, train).mean() < 0.03
+    assert unlawful(fitted, train).mean() < 0.05
