@@ -45,6 +45,9 @@ class WithInput(Model):
     def shortcut(self, table: Table) -> Shortcut | None:
         return self.model.shortcut_from(self.make_input, table) if isinstance(self.model, QuickEstimator) else None
 
+    def why_no_trees(self) -> str:
+        return self.model.why_no_trees()
+
 
 def on_arrays(predictor: Any) -> Any:
     """After `disable_v2_behavior()`, which Alibi's own methods need, a call to a Keras model only builds a graph."""

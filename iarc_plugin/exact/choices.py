@@ -24,11 +24,11 @@ class Choices(NamedTuple):
         return Choices(*(part[which] for part in self))
 
 
-def distance(query: Query, normal: Normal, values: np.ndarray) -> float:
+def distance(query: Query, normal: Normal, values: np.ndarray) -> np.ndarray:
     """What the method minimises: the L1 change in standard deviations, weighted by the costs. A category counts one."""
     (row,) = query.rows.values
     sizes = np.where(normal.table.categorical, 1, np.abs(values - row) / normal.scale)
-    return float((query.limits.costs * sizes)[differs(row, values)].sum())
+    return np.where(differs(row, values), query.limits.costs * sizes, 0.0).sum(axis=-1)
 
 
 def choices_of(query: Query, normal: Normal, bounds: Bounds, bins: Bins, ends: Ends) -> list[Choices]:

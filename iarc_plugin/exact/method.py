@@ -11,13 +11,13 @@ import numpy as np
 
 from iarc_plugin.exact.aims import ways_to_meet
 from iarc_plugin.exact.choices import choices_of, distance
+from iarc_plugin.exact.domain import training_answers, unscreened
 from iarc_plugin.exact.formulation import Formulation, leaders_of
 from iarc_plugin.exact.linear import conditions
 from iarc_plugin.exact.program import Program, Solution, TooLarge
 from iarc_plugin.explainers.arguments import check_time_limit
 from iarc_plugin.explainers.base import Explainer
 from iarc_plugin.laws import CausalModel
-from iarc_plugin.models.readings import PROBABILITY, has_output
 from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.search import settings, stage2
 from iarc_plugin.search.bounds import Bounds
@@ -30,7 +30,7 @@ from iarc_plugin.tables.rows import differs
 
 TOLERANCE = 1e-4  # An answer is proven nearest if none is nearer by this many times one plus its distance.
 _SEARCH = replace(settings.FIRST, fee=0.0, keeps_held=False, brings_into_range=False)
-_SINGLE_SUMS = 1e-4  # How far a model that adds in single precision may be from our sums, as a share of its scores.
+_TRAINING_ROWS = 8  # The nearest so many of those that are lawful and accepted are verified.
 _REJECTED = "the program's nearest point, or its float32 copy, failed verification"
 
 
@@ -72,26 +72,21 @@ class Exact(Explainer):
         self.time_limit = time_limit
 
     def learn(self) -> None:
-        """Refuse what the program cannot express, and check the trees against the model on all the training sample."""
+        """Refuse what the program cannot express."""
         check_time_limit(self.time_limit)
-        scorer, values, trees = self.scorer_, self.table_.sample.values, self.scorer_.trees
-        if trees is None or not trees.has_plain_steps:
+        if (trees := self.scorer_.trees) is None or not trees.has_plain_steps:
             raise ValueError(
                 "The exact method needs a tree, forest or booster of scikit-learn, XGBoost or LightGBM, or an "
-                "isolation forest, behind at most imputers, encoders and scalers that do not clip. XGBoost's 'dart' "
-                "is not read either. Use the method 'iarc' for this model."
+                "isolation forest, behind at most imputers, encoders and scalers that do not clip, and "
+                f"{self.scorer_.model.why_no_trees()}. Use the method 'iarc' for this model."
             )
-        known = trees.encoding.knows(values) & has_output(scorer.sample_outputs)
-        ours, theirs = scorer.outputs_at(trees.sums(values[known])), scorer.sample_outputs[known]
-        ours, theirs = (ours[:, PROBABILITY], theirs[:, PROBABILITY]) if ours.ndim > 1 else (ours, theirs)
-        if not np.allclose(ours, theirs, _SINGLE_SUMS, _SINGLE_SUMS * theirs.std()):
-            raise ValueError("The model's trees, as they were read, differ from its scores, so no proof would hold")
+        self._domain = unscreened(self.normal_)
         self.laws_ = self.laws_.stated()
         conditions(self.laws_, self.limits_)
 
     def propose_batch(self, query: Query, submit: Submit) -> None:
-        """The search's answer caps the cost, and the program finds a nearer one or proves that there is none."""
-        normal, trees = self.normal_, query.aim.scorer.trees
+        """The search and the training rows cap the cost. The program finds a nearer answer, or rules one out."""
+        normal, trees = self._domain, query.aim.scorer.trees
         try:
             conditions(self.laws_, query.limits)
         except ValueError as refusal:  # These constraints came with the call.
@@ -99,10 +94,10 @@ class Exact(Explainer):
             return
         with np.errstate(all="ignore"):
             searched = self._searched(query)
-            best, bound = searched.take(searched.rank == 0), 0.0
+            query = replace(query, rows=replace(query.rows, table=normal.table))
+            best, bound = self._from_training(query, searched.take(searched.rank == 0)), 0.0
             bounds = Bounds.of(query, query.rows.values, normal, *np.zeros((2, *query.rows.values.shape), bool))
-            places = np.vstack([query.rows.values, bounds.low[0], bounds.high[0]])
-            if trees is None or np.isinf(places).any() or not trees.encoding.knows(places).all():
+            if trees is None or not _are_known(trees, query, bounds):
                 obstacle = "the trees are not known to hold for this row and its ranges"
             else:
                 best, bound, obstacle = self._solved(query, trees, bounds, best, time.monotonic() + self.time_limit)
@@ -119,11 +114,22 @@ class Exact(Explainer):
         answers = replace(found.answers, reasons={})
         return answers.take((np.isnan(answers.values) == np.isnan(row)).all(axis=1))
 
+    def _from_training(self, query: Query, best: Answers) -> Answers:
+        """The nearest training row that is an answer, if it is nearer than the `best` so far."""
+        values = training_answers(query, self._domain, self.laws_)
+        lengths = distance(query, self.normal_, values)
+        values = values[lengths.argsort(kind="stable")][: np.count_nonzero(lengths < self._length(query, best))]
+        if len(values):
+            outputs = query.aim.scorer.quick_outputs(query.rows, values, np.zeros(len(values), dtype=int))
+            values = values[query.aim.passes(outputs)]
+        found = (self._verified(query, candidate) for candidate in values[:_TRAINING_ROWS])
+        return next((answers for answers in found if len(answers.owner)), best)
+
     def _solved(
         self, query: Query, trees: Ensemble, bounds: Bounds, best: Answers, deadline: float
     ) -> tuple[Answers, float, str]:
         """The nearest verified answer; a distance below which there is none; and what kept the two apart, if any."""
-        normal, grid, least, obstacle = self.normal_, query.rows.grid, [], _REJECTED
+        normal, grid, least, obstacle = self._domain, query.rows.grid, [], _REJECTED
         ends = {False: trees.bins.ends(grid), True: trees.safe_ends(grid, normal)}
         for way in ways_to_meet(query.aim, trees):
             bound = 0.0
@@ -145,22 +151,27 @@ class Exact(Explainer):
                 bound = bound if cautious else solution.bound
                 if solution.point is None:
                     break
-                found = self._verified(query, trees, formulation.values_at(solution.point))
+                found = self._verified(query, self._tidied(query, trees, formulation.values_at(solution.point)))
                 best = min(best, found, key=lambda answers: self._length(query, answers))
                 if _loosened(bound) >= self._length(query, best):
                     break
             least.append(bound)
         return best, min(least, default=np.inf), "" if time.monotonic() >= deadline else obstacle
 
-    def _verified(self, query: Query, trees: Ensemble, values: np.ndarray) -> Answers:
-        """The values as an answer, if they are lawful and the model accepts them once the last bits are tidied."""
-        (row,), grid, found = query.rows.values, query.rows.grid, Submit(query, self.normal_)
+    def _tidied(self, query: Query, trees: Ensemble, values: np.ndarray) -> np.ndarray:
+        """A point of the program, with its last bits clear of the thresholds and in keeping with the laws."""
+        (row,), grid = query.rows.values, query.rows.grid
         least, most = (end[trees.bins.holding(values)] for end in trees.safe_ends(grid, self.normal_))
         values = np.where(differs(row, values) & (grid.step == 0) & (least <= most), values.clip(least, most), values)
         for law in self.laws_.mechanisms:
             mended = law.mend(values[None, law.effect], law.expect(values[None]))
             if differs(mended, values[law.effect]).item():
                 values[law.effect] = grid.snap(mended, law.effect).item()
+        return values
+
+    def _verified(self, query: Query, values: np.ndarray) -> Answers:
+        """The values as an answer, if they are lawful and the model accepts them."""
+        found = Submit(query, self.normal_)
         if not any(breach.any() for _, breach in law_breaches(self.laws_, self.table_, values[None])):
             found(replace(Answers.proposed(query, np.zeros(1, int), values[None]), kinds=self._kinds(query, values)))
         return replace(found.answers, reasons={})
@@ -174,7 +185,14 @@ class Exact(Explainer):
         return (np.select([follows, faulty], [CONSEQUENCE, REPAIR], ACTION) * changed).astype(np.int8)[None]
 
     def _length(self, query: Query, answers: Answers) -> float:
-        return distance(query, self.normal_, answers.values[0]) if len(answers.owner) else np.inf
+        return float(distance(query, self.normal_, answers.values[0])) if len(answers.owner) else np.inf
+
+
+def _are_known(trees: Ensemble, query: Query, bounds: Bounds) -> bool:
+    """Whether the trees hold for all that a row may become. Of an encoded number, they know only whole values."""
+    places = np.vstack([query.rows.values, bounds.low[0], bounds.high[0]])
+    between = np.isfinite(trees.encoding.first) & (query.rows.grid.step != 1) & bounds.free[0, 0]
+    return bool(trees.encoding.knows(places).all() and not np.isinf(places).any() and not between.any())
 
 
 def _loosened(length: float) -> float:

@@ -1,4 +1,4 @@
-"""scikit-learn and PyOD models, alone or at the end of a pipeline."""
+"""Models of scikit-learn, PyOD and the boosting libraries, alone or at the end of a pipeline."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector, is_regressor
 from sklearn.exceptions import NotFittedError
@@ -14,8 +15,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from iarc_plugin.models.model import Kind, Model
+from iarc_plugin.models.native import Native, library_of
 from iarc_plugin.tables import Rows, Schema
 from iarc_plugin.tables.frames import find
+
+_MEMBERS = ("calibrated_classifiers_", "estimators_", "estimator_", "regressor_", "estimator")  # of a meta-estimator
 
 
 class Estimator(Model):
@@ -26,13 +30,15 @@ class Estimator(Model):
         *self.steps, self.final = steps_of(model)
         name = type(self.final).__name__
         self._pyod = _is_pyod(self.final)
-        try:
-            if self._pyod or isinstance(self.final, BaseEstimator):
-                check_is_fitted(self.final, ["decision_scores_"] if self._pyod else None)
-        except NotFittedError:
-            raise NotFittedError(f"This {name} is not fitted yet. Call its `fit` first.") from None
+        if not _is_fitted(self.final):
+            raise NotFittedError(f"This {name} is not fitted yet. Call its `fit` first.")
         if getattr(self.final, "novelty", True) is False:
             raise ValueError(f"This {name} cannot score new rows. Build it with novelty=True.")
+        self._takes_frames: bool | None = None  # For a model that does not say, it is found by trial.
+        self._native = Native(model) if library_of(model) else None
+        if self._native:
+            self.kind, self.classes = "classifier" if self._native.classifies else "regressor", self._native.classes
+            return
         self.kind = "detector" if self._pyod else _kind(self.final)
         if self.kind == "classifier" and hasattr(self.final, "classes_"):
             self.classes = list(self.final.classes_)
@@ -45,10 +51,13 @@ class Estimator(Model):
 
     @staticmethod
     def wraps(model: object) -> bool:
-        """Whether `model` is of scikit-learn or PyOD, or has a classifier's methods."""
-        return isinstance(model, BaseEstimator) or _is_pyod(model) or _classifies(model)
+        """Whether `model` is of one of those libraries, or has a classifier's methods."""
+        is_known = isinstance(model, BaseEstimator) or _is_pyod(model) or _is_catboost(model) or library_of(model)
+        return bool(is_known) or _classifies(model)
 
     def predict(self, batch: Any) -> np.ndarray:
+        if self._native:
+            return self._native.predict(batch)
         if self.kind == "regressor":
             return self.model.predict(batch)
         if self.kind == "classifier":
@@ -59,7 +68,7 @@ class Estimator(Model):
         return scores if self._pyod else -scores
 
     def decide(self, batch: Any) -> np.ndarray | None:
-        if self.kind == "regressor" or not hasattr(self.model, "predict"):
+        if self.kind == "regressor" or self._native or not hasattr(self.model, "predict"):
             return None
         labels = np.asarray(self.model.predict(batch)).reshape(batch.shape[0])
         if self.kind == "detector" or self.classes is None:
@@ -70,29 +79,49 @@ class Estimator(Model):
         return matches.argmax(axis=1)
 
     def state(self) -> list[object]:
-        # By scikit-learn's convention, the names of fitted attributes end in an underscore.
+        if self._native:  # It is trained further in place, so only its scores can tell.
+            return [object()]
+        # Fitted attributes end in an underscore by scikit-learn's convention, and the boosters keep private ones.
         parts = [getattr(part, "__dict__", {}) for part in (self.model, *steps_of(self.model))]
-        return [value for part in parts for name, value in part.items() if name.endswith("_")]
+        return [value for part in parts for name, value in part.items() if name.strip("_") != name]
 
     def training_labels(self) -> Any:
         return getattr(self.final, "labels_", None) if self._pyod else None
 
     def batch(self, rows: Rows) -> Any:
         frame = rows.as_trained(inputs := self.inputs(rows.table))
-        if hasattr(self._first, "feature_names_in_"):
-            pairs = zip(inputs, self._first.feature_names_in_, strict=True)
-            names = [own if _without_spaces(own) == fitted else fitted for own, fitted in pairs]
+        if (fitted := self._names) is not None:
+            pairs = zip(inputs, fitted, strict=True)
+            names = [own if _without_spaces(own) == name else name for own, name in pairs]
             return frame if names == inputs else frame.set_axis(names, axis=1)
-        return frame if self.steps and not hasattr(self._first, "n_features_in_") else frame.to_numpy()
+        if (self._pyod and not self.steps) or hasattr(self._first, "n_features_in_"):
+            return frame.to_numpy()
+        if self.steps:
+            return frame
+        if self._takes_frames is None:
+            trial, has_names = frame.head(2), any(isinstance(name, str) for name in inputs)
+            self._takes_frames = has_names and (self._scores(trial) or not self._scores(trial.to_numpy()))
+        return frame if self._takes_frames else frame.to_numpy()
+
+    def _scores(self, batch: pd.DataFrame | np.ndarray) -> bool:
+        """Whether the model gives one output for each row of a batch."""
+        try:
+            outputs = self.predict(batch), self.decide(batch)
+            return all(output is None or len(output) == len(batch) for output in outputs)
+        except Exception:
+            return False
 
     @property
     def _first(self) -> Any:
         return self.steps[0] if self.steps else self.final
 
+    @property
+    def _names(self) -> list[str] | None:
+        return self._native.names if self._native else _input_names(self._first)
+
     def inputs(self, table: Schema) -> list[Hashable]:
         """The columns that the model was fitted on, in its order."""
-        if hasattr(self._first, "feature_names_in_"):
-            wanted = self._first.feature_names_in_
+        if (wanted := self._names) is not None and not _are_numbered(wanted, table.names):
             if not any(isinstance(name, str) for name in table.names) and len(wanted) == len(table.names):
                 return table.names
             # LightGBM writes spaces as underscores.
@@ -100,7 +129,7 @@ class Estimator(Model):
             return [known[name] if name in known else find(name, table.names, "training column") for name in wanted]
         features = table.feature_names
         # PyOD does not record its number of inputs, and takes only numbers.
-        width = getattr(self._first, "n_features_in_", None)
+        width = getattr(self._first, "n_features_in_", None) if wanted is None else len(wanted)
         numeric = all(column.dtype.kind in "biuf" for column in table.columns)
         return features if width == len(features) or (width is None and not (self.steps or numeric)) else table.names
 
@@ -129,7 +158,39 @@ def library_and_name(model: object) -> tuple[str, str]:
     return type(model).__module__.partition(".")[0], type(model).__name__
 
 
+def _input_names(model: Any) -> list[str] | None:
+    """The names that a model has for its columns. A meta-estimator may leave them to its members."""
+    names = getattr(model, "feature_names_" if _is_catboost(model) else "feature_names_in_", None)
+    if names is not None:
+        return list(names)
+    if library_and_name(model)[0] != "sklearn":
+        return None
+    members = next((getattr(model, name) for name in _MEMBERS if hasattr(model, name)), None)
+    steps = steps_of(members[0] if isinstance(members, list) else members)
+    names = _input_names(steps[0]) if steps else None
+    return None if names is None or _are_numbered(names, []) else names
+
+
+def _are_numbered(names: list[str], columns: list[Hashable]) -> bool:
+    """Whether names are only those that a booster makes up for the columns of an array."""
+    is_numbered = any(names == [f"{prefix}{j}" for j in range(len(names))] for prefix in ("", "Column_"))
+    return is_numbered and not set(names) <= set(columns)
+
+
+def _is_fitted(model: Any) -> bool:
+    if _is_catboost(model):
+        return bool(model.is_fitted())
+    try:
+        if _is_pyod(model) or isinstance(model, BaseEstimator):
+            check_is_fitted(model, ["decision_scores_"] if _is_pyod(model) else None)
+    except NotFittedError:
+        return False
+    return True
+
+
 def _kind(model: Any) -> Kind:
+    if _is_catboost(model):
+        return "classifier" if hasattr(model, "predict_proba") else "regressor"
     if isinstance(model, BaseEstimator):
         if is_outlier_detector(model):
             return "detector"
@@ -152,6 +213,10 @@ def _classifies(model: object) -> bool:
 
 def _without_spaces(name: Hashable) -> Hashable:
     return name.replace(" ", "_") if isinstance(name, str) else None
+
+
+def _is_catboost(model: object) -> bool:
+    return any(base.__module__ == "catboost.core" and base.__name__ == "CatBoost" for base in type(model).__mro__)
 
 
 def _is_pyod(model: object) -> bool:

@@ -61,6 +61,10 @@ class Model:
         """A faster `predict` for the search. It is checked against the model, which still judges every answer."""
         return None
 
+    def why_no_trees(self) -> str:
+        """What keeps the model from being read as trees, for a method that needs them."""
+        return "this model is not known to be made of trees"
+
 
 class Shortcut:
     """Predicts each row as the model would if it were given that row alone.
@@ -70,11 +74,18 @@ class Shortcut:
     predict : a function of an array, with the output of `Model.predict`.
     encode : what makes that array from rows. None means `rows.values`: a column for each feature, with categories
         as their codes.
+    knows : which rows of `rows.values` it is for. For the others it raises, and the model is asked. None means all.
     """
 
-    def __init__(self, predict: Callable[[np.ndarray], np.ndarray], encode: Callable[[Rows], np.ndarray] | None = None):
+    def __init__(
+        self,
+        predict: Callable[[np.ndarray], np.ndarray],
+        encode: Callable[[Rows], np.ndarray] | None = None,
+        knows: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> None:
         self.predict = predict
         self.encode = encode
+        self.knows = knows
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """What the model's `predict` would return for the rows."""
@@ -157,6 +168,6 @@ def wrap(model: object) -> Model:
     if callable(model) and not isinstance(model, type):
         return Predictor(model)
     raise TypeError(
-        f"Cannot score rows with {model!r:.60}. Pass a fitted scikit-learn or PyOD model, "
-        "or Detector(score=function, threshold=number)."
+        f"Cannot score rows with {model!r:.60}. Pass a fitted model of scikit-learn, PyOD, XGBoost, LightGBM or "
+        "CatBoost, or Classifier(function), Regressor(function) or Detector(score=function, threshold=number)."
     )

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 
 from iarc_plugin.models.calls import Caller, are_finite
+from iarc_plugin.models.quiet import quietly as quietly
 from iarc_plugin.tables import Rows, Table
 
 Ask = Callable[..., np.ndarray]  # a caller's `scores` or `labels`
@@ -106,11 +105,3 @@ def on_grid(rows: Rows, values: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """Values for the rows at `owner` that their dtypes can hold. Those that do not change are not rounded."""
     held = np.clip(rows.grid.snap(values), rows.grid.least, rows.grid.most)
     return np.where(values == rows.values[owner], values, held)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """The probes are not the user's rows, so the model's warnings about them are of no use to the user."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield

@@ -15,6 +15,7 @@ import pandas as pd
 from iarc_plugin.models import probes
 from iarc_plugin.models.calls import CELLS_A_CALL, Caller, ModelFailure
 from iarc_plugin.models.model import Kind, Model, Shortcut
+from iarc_plugin.models.quiet import quietly
 from iarc_plugin.models.readings import STANDING, Reading, ScoreReading, has_output, stated_reading
 from iarc_plugin.models.shortcuts import ensemble_of
 from iarc_plugin.models.trees.ensemble import Ensemble
@@ -35,7 +36,7 @@ class Scorer:
     decides : whether the model has verdicts of its own, beside its scores.
     sample_outputs : the outputs for the training sample.
     draws : outputs for some training rows, by draw and by row. There is one draw, unless the model is random.
-    shortcut : a faster way to the same scores, if the model offers one that holds.
+    shortcut : a faster way to the same scores, if the model offers one that holds. Only the search uses it.
     """
 
     def __init__(self, model: Model, table: Table) -> None:
@@ -47,7 +48,7 @@ class Scorer:
         if self.kind == "classifier" and len(self.classes) != count:
             raise ValueError(f"The model has {len(self.classes)} classes, but its output is for {count}")
         self._probe = probes.along_the_range(caller, table.sample)
-        with probes.quietly():
+        with quietly():
             self.decides = caller.decides(self._probe)
             draws = self._learn_habits()
             self._reading, self._score_suffices = self._checked_reading()
@@ -106,7 +107,7 @@ class Scorer:
         if not self.decides:
             return self._reading(self._caller.scores(rows)), np.zeros(len(rows), dtype=bool)
         labels = self._caller.labels(rows)
-        outputs = self._reading(self._scores_beside(labels, rows))
+        outputs = self._reading(self._caller.scores(rows))
         outputs[np.isnan(labels)] = np.nan
         misread = self._reading.disagrees(outputs, labels) & ~np.isnan(labels)
         return self._reading.overruled(outputs, labels), misread & (self._score_suffices and not self.is_random)
@@ -224,7 +225,7 @@ class Scorer:
             steps = np.outer(_FAR_WIDTHS, table.high - table.low)
             far = np.vstack([table.low - steps, table.high + steps])[np.arange(len(probe)) % (2 * len(steps))]
             far = probes.on_grid(probe, far, np.arange(len(probe)))
-            with probes.quietly():
+            with quietly():
                 serial[serial] = ~self._responses(probe, far, np.flatnonzero(serial)).any(axis=0)
         return serial
 
@@ -278,24 +279,18 @@ class Scorer:
         return stated if errors[0] <= errors[1] + 0.1 else fitted, True
 
     def _checked_shortcut(self) -> Shortcut | None:
-        caller, probe = self._caller, self._probe
+        """The model's shortcut, if it has the model's own score for every sampled row."""
+        caller = self._caller
         # A shortcut reads a model's internals, which a new release may rename or use differently.
         with suppress(Exception):
-            shortcut = None if self.is_random else self.model.shortcut(self.table)
-            if shortcut and np.allclose(shortcut(probe), caller.scores(probe), 1e-6, caller.tolerance):
-                return shortcut
+            if self.is_random or (shortcut := self.model.shortcut(self.table)) is None:
+                return None
+            if self.batch_dependent and caller.takes_batches:  # The sample was scored together, and alone is too slow.
+                rows, scores = self._probe, caller.scores(self._probe)
+            else:
+                rows, scores = self.table.sample.take(caller.scored), caller.sample_scores[caller.scored]
+            known = np.flatnonzero(shortcut.knows(rows.values)) if shortcut.knows else np.arange(len(rows))
+            parts = np.array_split(known, -(-rows.values.size // CELLS_A_CALL))
+            if all(np.allclose(shortcut(rows.take(part)), scores[part], 1e-6, caller.tolerance) for part in parts):
+                return shortcut if len(known) else None
         return None
-
-    def _scores_beside(self, labels: np.ndarray, rows: Rows) -> np.ndarray:
-        """The scores of rows that the model has labelled. A shortcut that agrees with the labels saves a call."""
-        if self.shortcut is None:
-            return self._caller.scores(rows)
-        try:
-            scores = np.array(self.shortcut(rows), dtype=float)
-        except Exception:
-            return self._caller.scores(rows)
-        outputs = self._reading(scores)
-        unsure = self._reading.disagrees(outputs, labels) | ~has_output(scores)
-        if len(unsure := np.flatnonzero(unsure & ~np.isnan(labels))):
-            scores[unsure] = self._caller.scores(rows.take(unsure))
-        return scores

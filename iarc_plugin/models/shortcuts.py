@@ -16,6 +16,7 @@ from iarc_plugin.models.arithmetic import Predict, Tails, fast_scores, is_known
 from iarc_plugin.models.encoding import Encoding, is_plain
 from iarc_plugin.models.estimators import Estimator, library_and_name
 from iarc_plugin.models.model import Shortcut
+from iarc_plugin.models.trees.dumps import UnreadSetting
 from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.models.trees.libraries import dump, has_trees
 from iarc_plugin.models.trees.translation import translated
@@ -30,7 +31,7 @@ class QuickEstimator(Estimator):
 
     def batch(self, rows: Rows) -> Any:
         # XGBoost's trees take an array in place of a frame of numbers, and read it several times faster.
-        bare_xgboost = not self.steps and has_trees(self.final) and library_and_name(self.final)[0] == "xgboost"
+        bare_xgboost = not self.steps and has_trees(self.final) and library_and_name(self.final)[1].startswith("XGB")
         if bare_xgboost and self.final.booster is None and self.final.device in (None, "cpu") and not rows.unreadable:
             numbers = {column.name: j for j, column in enumerate(rows.table.features) if column.categories is None}
             if numbers.keys() >= set(inputs := self.inputs(rows.table)):
@@ -50,8 +51,7 @@ class QuickEstimator(Estimator):
             return None
         if has_trees(self.final):
             with suppress(Exception):  # The final model's own `predict` may still do.
-                if trees := self._ensemble(front, rows, example, table):
-                    return trees
+                return self._ensemble(front, rows, example, table)
         predict = fast_scores(self.final) if is_known(self.final) else None
         # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
         encoding = None if isinstance(predict, Tails) and self.steps else _encoding(front, table)
@@ -60,12 +60,26 @@ class QuickEstimator(Estimator):
         if issparse(example) and library_and_name(self.final)[0] == "sklearn":  # It checks an array much faster.
             example = example.toarray()
         predict = predict or partial(_as_given, Estimator(self.final).predict, example[:0])
-        return Shortcut(partial(_encoded, predict, encoding))
+        return Shortcut(partial(_encoded, predict, encoding), knows=encoding.knows)
 
-    def _ensemble(self, front: _Front, rows: Rows, inputs: Any, table: Table) -> Shortcut | None:
-        """The trees, with their base and link set by what the model says of some rows, whose `inputs` are given."""
-        if (trees := dump(self.final)) is None:
-            return None
+    def why_no_trees(self) -> str:
+        name = type(self.final).__name__
+        if not has_trees(self.final):
+            return f"{name} is not one of those"
+        if others := [step for step in self.steps if not is_plain(step)]:
+            return f"this {name} stands behind {' '.join(repr(others[0]).split()):.200}"
+        try:
+            dump(self.final)
+        except UnreadSetting as setting:
+            return f"it cannot read {name} with {setting}"
+        return (
+            f"the trees of this {name}, as they were read, differ from its scores. A scaler may clip, or the model may "
+            "read an ignored column, or take numbers for categories that `categorical` does not name"
+        )
+
+    def _ensemble(self, front: _Front, rows: Rows, inputs: Any, table: Table) -> Shortcut:
+        """The trees, with their base set by what the model says of some rows, whose `inputs` are given."""
+        trees = dump(self.final)
         transform = _Front(front.batch, front.steps + trees.steps)
         encoding, values = _encoding(transform, table), rows.values
         if trees.absent_is_gap and issparse(inputs):
@@ -77,10 +91,9 @@ class QuickEstimator(Estimator):
             values = transform(rows)
             ensemble = translated(trees, Encoding.identity(values.shape[1]), transform, table)
         if trees.margins is not None:
-            margins, predicted = trees.margins(inputs).reshape(len(rows), -1), Estimator(self.final).predict(inputs)
-            link = min(trees.links, key=lambda link: np.abs(link(margins) - predicted).max())
-            ensemble = replace(ensemble, base=np.median(margins - ensemble.sums(values), axis=0), link=link)
-        return Shortcut(ensemble, transform if encoding is None else None)
+            margins = trees.margins(inputs).reshape(len(rows), -1)
+            ensemble = replace(ensemble, base=np.median(margins - ensemble.sums(values), axis=0))
+        return Shortcut(ensemble, transform) if encoding is None else Shortcut(ensemble, knows=encoding.knows)
 
 
 def ensemble_of(shortcut: Shortcut | None) -> Ensemble | None:

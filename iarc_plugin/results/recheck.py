@@ -14,6 +14,7 @@ import pandas as pd
 from iarc_plugin.models import Goal, Model, probes, wrap
 from iarc_plugin.models.calls import Caller
 from iarc_plugin.models.goals import Classes
+from iarc_plugin.models.quiet import quietly
 from iarc_plugin.models.readings import has_output, stated_reading
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.question import Question
@@ -98,8 +99,8 @@ def _verdicts(model: Model, kind: str, rows: Rows) -> tuple[np.ndarray, np.ndarr
     except ValueError as error:
         raise ValueError(str(error).replace("the training table", "the answers").replace("training ", "")) from error
     probe = probes.along_the_range(caller, rows)
-    with probes.quietly():
-        decides = caller.decides(probe)
+    decides = caller.decides(probe)
+    with quietly():
         caller.alone = caller.alone or probes.batch_dependent_call(caller, probe, with_labels=decides) is not None
     scores = caller.scores(rows) if caller.alone else caller.sample_scores
     reading: Any = stated_reading(kind, model.threshold, scores[has_output(scores)])

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from iarc_plugin.models.goals import Interval
 from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.search.cost import change_fees, length_rates
 from iarc_plugin.search.genetic import Population
@@ -55,18 +56,18 @@ def shortened(space: Space, best: Population, fee: float, seed: list[int]) -> np
 def accepted_sums(aim: Aim, trees: Ensemble, leeway: float = 0.0) -> tuple[float, float]:
     """The least and the most of the sums that meet the aim, for a model with one. They cross if there is none.
 
-    A loss of up to `leeway` counts as meeting it.
+    A loss of up to `leeway` counts as meeting it. The link is monotonic, so the best sum is at one end, or where the
+    link gives the middle of a range, and from there the loss only rises.
     """
-    ends = 2 * trees.reach * np.array([[-1.0], [1.0]])
-    low, high = ends
-    for _ in range(_ZOOMS):
-        points = low + _POINTS * (high - low)
-        loss = aim.loss(aim.scorer.outputs_at(points))
-        if loss[k := loss.argmin()] <= leeway:
-            floor, ceiling = last_accepted(aim, points[[k, k]], ends, leeway)[:, 0]
-            return floor, ceiling
-        low, high = points[max(k - 1, 0)], points[min(k + 1, len(points) - 1)]
-    return np.inf, -np.inf
+    goal, ends = aim.goal, 2 * trees.reach * np.array([[-1.0], [1.0]])
+    sums, outputs = ends, aim.scorer.outputs_at(ends)
+    if isinstance(goal, Interval) and outputs.min() < (middle := goal.low / 2 + goal.high / 2) < outputs.max():
+        sums, outputs = np.array([[trees.link.inverse(middle)]]), np.array([middle])
+    loss = aim.loss(outputs)
+    if loss[k := loss.argmin()] > leeway:
+        return np.inf, -np.inf
+    floor, ceiling = last_accepted(aim, sums[[k, k]], ends, leeway)[:, 0]
+    return floor, ceiling
 
 
 def last_accepted(aim: Aim, inside: np.ndarray, outside: np.ndarray, leeway: float = 0.0) -> np.ndarray:

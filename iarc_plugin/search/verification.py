@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.models import Scorer, goals_for
+from iarc_plugin.models import Scorer, goals_for, has_output
 from iarc_plugin.normality import Diagnosis
 from iarc_plugin.search.query import ACTION, REPAIR, Answers, Query
 from iarc_plugin.tables import Normal, Rows, as_frame
@@ -17,7 +17,6 @@ from iarc_plugin.tables.rows import differs
 
 _FLOAT32_ERROR = 2e-7  # of a value: a little over what a trip through single precision may cost
 _NO_CHANGE = 1e-3  # standard deviations
-_LAST_BITS = 1e-9  # Those of a sum depend on the batch.
 _FEW_ROWS = 256  # For more, one call of the model saved no longer shows.
 
 
@@ -26,19 +25,24 @@ class Overruled(Exception):
 
 
 def presumed_outputs(scorer: Scorer, rows: Rows, target: Any) -> np.ndarray | None:
-    """What the model will say of a few rows by its shortcut, if that puts them all outside their goal.
+    """The model's own scores for a few rows, if they all lie outside their goal. Its verdict is presumed to agree.
 
-    A call of the model can cost as much as the whole search. So the search starts from these outputs, and the model
-    judges the rows in the same call as their answers.
+    Beside a shortcut, a call of the model can cost as much as the whole search. So the search starts from these
+    outputs, and the model judges the rows in the same call as their answers.
     """
-    if scorer.shortcut is None or not scorer.decides or not 0 < len(rows) <= _FEW_ROWS:
+    if scorer.shortcut is None or scorer.batch_dependent or not scorer.decides or not 0 < len(rows) <= _FEW_ROWS:
         return None
     if rows.unreadable or not np.isfinite(rows.values).all():
         return None
     scorer.check_unchanged()
-    outputs = scorer.quick_outputs(rows, rows.values, np.arange(len(rows)))
-    outside = all((goal.loss(outputs[own]) > 0).all() for goal, own in goals_for(scorer, target, outputs))
-    return outputs if outside else None
+
+    def are_outside(outputs: np.ndarray) -> bool:
+        return all((goal.loss(outputs[own]) > 0).all() for goal, own in goals_for(scorer, target, outputs))
+
+    if not are_outside(scorer.quick_outputs(rows, rows.values, np.arange(len(rows)))):  # Then the call would be wasted.
+        return None
+    outputs = scorer.outputs(rows)
+    return outputs if are_outside(outputs) else None
 
 
 class Submit:
@@ -99,8 +103,7 @@ class Submit:
         values = np.concatenate([values, query.rows.values[unconfirmed]])
         outputs, misread = query.aim.scorer.judge(query.rows.changed_to(values, np.concatenate([owner, unconfirmed])))
         self.misled[owner[misread[:count]]] = True
-        as_presumed = np.abs(outputs[count:] - query.outputs[unconfirmed]) <= _LAST_BITS * (1 + np.abs(outputs[count:]))
-        self._overruled |= bool(misread[count:].any() or not as_presumed.all())
+        self._overruled |= bool(misread[count:].any() or not has_output(outputs[count:]).all())
         self._unconfirmed = unconfirmed[:0]
         return outputs[:count]
 

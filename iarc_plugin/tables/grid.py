@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from iarc_plugin.tables.roles import MOST_DECIMALS
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -70,6 +72,21 @@ class Grid:
 def clipped(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
     """As `np.clip`, at a third of its cost on small arrays."""
     return np.minimum(np.maximum(values, low), high)
+
+
+def finest(values: np.ndarray, decimals: float, single: bool) -> tuple[int, float]:
+    """The position of a value with the most decimals, and their number: at least `decimals`, and NaN if endless.
+
+    >>> finest(np.array([1, 2.5, 0.25, np.nan]), decimals=0, single=False)
+    (2, 2.0)
+    """
+    strays, slack = np.flatnonzero(np.isfinite(values)), 2 * np.finfo(np.float32 if single else float).eps
+    while decimals <= MOST_DECIMALS:
+        spelt = np.isclose(values[strays].round(int(decimals)), values[strays], slack if decimals else 0, 0)
+        if spelt.all():
+            return int(strays[0]), float(decimals)
+        strays, decimals = strays[~spelt], decimals + 1
+    return int(strays[0]), np.nan
 
 
 def _nearest(occurring: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.tables.columns import UNSEEN, Column, are_gaps
+from iarc_plugin.tables.columns import UNSEEN, Column, are_gaps, is_single
 from iarc_plugin.tables.dates import read_dates
 from iarc_plugin.tables.dummies import find_groups
 from iarc_plugin.tables.frames import array_of, arrays_of, as_frame, converter_to, find, spelling
+from iarc_plugin.tables.grid import finest
 from iarc_plugin.tables.roles import column_of
 from iarc_plugin.tables.rows import Rows
 from iarc_plugin.tables.schema import Schema
@@ -19,6 +20,7 @@ from iarc_plugin.tables.screening import sentinels
 
 MOST_FEATURES = 2_000
 SAMPLE_ROWS = 20_000
+MOST_RARE_CATEGORIES = 1_000  # of a column, that are added to the sample
 MOST_SENTINELS = 0.25  # of a column; a placeholder that is commoner is a state, such as -1 days for "never called"
 
 
@@ -71,7 +73,7 @@ class Table(Schema):
         return Rows(self, cells, labels, values, frame.index.copy(deep=True), unreadable, dates, sparse)
 
     def _ranges_and_sample(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Rows]:
-        """Each feature's range over all rows, sentinels such as -999 aside, and a sample that includes the ends."""
+        """Each feature's range over all rows, sentinels such as -999 aside, and a sample with the ends and rarities."""
         low, high, ends = [], [], []
         filled = np.zeros(len(frame), dtype=bool)
         for column in self.features:
@@ -88,12 +90,28 @@ class Table(Schema):
         rows = np.flatnonzero(filled)
         if len(rows) > SAMPLE_ROWS:
             rows = np.union1d(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False), ends)
+            lacking = [_unsampled(column, array_of(frame[column.name]), rows) for column in self.features]
+            rows = np.union1d(rows, np.concatenate(lacking))
         return np.array(low), np.array(high), self.read(frame.iloc[rows])
 
 
 def listed(names: Any) -> list[Any]:
     """A lone name where a list was expected means that name, not its letters."""
     return [names] if isinstance(names, str | int) else list(() if names is None else names)
+
+
+def _unsampled(column: Column, cells: Any, sampled: np.ndarray) -> np.ndarray:
+    """Rows with what a sample lacks of a column: a category, an end that is a sentinel, or the most decimals."""
+    values = np.asarray(column.encode(cells), dtype=float)
+    finite = np.flatnonzero(np.isfinite(values))
+    if column.categories is None:
+        decimals = np.nan if column.decimals is None else column.decimals
+        rows = finite[[values[finite].argmin(), values[finite].argmax()]]
+        position, most = finest(values, decimals, is_single(column.dtype))
+        rows = rows if most == decimals or column.decimals is None else np.r_[rows, position]
+    else:
+        rows = finite[np.unique(values[finite], return_index=True)[1]]
+    return rows[~np.isin(values[rows], values[sampled])][:MOST_RARE_CATEGORIES]
 
 
 def _checked(frame: pd.DataFrame) -> pd.DataFrame:

@@ -102,7 +102,7 @@ def test_an_ordinary_model_is_called_as_often_for_many_rows_as_for_one():
     explainer = fitted(Detector(lambda rows: calls.append(1) or rows.speed, 60))
     calls.clear()
     explainer.explain(readings().query("speed > 60"))
-    assert len(calls) <= 10
+    assert len(calls) <= 20  # A call for each of the rows would make about a hundred.
 
 
 def test_errors_and_nan_cost_only_their_own_rows():

@@ -1,4 +1,4 @@
-"""A shortcut may say first which rows are flagged, but the model has the last word."""
+"""A score may say first which rows are flagged, but the model's verdict has the last word."""
 
 import numpy as np
 import pytest

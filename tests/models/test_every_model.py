@@ -34,6 +34,7 @@ LAWS, LIMITS = CausalModel(formulas={"total": "a + count"}), Constraints(immutab
 
 FEW_TREES, QUIET = {"n_estimators": 8}, {"verbose": 0}
 NETWORK = {"epoch_num": 3, **QUIET}
+CATBOOST = {"iterations": 12, "eta": 0.4, "depth": 3, "thread_count": 1, "allow_writing_files": False} | QUIET
 DETECTORS = {
     "sklearn.covariance.EllipticEnvelope": {},
     "sklearn.ensemble.IsolationForest": FEW_TREES | {"contamination": 0.1},
@@ -83,6 +84,7 @@ CLASSIFIERS = {
     "sklearn.svm.SVC": {"probability": True, "class_weight": "balanced"},
     "xgboost.XGBClassifier": FEW_TREES,
     "lightgbm.LGBMClassifier": {"n_estimators": 20, "verbose": -1, "min_child_samples": 5},
+    "catboost.CatBoostClassifier": CATBOOST,
 }
 REGRESSORS = {
     "sklearn.linear_model.Ridge": {},
@@ -90,6 +92,7 @@ REGRESSORS = {
     "sklearn.svm.SVR": {},
     "xgboost.XGBRegressor": FEW_TREES,
     "lightgbm.LGBMRegressor": {"n_estimators": 20, "verbose": -1, "min_child_samples": 5},
+    "catboost.CatBoostRegressor": CATBOOST,
 }
 ENSEMBLE_MEMBERS = ("estimator_list", "detector_list")
 SLOW = ("LSCP", "SOS")  # Each case of these takes seconds, so they are only tried bare.

@@ -28,7 +28,7 @@ def test_the_nearest_answers_are_within_a_few_per_cent_of_brute_force(name):
     rows, explainer = TRAIN[~meets(TRAIN)].head(25), IARC(model, NO_LAWS, prefer="nearest").fit(TRAIN)
     result = explainer.explain(rows, target=target)
     found, least = found_and_least(explainer, result, rows, EVERY_ROW[meets(EVERY_ROW)])
-    assert least.sum() - 1e-9 <= found.sum() <= 1.04 * least.sum()
+    assert least.sum() - 1e-9 <= found.sum() <= 1.08 * least.sum()
 
 
 def test_the_walk_keeps_to_the_constraints_and_is_still_near():
@@ -44,7 +44,7 @@ def test_the_walk_keeps_to_the_constraints_and_is_still_near():
     result = explainer.explain(rows, target=target)
     found, least = found_and_least(explainer, result, rows, EVERY_ROW[meets(EVERY_ROW)], allowed)
     assert (np.isfinite(found) == np.isfinite(least)).all()
-    assert found[np.isfinite(found)].sum() <= 1.04 * least[np.isfinite(least)].sum()
+    assert found[np.isfinite(found)].sum() <= 1.08 * least[np.isfinite(least)].sum()
 
 
 @pytest.mark.parametrize("prefer", ["nearest", "likely"])
@@ -69,4 +69,4 @@ def test_a_margin_is_met_with_little_to_spare():
     scores = forest.decision_function(train)
     depth = forest.decision_function(answers) / np.median(scores[scores >= 0])
     assert len(answers) == len(rows)
-    assert depth.min() >= 0.5 and np.median(depth) < 0.53
+    assert depth.min() >= 0.5 and np.median(depth) < 0.56

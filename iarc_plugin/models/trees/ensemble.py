@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from iarc_plugin.models.encoding import Encoding
 from iarc_plugin.models.trees.bins import Bins, Ends
+from iarc_plugin.models.trees.links import Link
 from iarc_plugin.tables import Grid, Normal
 
 LEFT, RIGHT, GAP = range(3)
@@ -29,8 +29,9 @@ class Ensemble:
     children: np.ndarray  # (node, way): LEFT, RIGHT, and the one of them that a GAP takes
     leaves: np.ndarray  # (node, output); two classes need only one output
     base: np.ndarray
-    link: Callable[[np.ndarray], np.ndarray]
+    link: Link
     encoding: Encoding  # It tells for which rows the splits are known to hold.
+    adds_in_single: bool = False  # whether the model adds its leaves in single precision
     has_plain_steps: bool = False  # whether the transformers are of kinds that can do no more than the encoding says
     _safe_ends: dict[object, Ends] = field(default_factory=dict, repr=False)
 
@@ -71,7 +72,7 @@ class Ensemble:
 
     def safe_ends(self, grid: Grid, normal: Normal) -> Ends:
         """`Bins.safe_ends`, kept for the few grids that rows come in."""
-        key = grid.single.tobytes(), tuple(grid.occurring)
+        key = grid.single.tobytes(), grid.decimals.tobytes(), tuple(grid.occurring)
         if key not in self._safe_ends:
             self._safe_ends[key] = self.bins.safe_ends(grid, normal)
         return self._safe_ends[key]

@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 
 from iarc_plugin.models.encoding import Encoding, Transform, rows_of
+from iarc_plugin.models.trees.dumps import Dump, Tree
 from iarc_plugin.models.trees.ensemble import GAP, LEFT, RIGHT, Ensemble
-from iarc_plugin.models.trees.libraries import Dump, Tree
 from iarc_plugin.tables import Table
 
 _LAST_BITS = 1e-12
 
 
 def translated(dump: Dump, encoding: Encoding, transform: Transform, table: Table) -> Ensemble:
-    """The ensemble of a dump, with its first link and no base yet."""
+    """The ensemble of a dump, with no base yet."""
     roots, nodes = _joined(dump.trees)
     splits, feature = np.flatnonzero(nodes.left >= 0), encoding.source[nodes.input]
     listed = np.isin(nodes.input[splits], encoding.listed)
-    if not set(nodes.sets) <= set(splits[listed].tolist()):
-        raise ValueError("The model reads a column of numbers as categories")
+    on_codes = np.isin(splits, list(nodes.sets)) & ~listed
 
     def child(at: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return np.where(_goes_left(nodes, at, inputs), nodes.left[at], nodes.right[at])
@@ -32,7 +31,7 @@ def translated(dump: Dump, encoding: Encoding, transform: Transform, table: Tabl
     graph = _Graph(feature, np.full(len(feature), np.inf), children)
 
     # A straight line moves the cut, and turns the sides round if it falls.
-    at = splits[~listed]
+    at = splits[~listed & ~on_codes]
     slope, offset = encoding.slope[nodes.input[at]], encoding.offset[nodes.input[at]]
     sides = np.column_stack([nodes.left[at], nodes.right[at]])
     children[at, :GAP] = np.where(slope[:, None] < 0, sides[:, ::-1], sides)
@@ -58,11 +57,21 @@ def translated(dump: Dump, encoding: Encoding, transform: Transform, table: Tabl
         targets = [np.where(left[end], nodes.left[at], nodes.right[at]) for end in (*ends, -1)]
         graph.branch(at, encoding.first[j] + ends + 0.5, targets)
 
+    # A booster that takes a column of numbers for categories cuts off their decimals.
+    for at in _alike(nodes, splits[on_codes]):
+        if (encoding.slope[nodes.input[at[0]]], encoding.offset[nodes.input[at[0]]]) != (1, 0):
+            raise ValueError("The model reads a column of scaled numbers as categories")
+        codes = np.array(nodes.sets[at[0]], dtype=float)
+        edges = np.setxor1d(codes, codes + 1)  # where a run of codes begins, and where it has ended
+        targets = [(nodes.left if k % 2 else nodes.right)[at] for k in range(len(edges) + 1)]
+        graph.branch(at, np.nextafter(edges, -np.inf), targets)
+
     feature, cut, children = graph.arrays()
     leaves = np.zeros((len(cut), nodes.leaves.shape[1]))
     leaves[np.flatnonzero(nodes.left < 0)] = nodes.leaves[nodes.left < 0]
     base = np.zeros(leaves.shape[1])
-    return Ensemble(roots.astype(np.uint32), feature, cut, children, leaves, base, dump.links[0], encoding)
+    parts = roots.astype(np.uint32), feature, cut, children, leaves, base
+    return Ensemble(*parts, dump.link, encoding, dump.adds_in_single)
 
 
 class _Graph:
