@@ -77,6 +77,9 @@ def _are_id_numbers(cells: np.ndarray, word: str) -> bool:
         return True
     if len(values) < _LEAST_VALUES:
         return False
+    quarters = [np.median(part) for part in np.array_split(counts, 4)]
+    if min(quarters[1:3]) > 2 * max(quarters[::3]):  # A measurement that fills its range is commoner in the middle.
+        return False
     values = values[len(values) // 100 : len(values) - len(values) // 100]
     steps = np.diff(values[len(values) // 4 : -len(values) // 4])
     if middle < 10 * LONG:  # Wages have five digits too, so these must be a run of numbers.

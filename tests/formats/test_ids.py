@@ -53,6 +53,11 @@ def test_the_values_alone_tell_ids_from_other_columns(kind):
     assert found.tolist() == [False] * 4 + [kind in IDS]
 
 
+def test_a_long_measurement_that_takes_every_value_of_its_range_is_no_id():
+    pascals = np.random.default_rng(1).normal(101_300, 60, 5_000).round()
+    assert not id_features(Table(pd.DataFrame({"x": pascals}))).any()
+
+
 def test_a_name_settles_what_the_values_leave_open():
     short, long = NO_IDS["wages"], IDS["six digits"]
     table = pd.DataFrame({"patientID": short, "paid": short, "salary": long, "date_id": NO_IDS["days"]})
