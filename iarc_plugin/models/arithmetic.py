@@ -93,6 +93,17 @@ class OutlierFactor(Blocked):
         self.width = len(self.points) // 4 + self.k
 
     def score(self, rows: np.ndarray) -> np.ndarray:
+        nearest, squares = self._neighbours(rows, self.k)
+        reach = np.maximum(np.sqrt(squares), self.reach[nearest]).sum(axis=1) / self.k + 1e-10
+        return self.density[nearest].sum(axis=1) / self.k * reach + self.offset
+
+    def is_tied(self, rows: np.ndarray) -> np.ndarray:
+        """Which rows have a choice of last neighbour, and so more than one right score."""
+        squares = self._neighbours(rows, self.k + 1)[1]
+        return np.isclose(squares[:, -1], squares[:, -2], _SINGLE_ERROR, 0)
+
+    def _neighbours(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The k nearest points of each row, and their squared distances."""
         from iarc_plugin.models.ranking import rank_nearest
 
         rows = np.ascontiguousarray(rows - self.centre)
@@ -100,12 +111,11 @@ class OutlierFactor(Blocked):
         rough = padded.astype(np.float32) @ self.rough
         # At least k points are no further than the k-th least of the groups' minima.
         minima = rough.reshape(len(rows), -1, self.groups).min(axis=1)
-        radius = np.partition(minima, self.k - 1, axis=1)[:, self.k - 1]
+        radius = np.partition(minima, k - 1, axis=1)[:, k - 1]
         radius = radius + _SINGLE_ERROR * (padded[:, -2] + np.abs(radius))
-        nearest, squares = np.zeros((len(rows), self.k), dtype=int), np.full((len(rows), self.k), np.inf)
+        nearest, squares = np.zeros((len(rows), k), dtype=int), np.full((len(rows), k), np.inf)
         rank_nearest(rows, self.points, rough, minima, radius, nearest, squares)
-        reach = np.maximum(np.sqrt(squares), self.reach[nearest]).sum(axis=1) / self.k + 1e-10
-        return self.density[nearest].sum(axis=1) / self.k * reach + self.offset
+        return nearest, squares
 
 
 class Tails(Blocked):

@@ -15,6 +15,8 @@ from iarc_plugin.tables import Rows, Table
 
 Kind = Literal["detector", "classifier", "regressor"]
 
+_MOST_TIED = 0.05  # of the rows. A shortcut that breaks more ties its own way misleads the search too often.
+
 
 class Model:
     """A black box. To support a new library, subclass this and return it from the `iarc_wrap_model` hook.
@@ -75,6 +77,7 @@ class Shortcut:
     encode : what makes that array from rows. None means `rows.values`: a column for each feature, with categories
         as their codes.
     knows : which rows of `rows.values` it is for. For the others it raises, and the model is asked. None means all.
+    is_tied : a function of the same array as `predict`. It tells where a tie leaves more than one right output.
     """
 
     def __init__(
@@ -82,14 +85,28 @@ class Shortcut:
         predict: Callable[[np.ndarray], np.ndarray],
         encode: Callable[[Rows], np.ndarray] | None = None,
         knows: Callable[[np.ndarray], np.ndarray] | None = None,
+        is_tied: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> None:
         self.predict = predict
         self.encode = encode
         self.knows = knows
+        self.is_tied = is_tied
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """What the model's `predict` would return for the rows."""
-        return self.predict(rows.values if self.encode is None else self.encode(rows))
+        return self.predict(self._inputs(rows))
+
+    def agrees(self, rows: Rows, outputs: np.ndarray, tolerance: float) -> bool:
+        """Whether it has the model's `outputs` for all the rows that it knows, but for a few that are tied."""
+        known = np.flatnonzero(self.knows(rows.values)) if self.knows else np.arange(len(rows))
+        inputs = self._inputs(rows.take(known))
+        wrong = ~np.isclose(self.predict(inputs), outputs[known], 1e-6, tolerance).reshape(len(known), -1).all(axis=1)
+        if not wrong.any():
+            return True
+        return self.is_tied is not None and wrong.mean() <= _MOST_TIED and bool(self.is_tied(inputs[wrong]).all())
+
+    def _inputs(self, rows: Rows) -> np.ndarray:
+        return rows.values if self.encode is None else self.encode(rows)
 
 
 class Predictor(Model):

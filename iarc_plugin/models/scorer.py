@@ -22,6 +22,7 @@ from iarc_plugin.models.trees.ensemble import Ensemble
 from iarc_plugin.tables import Normal, Rows, Table
 
 _FAR_WIDTHS = (3, 1000)  # A model that ignores a column this many ranges beyond its range does not read it.
+_CHECKED_AT_ONCE = 2_000  # rows, which a shortcut may spread over as many dense columns
 _NOISE_REACH = 6  # standard deviations
 
 
@@ -289,8 +290,7 @@ class Scorer:
                 rows, scores = self._probe, caller.scores(self._probe)
             else:
                 rows, scores = self.table.sample.take(caller.scored), caller.sample_scores[caller.scored]
-            known = np.flatnonzero(shortcut.knows(rows.values)) if shortcut.knows else np.arange(len(rows))
-            parts = np.array_split(known, -(-rows.values.size // CELLS_A_CALL))
-            if all(np.allclose(shortcut(rows.take(part)), scores[part], 1e-6, caller.tolerance) for part in parts):
-                return shortcut if len(known) else None
+            parts = np.array_split(np.arange(len(rows)), -(-len(rows) // _CHECKED_AT_ONCE))
+            if all(shortcut.agrees(rows.take(part), scores[part], caller.tolerance) for part in parts):
+                return shortcut
         return None

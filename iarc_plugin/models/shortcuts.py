@@ -55,12 +55,14 @@ class QuickEstimator(Estimator):
         predict = fast_scores(self.final) if is_known(self.final) else None
         # Ranks turn on the last bit of a tie, so they need the scalers' own arithmetic.
         encoding = None if isinstance(predict, Tails) and self.steps else _encoding(front, table)
+        is_tied = getattr(predict, "is_tied", None)
         if encoding is None:
-            return None if predict is None else Shortcut(predict, front)
+            return None if predict is None else Shortcut(predict, front, is_tied=is_tied)
         if issparse(example) and library_and_name(self.final)[0] == "sklearn":  # It checks an array much faster.
             example = example.toarray()
         predict = predict or partial(_as_given, Estimator(self.final).predict, example[:0])
-        return Shortcut(partial(_encoded, predict, encoding), knows=encoding.knows)
+        is_tied = is_tied and partial(_encoded, is_tied, encoding)
+        return Shortcut(partial(_encoded, predict, encoding), knows=encoding.knows, is_tied=is_tied)
 
     def why_no_trees(self) -> str:
         name = type(self.final).__name__

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.neighbors import LocalOutlierFactor
 
 from iarc_plugin import Detector, Target
-from iarc_plugin.models import Model, Scorer, Shortcut
+from iarc_plugin.models import Model, Scorer, Shortcut, wrap
 from iarc_plugin.models.quiet import quietly
 from iarc_plugin.tables import Table, table
 from tests.core.tables import fitted, readings, row
@@ -58,6 +59,15 @@ def test_a_shortcut_that_misreads_one_rare_category_is_dropped(sampled, monkeypa
     train.loc[1234, "site"] = "b"
     assert Scorer(Speed(lambda values: values[:, -1] == 1), Table(train)).shortcut is None
     assert Scorer(Speed(lambda values: values[:, -1] == 2), Table(train)).shortcut is not None
+
+
+def test_a_few_tied_neighbours_do_not_cost_lof_its_shortcut():
+    train = readings()[["speed", "heat"]].to_numpy() + np.random.default_rng(0).random((600, 2))
+    train[:9] = 300 + np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1.5, 0], [-3, 0], [0, 5], [0, -9]])
+    for order in (slice(None), slice(None, None, -1)):
+        model = LocalOutlierFactor(2, novelty=True).fit(train[order])
+        shortcut = Scorer(wrap(model), Table(train)).shortcut
+        assert shortcut.is_tied(train[[0, 100]]).tolist() == [True, False]
 
 
 def test_threads_leave_the_warning_filters_as_they_were():
