@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from iarc_plugin.errors import ErrorModel, Proposals
     from iarc_plugin.evaluation import compare
     from iarc_plugin.explainers.base import Explainer
     from iarc_plugin.explainers.iarc import IARC
@@ -21,6 +22,7 @@ _HOMES = {
     **{"IARC": "explainers.iarc", "PaperIARC": "explainers.iarc_paper"},
     **dict.fromkeys(["Classifier", "Detector", "Model", "Regressor", "Target"], "models"),
     **dict.fromkeys(["Method", "hookimpl", "methods"], "plugins"),
+    **dict.fromkeys(["ErrorModel", "Proposals"], "errors"),
     **{"CausalModel": "laws", "Constraints": "tables", "compare": "evaluation"},
     **{"Explainer": "explainers.base", "Query": "search.query", "Result": "results.result"},
 }
@@ -31,10 +33,12 @@ __all__ = [
     "Classifier",
     "Constraints",
     "Detector",
+    "ErrorModel",
     "Explainer",
     "Method",
     "Model",
     "PaperIARC",
+    "Proposals",
     "Query",
     "Regressor",
     "Result",

@@ -1,7 +1,10 @@
-"""The package's own explainers and model wrappers, offered through the same hooks as anyone else's."""
+"""The package's own explainers, kinds of error and model wrappers, offered through the same hooks as anyone else's."""
 
 from __future__ import annotations
 
+import pkgutil
+import sys
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from iarc_plugin.plugins import Method, hookimpl
@@ -31,6 +34,15 @@ def iarc_explainers() -> list[Method]:
             for name, explainer in _SERIES.items()
         ),
     ]
+
+
+@hookimpl
+def iarc_error_models() -> list[type]:
+    """The class in each file of `errors/`, so that a new kind of error is one file."""
+    from iarc_plugin import errors
+
+    modules = [import_module(f"{errors.__name__}.{file.name}") for file in pkgutil.iter_modules(errors.__path__)]
+    return [kind for kind in errors.ErrorModel.__subclasses__() if sys.modules.get(kind.__module__) in modules]
 
 
 @hookimpl(trylast=True)

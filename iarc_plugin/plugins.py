@@ -55,6 +55,10 @@ class Hooks:
     def iarc_explainers(self) -> Iterable[Method]:  # type: ignore[empty-body]
         """Offer explainers by name."""
 
+    @hookspec
+    def iarc_error_models(self) -> Iterable[type]:  # type: ignore[empty-body]
+        """Offer kinds of recording error, as subclasses of `ErrorModel`."""
+
     @hookspec(firstresult=True)
     def iarc_wrap_model(self, model: object) -> Any:
         """Return a `Model` that scores with `model`, or None to leave it to another plugin."""
@@ -71,6 +75,11 @@ def manager() -> pluggy.PluginManager:
         except Exception as error:  # One broken package must not take the others down.
             warnings.warn(f"The iarc plugin {entry.name!r} was skipped: {error!r}", stacklevel=2)
     return plugins
+
+
+def error_models() -> list[Any]:
+    """The class of every registered kind of error, in an order that does not depend on the plugins' own."""
+    return sorted((kind for offer in manager().hook.iarc_error_models() for kind in offer), key=lambda kind: kind.name)
 
 
 def methods(kind: MethodKind | None = None) -> dict[str, Method]:

@@ -26,6 +26,7 @@ from iarc_plugin.report.status import FOUND
 from iarc_plugin.results.result import findings_of, hosted
 from iarc_plugin.saving.training import SavedTable
 from iarc_plugin.tables import Table, Unreadable, as_frame
+from iarc_plugin.tables.checked import LenientTable
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
 
@@ -168,7 +169,7 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         rows = findings_of(hosted(result, self._host)).answer_rows
         answers = self._layout.array(rows) if self._arrays else rows.as_trained()
         no_gaps = (result.status["status"] == FOUND).all() and not np.isnan(rows.values).any()
-        no_gaps &= np.isfinite(result.status["severity"]).all()
+        no_gaps &= np.isfinite(result.status[["severity", "error_probability"]]).all(axis=None)
         only_numbers = self._arrays and answers.dtype != object and (no_gaps or not len(answers))
         return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), only_numbers)
 
@@ -207,15 +208,15 @@ class IARCExplainer(VersionedExplainer, FitMixin):
             self._fit(predictor, self._read_training(*training))
 
     def _read_training(self, X: Any, categorical: list[Hashable], ignore: list[Hashable]) -> Training:
-        params = self.meta["params"]
+        params, read = self.meta["params"], LenientTable if self.predictor is None else Table
         if _is_array(X):
             array = np.atleast_2d(_as_array(X))
             frame = self._layout_of(array).frame(array)
             _check_codes(frame)
-            return Training(Table(frame, categorical, ignore), array[:0].copy())
+            return Training(read(frame, categorical, ignore), array[:0].copy())
         names = list(as_frame(X).columns)
         coded = [names[j] for j in params["category_map"] or params["cat_vars"] or ()]
-        return Training(Table(X, categorical if params["ohe"] else categorical + coded, ignore), None)
+        return Training(read(X, categorical if params["ohe"] else categorical + coded, ignore), None)
 
     def _layout_of(self, array: np.ndarray) -> Layout:
         params = self.meta["params"]
@@ -277,12 +278,12 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         return self._layout.frame(ordered.to_numpy()).set_axis(frame.index)
 
     def _target(self, target_class: str | int) -> Target | None:
-        scorer, params = self.explainer_.scorer_, self.meta["params"]
-        if scorer.kind == "regressor":
+        classes, params = self.explainer_.classes_, self.meta["params"]
+        if self.explainer_.kind_ == "regressor":
             return None
-        if target_class not in ("other", "same", *range(len(scorer.classes))):
-            raise ValueError(f"target_class is {target_class!r}, but the predictor has {len(scorer.classes)} classes")
-        label = None if isinstance(target_class, str) else scorer.classes[target_class]
+        if target_class not in ("other", "same", *range(len(classes))):
+            raise ValueError(f"target_class is {target_class!r}, but the predictor has {len(classes)} classes")
+        label = None if isinstance(target_class, str) else classes[target_class]
         same = target_class == "same"
         if not (same or params["target_proba"]):
             return Target(label)

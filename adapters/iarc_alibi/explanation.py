@@ -43,7 +43,7 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
     before, after = predictions(scorer, result)
     moves = np.abs(findings_of(result).answers.values - rows.values[owner])
     distances = np.nansum(np.where(rows.table.categorical, moves > 0, moves), axis=1)
-    if scorer.kind == "regressor":
+    if explainer.kind_ == "regressor":
         own_classes, own_chances, classes = before, before, after
     else:
         own_classes, classes = predicted_classes(scorer, result)
@@ -70,7 +70,7 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
         "success": success,
         "status": np.where(findings_of(result).already_normal, ALREADY_NORMAL, result.status["status"].to_numpy()),
         "reason": result.status["reason"].to_numpy(),
-        **{name: result.status[name].to_numpy() for name in ("verdict", "severity", "why")},
+        **{name: result.status[name].to_numpy() for name in ("verdict", "error_probability", "severity", "why")},
     }
     if count == 1:
         return {"cf": next(iter(found[0]), None), "all": found, **{k: v.tolist()[0] for k, v in each_row.items()}}

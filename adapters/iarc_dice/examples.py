@@ -66,6 +66,11 @@ class Examples(CounterfactualExamples):
         return self.result.status["verdict"].iat[self.position]
 
     @property
+    def error_probability(self) -> float:
+        """That the row holds a recording error."""
+        return self.result.status["error_probability"].iat[self.position]
+
+    @property
     def severity(self) -> float:
         """How unusual the row is, in standard deviations."""
         return self.result.status["severity"].iat[self.position]

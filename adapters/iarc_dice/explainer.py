@@ -240,21 +240,19 @@ class DiceIARC(ExplainerBase):
 
     def _margin(self, stopping_threshold: float) -> float | None:
         """Even odds mean the model's own boundary. For a detector, a stricter threshold means further inside."""
-        is_margin = self.explainer.scorer_.kind == "detector" or stopping_threshold == _EVEN_ODDS
+        is_margin = self.explainer.kind_ == "detector" or stopping_threshold == _EVEN_ODDS
         if isinstance(stopping_threshold, _Default) or not is_margin:
             return None
         return max(abs(2 * stopping_threshold - 1), self.explainer.margin or 0)
 
     def _target(self, desired_class: Any, stopping_threshold: float) -> Target:
-        classes = self.explainer.scorer_.classes
+        classes = self.explainer.classes_
         desired_class = int(desired_class) if isinstance(desired_class, Integral) else desired_class
         code = self.infer_target_cfs_class(desired_class, 0, len(classes))  # Raises DiCE's errors.
         # With two classes, DiCE also reads a low threshold as a ceiling on the other class.
         least = max(stopping_threshold, 1 - stopping_threshold) if len(classes) == 2 else stopping_threshold
         label = None if desired_class == "opposite" else classes[code]
-        return (
-            Target(label) if least == _EVEN_ODDS or self.explainer.scorer_.kind == "detector" else Target(label, least)
-        )
+        return Target(label) if least == _EVEN_ODDS or self.explainer.kind_ == "detector" else Target(label, least)
 
     def _constraints(self, free: list[str], permitted_range: Mapping[str, Any] | None, weights: Any) -> Constraints:
         data = self.data_interface
@@ -264,7 +262,7 @@ class DiceIARC(ExplainerBase):
         data.check_features_to_vary(free)
         data.check_permitted_range(ranges)
         costs = _costs(weights) if isinstance(weights, Mapping) else self._declared_costs
-        ignored = [name for name, role in self.explainer.roles_.items() if role == "ignored"]
+        ignored = [name for name, role in self.explainer.roles_.items() if role in ("ignored", "date")]
         return Constraints(
             immutable=[name for name in data.feature_names if name not in free],
             ranges={name: list(allowed) for name, allowed in (self._declared_ranges | ranges).items()},
@@ -274,14 +272,14 @@ class DiceIARC(ExplainerBase):
     def _examples(self, result: Result, target: Any) -> list[Examples]:
         scorer, data = self.explainer.scorer_, self.data_interface
         findings = findings_of(result)
-        if scorer.kind == "regressor":
+        if self.explainer.kind_ == "regressor":
             batch = Batch(result, data.outcome_name, findings.row_scores, findings.answers.scores)
             return [Examples(batch, position, data, None, list(target)) for position in range(len(findings.rows))]
-        classes, (before, after) = pd.Index(scorer.classes), predicted_classes(scorer, result)
+        classes, (before, after) = pd.Index(self.explainer.classes_), predicted_classes(scorer, result)
         if target.label is not None:
-            wanted = np.full(len(before), scorer.classes.index(target.label))
+            wanted = np.full(len(before), self.explainer.classes_.index(target.label))
         else:
-            wanted = np.zeros_like(before) if scorer.kind == "detector" else (before < 1).astype(int)
+            wanted = np.zeros_like(before) if self.explainer.kind_ == "detector" else (before < 1).astype(int)
         batch = Batch(result, data.outcome_name, _outcomes(before, classes), _outcomes(after, classes))
         return [Examples(batch, position, data, label, None) for position, label in enumerate(classes[wanted].tolist())]
 

@@ -14,8 +14,10 @@ def predicted_classes(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.nd
     A model with a cutoff of its own may not predict its likeliest class, so a classifier is asked again.
     """
     findings = findings_of(result)
-    if scorer.kind == "classifier":
+    if findings.question.kind == "classifier":
         return scorer.labels(findings.rows), scorer.labels(findings.answer_rows)
     # A result's scores already agree with the detector's verdicts.
     before, after = findings.row_scores, findings.answers.scores
+    if not findings.question.has_model:
+        return np.where(np.isnan(before), -1, ~findings.already_normal), np.zeros(len(after), dtype=int)
     return np.where(np.isnan(before), -1, before > scorer.threshold), (after > scorer.threshold).astype(int)

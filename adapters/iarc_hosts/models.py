@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from iarc_plugin.models import Model, Scorer
 from iarc_plugin.models.model import Shortcut
@@ -60,6 +61,9 @@ def on_arrays(predictor: Any) -> Any:
 def predictions(scorer: Scorer, result: Result) -> tuple[np.ndarray, np.ndarray]:
     """For the rows and for the answers: a regressor's values, or class probabilities."""
     findings = findings_of(result)
+    if not findings.question.has_model:  # The scores are the log odds of an error.
+        before, after = (expit(np.outer(odds, [-1, 1])) for odds in (findings.row_scores, findings.answers.scores))
+        return before, after
     if scorer.kind == "classifier":
         return scorer.outputs(findings.rows)[:, PROBABILITY], scorer.outputs(findings.answer_rows)[:, PROBABILITY]
     before, after = findings.row_scores, findings.answers.scores

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,6 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -19,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from iarc_plugin.laws import CausalModel
 from iarc_plugin.laws.formulas import bind
+from iarc_plugin.models.quiet import quietly
 from iarc_plugin.tables import Table
 
 FOLDS = 5
@@ -84,8 +83,7 @@ class _FitError:
     def on(cls, rows: np.ndarray, fit: Any, effect: int, causes: list[int]) -> _FitError:
         if np.ptp(rows[:, effect]) == 0:  # No classifier takes a single class.
             fit = LinearRegression()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        with quietly():
             return cls(clone(fit).fit(rows[:, causes], rows[:, effect]), effect, causes)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -14,24 +14,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 
+from iarc_plugin.diagnosis import Diagnoser
 from iarc_plugin.explainers.arguments import check_margin, check_random_state
 from iarc_plugin.explainers.jobs import INTERRUPTED, Job, Progress
-from iarc_plugin.laws import CausalModel, Laws, check_model, fit_laws
+from iarc_plugin.laws import CausalModel, check_model, fit_laws
 from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
-from iarc_plugin.normality import Diagnosis, FaultCheck
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
 from iarc_plugin.results.result import Result
 from iarc_plugin.saving import archive, ids, settings, training
-from iarc_plugin.search.examination import ALARM_GAIN, Examination, LazyExaminer
+from iarc_plugin.search.examination import Examination, LazyDiagnoser, examine
 from iarc_plugin.search.identifiers import idle_ids, unread_ids, without_id_numbers
 from iarc_plugin.search.query import Aim, Query
 from iarc_plugin.search.verification import Overruled, Submit, presumed_outputs
-from iarc_plugin.tables import Constraints, Limits, Normal, Rows, Table, as_frame
-from iarc_plugin.tables.frames import find
-from iarc_plugin.tables.ids import id_features
+from iarc_plugin.tables import Constraints, Limits, Rows, Table, as_frame
 
 MOST_ANSWERS = 1_000
 MOST_ROWS = 10_000_000
@@ -40,7 +40,7 @@ FORMAT = "iarc-explainer"
 E = TypeVar("E", bound="Explainer")
 
 
-class Explainer:
+class Explainer(BaseEstimator):
     """The base of every tabular method. A new one implements `propose` or `propose_batch`, and maybe `learn`.
 
     Parameters
@@ -58,6 +58,7 @@ class Explainer:
     ----------
     roles_ : what `fit` took each column for.
     causal_model_ : the laws in force.
+    kind_, classes_ : what the model is, and its labels.
     seed_ : the seed, from which a method takes all its randomness.
     """
 
@@ -82,19 +83,16 @@ class Explainer:
         self.margin = margin
         self.progress = progress
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments by name, as in scikit-learn. The detector is fitted, so its own are left out."""
-        constructors = [inspect.signature(base) for base in type(self).__mro__ if issubclass(base, Explainer)]
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        """Also those that a subclass's constructor passes on as `**kwargs`."""
+        constructors = [inspect.signature(base) for base in cls.__mro__ if issubclass(base, Explainer)]
         arguments = [argument for constructor in constructors for argument in constructor.parameters.values()]
-        named = [a.name for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
-        return {name: getattr(self, name) for name in named if hasattr(self, name)}
+        return list({a.name: None for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)})
 
-    def set_params(self: E, **params: Any) -> E:
-        """Change constructor arguments by name, as in scikit-learn, and return the explainer."""
-        known = list(self.get_params())
-        for name, value in params.items():
-            setattr(self, str(find(name, known, "parameter")), value)
-        return self
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments by name. The detector is fitted, so its own are left out."""
+        return {name: getattr(self, name) for name in self._get_param_names() if hasattr(self, name)}
 
     def __sklearn_clone__(self: E) -> E:
         """An unfitted explainer of the same fitted detector, which scikit-learn's own `clone` would reset."""
@@ -107,40 +105,31 @@ class Explainer:
         """
         check_margin(self.margin)
         check_random_state(self.random_state)
-        model = None if self.detector is None else wrap(self.detector)
-        table = train if isinstance(train, Table) else Table(train, categorical, ignore)
-        if model is not None:
-            ids.check_unread(model, table)
-        limits = Limits(table, self.constraints)
-        stated = check_model(self.causal_model, table)
-        seed = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
-        causal_model = CausalModel([]) if self.causal_model is None and not self.uses_laws else self.causal_model
+        self.seed_ = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
+        self.__dict__.pop("_as_fitted", None)
+        self._fit(train, categorical, ignore)
+        self.roles_ = self.table_.roles
+        self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
+        return self
 
-        def laws_of(normal: Normal, unread: np.ndarray | None = None) -> Laws:
-            unread = normal.ids if unread is None else unread
-            normal.serial |= normal.ids & unread & ~table.categorical
-            return fit_laws(causal_model, without_id_numbers(normal, unread, stated), seed, limits.immutable, unread)
-
-        model = FaultCheck(table, laws_of, seed) if model is None else model
-        if isinstance(model, FaultCheck):
-            is_id_label = table.categorical & id_features(table)
-            is_id_label[[table.position(name) for name in stated.graph]] = False
-            model.read, model.blamable = model.read & ~is_id_label, model.blamable & ~is_id_label
-        scorer = Scorer(model, table)
-        if isinstance(model, FaultCheck):  # To find that out by trial would take longer than to fit it.
-            scorer.used_features = model.read
-        normal = scorer.normal()
-        if isinstance(model, FaultCheck):
-            normal.serial |= normal.ids & ~model.read & ~table.categorical
-        self.seed_, self.table_, self.limits_, self.scorer_, self.normal_ = seed, table, limits, scorer, normal
-        self.roles_ = table.roles
-        self.laws_ = model.laws if isinstance(model, FaultCheck) else laws_of(normal, unread_ids(scorer, normal))
-        self._examiner = LazyExaminer(scorer, normal, self.laws_, seed)
+    def _fit(self, train: Any, categorical: Iterable[Hashable], ignore: Iterable[Hashable]) -> None:
+        model = wrap(self.detector)
+        table = self.table_ = train if isinstance(train, Table) else Table(train, categorical, ignore)
+        ids.check_unread(model, table)
+        self.limits_, stated = Limits(table, self.constraints), check_model(self.causal_model, table)
+        scorer = self.scorer_ = Scorer(model, table)
+        self.kind_, self.classes_ = scorer.kind, scorer.classes
+        normal = self.normal_ = scorer.normal()
+        unread = unread_ids(scorer, normal)
+        normal.serial |= normal.ids & unread & ~table.categorical
+        wanted = stated if self.uses_laws or self.causal_model is not None else CausalModel([])
+        self.laws_ = fit_laws(
+            wanted, without_id_numbers(normal, unread, stated), self.seed_, self.limits_.immutable, unread
+        )
+        self._diagnoser: Callable[[], Diagnoser] = LazyDiagnoser(normal, self.laws_, self.seed_)
         usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
-        self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
         self.learn()
-        return self
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted explainer to a file, from which `load` builds one that gives the same answers.
@@ -180,8 +169,8 @@ class Explainer:
         as_fitted = {"random_state": seed, **content.get("as_fitted", {})}
         as_fitted = {name: value for name, value in as_fitted.items() if name not in arguments}
         own = {name: getattr(explainer, name) for name in as_fitted}
-        vars(explainer).update(as_fitted)
-        vars(explainer.fit(table)).update(own)
+        explainer.__dict__.update(as_fitted)
+        explainer.fit(table).__dict__.update(own)
         return explainer
 
     @property
@@ -225,7 +214,6 @@ class Explainer:
             return reseeded.explain(rows, n, target, constraints, margin=margin, include_normal=include_normal)
         if not (isinstance(n, Integral) and 1 <= n <= MOST_ANSWERS):
             raise ValueError(f"n is a whole number from 1 to {MOST_ANSWERS}, not {n!r}")
-        list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
         unchanged = constraints is None and self.constraints is self._as_fitted["constraints"]
         limits = self.limits_ if unchanged else Limits(self.table_, self.constraints, constraints)
         answered, done = partial(self._answered, rows, n, target, limits, margin, include_normal), Progress()
@@ -250,9 +238,8 @@ class Explainer:
         may_presume: bool = False,
     ) -> Result:
         """The work of `explain`, of which `done` keeps each finished part."""
-        read = self.table_.read(rows)
-        if len(read) > MOST_ROWS:
-            raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
+        list(goals_for(self.scorer_, target, self.scorer_.sample_outputs[:1]))  # Raises for a bad target.
+        read = self._read(rows)
         presumed = presumed_outputs(self.scorer_, read, target) if may_presume else None
         if presumed is not None:
             done.verdicts, done.presumed = (presumed, np.zeros(len(read), dtype=bool), {}), True
@@ -283,7 +270,7 @@ class Explainer:
             outputs[unseen] = scores[unseen] = excess[unseen] = rarity[unseen] = np.nan
         question = Question(self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits)
         flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
-        examination = Examination(read, flagged, passed, diagnoses, self._examiner)
+        examination = Examination(read, flagged, passed, diagnoses, self._diagnoser, lambda: self.scorer_.used_features)
         alarms = Alarms(excess, rarity)
         findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms)
         return Result(findings, goal_of_row)
@@ -291,20 +278,19 @@ class Explainer:
     def root_causes(self, rows: Any) -> pd.DataFrame:
         """How much each cell is to blame, in standard deviations: under 3 is ordinary.
 
-        The cells at fault come first in their row. A cell that only followed its cause scores low.
+        The cells that stand out come first in their row. A cell that only followed its cause scores low.
         """
         self._check_fitted()
         read = self.table_.read(rows)
-        flagged, blames = np.zeros(len(read), dtype=bool), np.zeros(read.values.shape)
-        examination = Examination(read, flagged, flagged, {}, self._examiner)
+        diagnoser, flagged, blames = self._diagnoser(), np.zeros(len(read), dtype=bool), np.zeros(read.values.shape)
         if self.usual_aims_:
             outputs, _, _ = _verdicts(self.scorer_, read)
             query = Query(read, outputs, self.usual_aims_[0], Limits(self.table_, self.constraints), 1)
             flagged = has_output(outputs) & ~query.aim.is_met(outputs)
-            if len(positions := np.flatnonzero(flagged)):
-                diagnosis = self._diagnose(query.take(positions)) or examination.diagnose(positions, ALARM_GAIN)
-                blames[flagged] = diagnosis.blame
-        blames[~flagged] = examination.diagnose(np.flatnonzero(~flagged), 0.0, anywhere=True).blame
+            if flagged.any():
+                blames[flagged] = examine(query.take(np.flatnonzero(flagged)), diagnoser).root_causes
+        others = read.take(np.flatnonzero(~flagged))
+        blames[~flagged] = diagnoser.with_root_causes(others, diagnoser.diagnose(others)).root_causes
         names = [read.labels[column.name] for column in self.table_.features]
         return pd.DataFrame(blames, read.index, names).reindex(columns=list(read.cells), fill_value=0.0)
 
@@ -331,19 +317,32 @@ class Explainer:
         """The most rows of `query` that one call of `propose_batch` should get."""
         return 1
 
+    def _read(self, rows: Any) -> Rows:
+        read = self.table_.read(rows)
+        if len(read) > MOST_ROWS:
+            raise ValueError(f"There are {len(read):,} rows; the limit is {MOST_ROWS:,} a call")
+        return read
+
+    def _saved_table(self) -> dict[str, Any]:
+        """The training table as plain values, less the ids that no answer depends on."""
+        idle = np.zeros(len(self.table_.features), dtype=bool)
+        if not self.reads_ids:
+            limits = Limits(self.table_, self.constraints, self._as_fitted["constraints"])
+            idle = idle_ids(self.scorer_, self.normal_, self.laws_, limits)
+        return ids.without_ids(self.scorer_, idle)
+
     def _aim(self, goal: Goal, margin: float | None) -> Aim:
         """The usual aim is kept from `fit`, with what it has worked out about the training rows."""
         aim = Aim(self.scorer_, goal, margin)
         return next((usual for usual in self.usual_aims_ if usual == aim), aim)
 
-    def _diagnose(self, query: Query) -> Diagnosis | None:
-        """The diagnosis of flagged rows, from a method that makes its own."""
-        return None
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_as_fitted")
 
     def _check_fitted(self) -> None:
         name = type(self).__name__
-        if not hasattr(self, "_as_fitted"):
-            raise ValueError(f"This {name} is not fitted yet. Call `fit(train)` first.")
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {name} is not fitted yet. Call `fit(train)` first.")
         for setting in ("detector", "causal_model"):
             if getattr(self, setting) is not self._as_fitted[setting]:
                 raise ValueError(f"The {setting} of this {name} has changed since it was fitted. Call `fit` again.")
@@ -351,11 +350,7 @@ class Explainer:
 
 def saved_table(explainer: Explainer) -> dict[str, Any]:
     """A fitted explainer's training table as plain values, less the ids that no answer depends on."""
-    scorer, idle = explainer.scorer_, np.zeros(len(explainer.table_.features), dtype=bool)
-    if not explainer.reads_ids:
-        limits = Limits(explainer.table_, explainer.constraints, explainer._as_fitted["constraints"])
-        idle = idle_ids(scorer, explainer.normal_, explainer.laws_, limits)
-    saved = ids.without_ids(scorer, idle)
+    saved = explainer._saved_table()
     training.check_plain(saved)
     return saved
 

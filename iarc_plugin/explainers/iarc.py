@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from iarc_plugin.explainers.base import Explainer
+from iarc_plugin.explainers.checking import Check
+from iarc_plugin.explainers.jobs import Progress
 from iarc_plugin.laws import CausalModel, Laws
-from iarc_plugin.normality import Diagnosis
+from iarc_plugin.models import Target
+from iarc_plugin.results.result import Result
+from iarc_plugin.saving import ids
 from iarc_plugin.search import impossible, reasons, stage1, stage2
-from iarc_plugin.search.examination import examine, suspects
+from iarc_plugin.search.examination import examine, movable
 from iarc_plugin.search.identifiers import idle_ids
 from iarc_plugin.search.neighbours import Neighbours
 from iarc_plugin.search.query import Aim, Query
 from iarc_plugin.search.settings import ATTEMPTS, LIKELY, Attempt
 from iarc_plugin.search.verification import Submit
-from iarc_plugin.tables import Constraints
+from iarc_plugin.tables import Constraints, Limits
 from iarc_plugin.tables.clocks import TIMES
 
 
@@ -27,7 +32,7 @@ class IARC(Explainer):
     Parameters
     ----------
     detector : a fitted scikit-learn or PyOD model or pipeline, a `Detector`, a classifier or a regressor.
-        Left out, a row is flagged where one of its cells looks wrong beside the training rows.
+        Left out, the rows are checked for recording errors.
     prefer : "likely" restores the cells at fault, and takes any other row safely inside what the model accepts.
         "nearest" gives the least lawful change that this very model accepts.
 
@@ -59,6 +64,35 @@ class IARC(Explainer):
         super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
         self.prefer = prefer
 
+    def _fit(self, train: Any, categorical: Iterable[Hashable], ignore: Iterable[Hashable]) -> None:
+        self._check = None
+        if self.detector is not None:
+            return super()._fit(train, categorical, ignore)
+        check = self._check = Check(train, categorical, ignore, self.causal_model, self.constraints, self.seed_)
+        self.table_, self.limits_, self.normal_, self.laws_ = check.table, check.limits, check.normal, check.laws
+        self.scorer_, self.kind_, self.classes_, self.usual_aims_ = None, "detector", [0, 1], []  # type: ignore[assignment]
+        self._diagnoser = check.get_diagnoser
+
+    def _answered(
+        self,
+        rows: Any,
+        n: int,
+        target: Any,
+        limits: Limits,
+        margin: float | None,
+        include_normal: bool,
+        done: Progress,
+        may_presume: bool = False,
+    ) -> Result:
+        if self._check is None:
+            return super()._answered(rows, n, target, limits, margin, include_normal, done, may_presume)
+        if (target.label if isinstance(target, Target) else target) not in (None, 0):
+            raise ValueError(f"With no model, rows can only be made normal, so there is no target {target!r}")
+        return Result(self._check.findings(self._read(rows), limits, include_normal, self.progress, done))
+
+    def _saved_table(self) -> dict[str, Any]:
+        return super()._saved_table() if self._check is None else ids.without(self._check.given, self._check.unsaved())
+
     def learn(self) -> None:
         """Model the normal rows for stage 1, and index the accepted ones, which stage 2 borrows from."""
         # Neither a constant nor a serial number is worth offering as a change, unless the model responds to it.
@@ -66,7 +100,7 @@ class IARC(Explainer):
         aims = [*self.usual_aims_, *(aim.safer for aim in self.usual_aims_ if self._is_likely)]
         self._neighbours = {aim: Neighbours(aim, self.limits_, self.normal_) for aim in aims}
         if self._is_likely:
-            self._examiner()
+            self._diagnoser()
         # A loose learned pattern is no reason to rewrite a column that the model does not read.
         read = self.scorer_.used_features
         kept = [law for law in self.laws_.mechanisms if read[law.effect] or not (law.learned and law.loose)]
@@ -91,26 +125,26 @@ class IARC(Explainer):
 
     def _propose_likely(self, query: Query, submit: Submit) -> None:
         """Restore the cells at fault, and take the rows that this does not settle safely inside."""
-        rows, examiner = query.rows, self._examiner()
+        rows, diagnoser = query.rows, self._diagnoser()
         # Counters stay, and so do columns that the model does not read and that no law ties to what it reads.
-        held = ~(suspects(query, examiner) | self._is_ordered) | examiner.model.profile.run_on(rows.values)
+        held = ~(
+            movable(rows.values, query.read_by_model, diagnoser) | self._is_ordered
+        ) | diagnoser.model.columns.run_on(rows.values)
         held |= idle_ids(self.scorer_, self.normal_, self.laws_, query.limits) & ~query.read_by_model
         origin, waiting = rows.values, np.arange(len(query))
         caveats: dict[int, str] = {}
         if query.aim.clears_alarms:
-            diagnosis = examine(query, examiner)
+            diagnosis = examine(query, diagnoser)
             submit.diagnoses = dict(enumerate(diagnosis.each()))
+            held &= ~diagnosis.at_fault
             answers, origin, caveats = stage1.restored(query, diagnosis, self._likely_laws, held, self.normal_)
-            query = query.blaming(diagnosis.blame)
+            query = query.blaming(diagnosis.root_causes)
             unsettled = submit(answers) if len(answers.owner) else waiting
-            if self.detector is None:  # With no alarm to get past, a change to sound cells would only hide the fault.
-                waiting = np.setdiff1d(unsettled, list(caveats))
-                submit(reasons=caveats)
-            elif query.n == 1:
+            if query.n == 1:
                 waiting = unsettled
 
         is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
-        query = query.aimed(query.aim, examiner.model.profile.occurring)
+        query = query.aimed(query.aim, diagnoser.model.columns.occurring)
         self._propose_safe(query, origin, self._likely_laws, held, waiting[~is_adrift], submit)
         self._propose_safe(query, origin, stage1.without_patterns(self._likely_laws), held, waiting[is_adrift], submit)
         caveats |= dict.fromkeys(waiting[is_adrift].tolist(), "learned laws gave way, as the row breaks too many")
@@ -140,9 +174,6 @@ class IARC(Explainer):
             near = self._near(query)
             origin = impossible.repaired(query, query.rows.values, self.laws_, held, near)
             stage2.search(query, origin, self.laws_, held, near, self.seed_, submit, waiting, attempts)
-
-    def _diagnose(self, query: Query) -> Diagnosis | None:
-        return examine(query, self._examiner()) if self._is_likely else None
 
     def _near(self, query: Query) -> Neighbours:
         kept: dict[Aim, Neighbours] = self._neighbours if query.limits is self.limits_ else {}

@@ -10,8 +10,8 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm import tqdm
 
+from iarc_plugin.diagnosis import Diagnosis
 from iarc_plugin.models import ModelFailure
-from iarc_plugin.normality import Diagnosis
 from iarc_plugin.search.query import Answers, Query
 from iarc_plugin.search.verification import Submit
 from iarc_plugin.tables import Normal
@@ -32,7 +32,11 @@ class Progress:
     presumed: bool = False  # whether the verdicts came from a shortcut
     answers: list[Answers] = field(default_factory=list)
     diagnoses: dict[int, Diagnosis] = field(default_factory=dict)
+    odds: np.ndarray | None = None  # with no model, each row's log odds of an error
     stop: str = ""
+
+    def warn(self) -> None:
+        warnings.warn(f"{self.stop[0].upper()}{self.stop[1:]}; the result holds the answers found so far", stacklevel=5)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Job:
                 self._outlive_workers(dict(enumerate(self._chunks(tasks, len(asked)))), done, bar)
         answers = Answers.join(done.answers, self.normal.values.shape[1])
         if stop := done.stop:
-            warnings.warn(f"{stop[0].upper()}{stop[1:]}; the result holds the answers found so far", stacklevel=4)
+            done.warn()
             unanswered = np.setdiff1d(asked, answers.owner).tolist()
             answers = replace(answers, reasons=dict.fromkeys(unanswered, stop) | answers.reasons)
         return answers, done.diagnoses

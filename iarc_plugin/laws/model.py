@@ -12,6 +12,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from iarc_plugin.files import replacing
 from iarc_plugin.laws.edges import Edge, SignedEdge, read_edges
 from iarc_plugin.tables.expressions import Expression
 from iarc_plugin.tables.frames import spelling
@@ -182,7 +183,8 @@ class CausalModel:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `to_json` to the file at `path`, replacing any that is there."""
-        Path(path).write_text(self.to_json(), encoding="utf-8")
+        with replacing(path) as file:
+            file.write(self.to_json().encode())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> CausalModel:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numpy as np
 
 from iarc_plugin.models.calls import Caller, are_finite
-from iarc_plugin.models.quiet import quietly as quietly
 from iarc_plugin.tables import Rows, Table
 
 Ask = Callable[..., np.ndarray]  # a caller's `scores` or `labels`

@@ -34,6 +34,7 @@ def as_json(findings: Findings) -> str:
             "kind": kind,
             "because": because,
             **dict(zip(("fault", "low", "high"), plain(narrator.fault(i, feature)), strict=True)),
+            "error_probability": plain(narrator.error_probability(i, feature)),
         }
 
     def answer(position: int, rank: int, i: int) -> dict[str, Any]:
@@ -47,6 +48,7 @@ def as_json(findings: Findings) -> str:
             "status": findings.status[position],
             "reason": findings.reasons.get(position, ""),
             **{name: plain(part) for name, part in findings.verdict(position)._asdict().items()},
+            "error_probability": plain(findings.error_probabilities[position]),
             "score": row_scores[position],
             "values": before[position],
             "answers": [answer(position, rank, i) for rank, i in enumerate(narrator.answers_of(position))],
@@ -56,6 +58,6 @@ def as_json(findings: Findings) -> str:
     content = {"format": FORMAT, "version": VERSION, "model": question.kind, "aim": question.aim, "columns": names}
     content |= {
         "dtypes": [str(given.sparse.get(label, given.cells[label].dtype)) for label in labels],
-        "notes": findings.laws.notes,
+        "notes": findings.notes + findings.laws.notes,
     }
     return json.dumps(content | {"rows": rows}, allow_nan=False)

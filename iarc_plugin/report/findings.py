@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
+from iarc_plugin.diagnosis.notes import column_notes
 from iarc_plugin.laws.laws import Laws
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
@@ -32,6 +34,7 @@ class Findings:
     question: Question
     examination: Examination
     alarms: Alarms
+    fit_notes: list[str] = field(default_factory=list)  # such as the columns that were not checked
 
     @cached_property
     def status(self) -> np.ndarray:
@@ -73,9 +76,21 @@ class Findings:
     def severities(self) -> np.ndarray:
         """The severity of each input row, without the work of its sentence."""
         severities = self.alarms.rarity.copy()
-        for position, diagnosis in self.examination.diagnoses.items():
-            severities[position] = max(diagnosis.blame.max(), severities[position])
+        for position, diagnosis in self.examination.diagnoses.items() if self.question.has_model else ():
+            severities[position] = max(diagnosis.root_causes.max(), severities[position])
         return severities
+
+    @cached_property
+    def error_probabilities(self) -> np.ndarray:
+        """For each input row, that it holds a recording error."""
+        return expit(self.examination.log_odds).round(6)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What is to be said of whole columns."""
+        return (
+            self.fit_notes + column_notes(self.rows, self.normal.table) if len(self.normal.values) else self.fit_notes
+        )
 
     def verdict(self, position: int) -> Verdict:
         """The verdict on one input row, with its severity and the reason for it."""

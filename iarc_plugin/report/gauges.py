@@ -11,6 +11,7 @@ import numpy as np
 
 from iarc_plugin.report import words
 from iarc_plugin.tables import Normal, Rows
+from iarc_plugin.tables.dates import DateColumn
 from iarc_plugin.tables.frames import spelling
 
 OVERHANG = 0.35  # How far beyond the normal range, in widths of it, the most distant value is drawn.
@@ -25,6 +26,7 @@ class Gauge:
         self.name = words.label(rows.labels[self.column.name])
         self.low, self.high, self.scale = (float(part[feature]) for part in (normal.low, normal.high, normal.scale))
         self.categorical = self.column.categories is not None
+        self.is_date = isinstance(self.column, DateColumn)
         self.yes_no = bool(rows.table.binary[feature]) or self.column.dtype.kind == "b"
         self.measures = not (self.categorical or self.yes_no)
         self._single = bool(rows.grid.single[feature])
@@ -38,11 +40,15 @@ class Gauge:
         """A value as a reader would write it."""
         if self.categorical and value >= 0:
             return words.label(self._labels[int(value)])
+        if isinstance(self.column, DateColumn) and math.isfinite(value):
+            return self.column.text(value)
         return words.number(self._as_typed(value), self._decimals)
 
     def cell(self, position: int) -> str:
         """The input's own value, which may be a category that has no code."""
         value = float(self.rows.values[position, self.feature])
+        if (texts := self.rows.unreadable.get(self.rows.labels[self.column.name])) is not None and math.isnan(value):
+            return words.label(texts[position])
         unseen = self.categorical and value < 0
         return words.label(self.rows.column(self.column.name)[position]) if unseen else self.text(value)
 
@@ -51,13 +57,15 @@ class Gauge:
         before = float(self.rows.values[position, self.feature])
         if self.spelled_alike(before, after):  # Quotes show a stray space.
             return repr(self._labels[int(before)]), repr(self._labels[int(after)])
-        if self.categorical:
+        if self.categorical or self.is_date or math.isnan(before):
             return self.cell(position), self.text(after)
         return words.pair(self._as_typed(before), self._as_typed(after), self._decimals)
 
     @cached_property
     def ends(self) -> tuple[str, str]:
         """The ends of the normal range, as text."""
+        if self.is_date:
+            return self.text(self.low), self.text(self.high)
         return words.pair(self._as_typed(self.low), self._as_typed(self.high), self._decimals)
 
     @cached_property

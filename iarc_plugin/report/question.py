@@ -21,6 +21,7 @@ class Question:
     classes: Sequence[Any]
     goals: Sequence[Goal]  # several where each row must leave its own class
     limits: Limits
+    has_model: bool = True  # With none, the diagnosis flags the rows, and a score is the log odds of an error.
 
     @property
     def about_anomalies(self) -> bool:
@@ -55,12 +56,16 @@ class Question:
     @property
     def threshold(self) -> str:
         """The anomaly score above which a row is flagged, if that is the question."""
-        ends = [goal.high for goal in self.goals if isinstance(goal, Interval) and self.about_anomalies]
+        ends = [
+            goal.high for goal in self.goals if isinstance(goal, Interval) and self.about_anomalies and self.has_model
+        ]
         return words.number(ends[0], 4) if ends else ""
 
     @property
     def score(self) -> str:
         """What the model's number is called."""
+        if not self.has_model:
+            return "log odds of an error"
         return {"detector": "anomaly score", "classifier": "probability", "regressor": "prediction"}[self.kind]
 
     @property

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from iarc_plugin.normality import Fault
 from iarc_plugin.report import words
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
@@ -18,7 +17,6 @@ from iarc_plugin.report.steps import Step
 from iarc_plugin.report.summary import headline, no_answer, severities, worst_first
 from iarc_plugin.report.verdicts import BORDERLINE, WORTH_NAMING
 from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
-from iarc_plugin.search.examination import faults_of
 from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR
 
 MOST_ANSWERS = 250_000  # rows and answers together
@@ -31,15 +29,14 @@ OTHER_VERDICTS = {
     ON_TARGET: "needs no change",
 }
 WEAK_ALARM, RARE_MIX, NO_CHANGE = "only a weak alarm", "a rare mix of ordinary values", "none was found"
-FAULTS = {
-    Fault.WRONG_VALUE: "wrong value",
-    Fault.SLIP: "slipped decimal point",
-    Fault.UNIT: "wrong unit",
-    Fault.SWAP: "swapped values",
-    Fault.SENTINEL: "placeholder",
-    Fault.MISSPELT: "misspelling",
+FAULTS = {"slip": "slipped decimal point", "unit": "wrong unit", "swap": "swapped values", "sentinel": "placeholder"}
+FAULTS |= {
+    "typo": "misspelling",
+    "sign": "wrong sign",
+    "year": "wrong year",
+    "day and month": "day and month exchanged",
 }
-KINDS = {ACTION: "change", CONSEQUENCE: "follows", REPAIR: "correction"}
+KINDS = {ACTION: "change", CONSEQUENCE: "follows", REPAIR: "restored"}
 HEADINGS = {
     "verdict": "Verdict",
     "why": "Why",
@@ -69,7 +66,7 @@ def as_page(findings: Findings, title: str | None, sections: Iterable[Section]) 
             question=question,
             headline=headline(findings),
             left_out=words.counted(rest, "row") if (rest := len(findings.rows) - len(listed)) else "",
-            notes=findings.laws.notes,
+            notes=findings.notes + findings.laws.notes,
             laws=str(model) if model.graph or model.orderings else "",
             learned=bool(model.learned_edges or model.orderings),
             sections=list(sections),
@@ -129,8 +126,8 @@ class _Queue:
         else:
             line |= {"change": no_answer(findings, position), "fix": NO_CHANGE, "obstacle": reason}
         if suspects:
-            fault = self.diagnoses[position].faults[suspects[0]]
-            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(int(fault), "")}
+            fault = findings.verdicts.fault_name(position, suspects[0])
+            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(fault, fault)}
         elif verdict:
             line |= {"cause": WEAK_ALARM if verdict == BORDERLINE else RARE_MIX}
         changed = {step.feature for step in best}
@@ -142,11 +139,11 @@ class _Queue:
         """The cells that the row's `why` names, the most to blame first."""
         if (diagnosis := self.diagnoses.get(position)) is None:
             return []
-        if faults := faults_of(diagnosis):
-            return faults
-        ranked = np.argsort(-diagnosis.blame, kind="stable")[:MOST_SUSPECTS].tolist()
+        if outlying := diagnosis.ranked(diagnosis.stands_out):
+            return outlying
+        ranked = np.argsort(-diagnosis.root_causes, kind="stable")[:MOST_SUSPECTS].tolist()
         return self.findings.examination.run_on.get(position) or [
-            j for j in ranked if diagnosis.blame[j] >= WORTH_NAMING
+            j for j in ranked if diagnosis.root_causes[j] >= WORTH_NAMING
         ]
 
     def _answer(self, position: int, answer: int, steps: list[Step], why: str) -> list[Any]:
@@ -156,9 +153,8 @@ class _Queue:
 
     def _cell(self, step: Step, position: int, answer: int | None = None) -> list[Any]:
         """One cell, in the order in which changes.js unpacks it."""
-        gauge, diagnosis = self.narrator.gauges[step.feature], self.diagnoses.get(position)
-        kind = KINDS.get(step.kind, "")
-        tag = kind if diagnosis is None else FAULTS.get(int(diagnosis.faults[step.feature]), kind)
+        gauge, fault = self.narrator.gauges[step.feature], self.findings.verdicts.fault_name(position, step.feature)
+        tag = FAULTS.get(fault, fault) or KINDS.get(step.kind, "")
         phrases = [self.phrases.setdefault(text, len(self.phrases)) for text in (step.name, tag, step.because)]
         cell = [self.column_of[step.feature], step.before, step.after, *phrases]
         if not gauge.measures:

@@ -48,7 +48,7 @@ def main_changes(steps: list[Step]) -> str:
 
 
 def _verb(step: Step) -> str:
-    corrects = step.kind == REPAIR and not step.is_sound and step.verb not in ("fill in", "clear", RESPELL)
+    corrects = step.kind == REPAIR and step.is_fault and step.verb not in ("fill in", "clear", RESPELL)
     return "correct" if corrects else step.verb
 
 

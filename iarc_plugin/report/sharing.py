@@ -32,7 +32,7 @@ def shareable(findings: Findings) -> Findings:
     limits.table, limits.rules = schema, []
     shown = answers.kinds.any(axis=0)
     for diagnosis in examination.diagnoses.values():
-        shown |= diagnosis.blame >= NOTICEABLE
+        shown |= diagnosis.root_causes >= NOTICEABLE
     return replace(
         findings,
         rows=_own_rows(findings, schema),
@@ -40,6 +40,7 @@ def shareable(findings: Findings) -> Findings:
         laws=_outline(findings.laws),
         question=replace(findings.question, limits=limits),
         examination=examination,
+        fit_notes=findings.notes,
     )
 
 

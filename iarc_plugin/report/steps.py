@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.laws import Laws
-from iarc_plugin.normality import FAULT_NAMES, Fault
 from iarc_plugin.report import words
 from iarc_plugin.report.verdicts import Verdicts
 from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR, UNCHANGED, Answers
@@ -35,7 +34,7 @@ class Step(NamedTuple):
     learned: bool = False  # it rests on a law that was found in the data
     size: float = 0.0  # in standard deviations; a category or a gap counts as one
     late: bool = False  # a repair whose new value rests on changes to its causes
-    is_sound: bool = False  # the row was examined, and this cell is not at fault
+    is_fault: bool = False  # the cell is an error, at nine to one for its row
     legs: tuple[Step, ...] = ()  # where the answer takes a faulty cell past its right value: to there, and onwards
 
 
@@ -86,7 +85,7 @@ class Narrator:
         """For each row, the features that stand out, the most to blame first."""
         diagnoses, scores = self.verdicts.examination.diagnoses, np.zeros((len(positions), len(self.gauges)))
         for line, position in zip(scores, positions.tolist(), strict=True):
-            line[:] = diagnoses[position].blame if position in diagnoses else 0.0
+            line[:] = diagnoses[position].root_causes if position in diagnoses else 0.0
         ranked = np.argsort(-scores, axis=1, kind="stable")[:, :most]
         by_chance = math.sqrt(2 * math.log(scores.shape[1]))  # about the largest of so many ordinary values
         counts = (np.take_along_axis(scores, ranked, axis=1) >= max(STANDS_OUT, by_chance)).sum(axis=1)
@@ -97,20 +96,26 @@ class Narrator:
         diagnosis = self.verdicts.examination.diagnoses.get(int(self.answers.owner[answer]))
         if diagnosis is None:
             return "", math.nan, math.nan
-        name = FAULT_NAMES.get(int(diagnosis.faults[feature]), "")
+        name = self.verdicts.fault_name(int(self.answers.owner[answer]), feature)
         low, high = float(diagnosis.low[feature]), float(diagnosis.high[feature])
-        return (name, low, high) if low <= self.answers.values[answer, feature] <= high else (name, math.nan, math.nan)
+        is_inside = low <= self.answers.values[answer, feature] <= high and not self.gauges[feature].is_date
+        return (name, low, high) if is_inside else (name, math.nan, math.nan)
+
+    def error_probability(self, answer: int, feature: int) -> float:
+        """That a changed cell was recorded wrongly; NaN in a row that was not diagnosed."""
+        diagnosis = self.verdicts.examination.diagnoses.get(int(self.answers.owner[answer]))
+        return math.nan if diagnosis is None else float(diagnosis.probability[feature])
 
     def because(self, answer: int, feature: int) -> tuple[str, bool]:
         """Why a cell changes, and whether that rests on a learned law."""
         kinds, position = self.answers.kinds[answer], self.answers.owner[answer]
         kind, law, after = kinds[feature], self._law_of.get(feature), float(self.answers.values[answer, feature])
+        if kind == REPAIR and self.verdicts.stands_out(int(position), feature):
+            return self.verdicts.outlying(int(position), feature), False
         if kind != CONSEQUENCE and (usual := self.gauges[feature].usual_spelling(position, after)):
             return f"its spelling differs from {usual!r}, and the training table has both", False
-        if kind == REPAIR and self.fault(answer, feature)[0]:
-            return self.verdicts.fault(int(position), feature), False
         if kind != CONSEQUENCE and self._impossible[position, feature]:
-            return f"its value was impossible ({self._range(feature)})", False
+            return f"its value was far out of range ({self._range(feature)})", False
         if kind == ACTION:
             return self._why_acted(float(self.rows.values[position, feature]), answer, feature), False
         if law and (causes := [j for j in sorted(law.causes) if kinds[j] or kind == REPAIR]):
@@ -152,17 +157,20 @@ class Narrator:
         before, after = float(self.rows.values[position, feature]), float(self.answers.values[answer, feature])
         kind, (verb, size) = int(self.answers.kinds[answer, feature]), self._way(feature, before, after)
         texts, law = gauge.change(position, after), self._law_of.get(feature)
+        verb = "change" if verb == "fill in" and texts[0] != words.GAP else verb  # A word stood there.
         step = Step(feature, kind, gauge.name, *texts, verb, *self.because(answer, feature), size)
         has_moved_cause = law is not None and bool(self.answers.kinds[answer, law.causes].any())
         diagnosis = self.verdicts.examination.diagnoses.get(int(position))
-        if diagnosis is None or diagnosis.faults[feature] <= Fault.NONE:
-            return step._replace(late=kind == REPAIR and has_moved_cause, is_sound=diagnosis is not None)
-        meant = float(diagnosis.restored[feature])
+        if diagnosis is None or not self.verdicts.fault_name(int(position), feature):
+            return step._replace(
+                late=kind == REPAIR and has_moved_cause and not self.verdicts.stands_out(int(position), feature)
+            )
+        meant, step = float(diagnosis.restored[feature]), step._replace(is_fault=True)
         is_right = diagnosis.low[feature] <= after <= diagnosis.high[feature] or gauge.text(meant) == gauge.text(after)
         if is_right or kind != REPAIR:
             return step
         mend = step._replace(after=gauge.text(meant))
-        onwards = step._replace(before=mend.after, verb=self._way(feature, meant, after)[0], is_sound=True)
+        onwards = step._replace(before=mend.after, verb=self._way(feature, meant, after)[0], is_fault=False)
         return step._replace(
             legs=(mend, onwards._replace(late=True) if has_moved_cause else onwards._replace(kind=ACTION))
         )
@@ -176,7 +184,7 @@ class Narrator:
             return RESPELL, 1.0
         if feature in self.normal.clocks.features and abs(after - before) > MIDNIGHT / 2:
             return "change", 1.0  # It may be an earlier time.
-        if not gauge.measures:
+        if not gauge.measures or gauge.is_date:
             return "switch" if gauge.yes_no else "change", 1.0
         return "raise" if after > before else "lower", abs(after - before) / gauge.scale
 

@@ -108,10 +108,10 @@ def _entry(findings: Findings, position: int) -> Entry:
 
 
 def _footer(findings: Findings, shown: int) -> list[str]:
-    notes, rest = findings.laws.notes, len(findings.rows) - shown
+    notes, rest = findings.notes + findings.laws.notes, len(findings.rows) - shown
     more = f"... and {words.counted(rest, 'more row')}: see .status, .sentences or .to_html(path)"
     lines = [more] if shown and rest else []
     lines += [f"Note: {words.clipped(note, MOST_LETTERS)}" for note in notes[:MOST_NOTES]]
     if len(notes) > MOST_NOTES:
-        lines.append(f"... and {words.counted(len(notes) - MOST_NOTES, 'more note')}: see .laws.notes")
+        lines.append(f"... and {words.counted(len(notes) - MOST_NOTES, 'more note')}: see .notes and .laws.notes")
     return lines

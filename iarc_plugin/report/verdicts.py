@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iarc_plugin.diagnosis import FOLLOWED, SOUND, Diagnosis
+from iarc_plugin.errors import Account
 from iarc_plugin.laws import Laws
-from iarc_plugin.normality import Diagnosis, Fault
-from iarc_plugin.normality.conversions import unit_between
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
-from iarc_plugin.search.examination import Examination, faults_of
+from iarc_plugin.search.examination import Examination
 from iarc_plugin.search.query import ACTION, REPAIR
 
 FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
@@ -23,7 +23,6 @@ WORTH_NAMING, NOTICEABLE = 2.5, 2.0  # the same, for a cell in a sentence; and f
 ON_ONE_SIDE = 2.0  # standard deviations from the middle of a column
 RARE_SHARE = 0.05
 JUST_OVER = 0.3  # of the way from the threshold to the median normal score, taken outwards
-CONVINCING = 2.0  # nats; a fault with less evidence is believed only because the row is flagged
 MOST_NAMED = 3  # cells in a sentence
 
 
@@ -58,15 +57,20 @@ class Verdicts:
         if diagnosis is None:
             return Verdict("", severity, self.question.shortfall(score))
         counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
-        if diagnosis.faulty:
-            doubt = ["but the row may be right as it is"] if diagnosis.evidence < CONVINCING else []
-            return Verdict(FAULT, severity, "; ".join([self._faults(position, diagnosis), *doubt, *counters]))
+        if diagnosis.stands_out.any():
+            doubt = [] if diagnosis.faulty else ["the row may be right as it is"]
+            why = "; ".join([self._outlying_cells(position), *doubt, *counters])
+            return Verdict(FAULT if diagnosis.faulty else RARE, severity, why)
         breach = self._breach(position)
-        is_weak = diagnosis.blame.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER
+        if diagnosis.faulty:
+            return Verdict(
+                FAULT, severity, f"{breach or 'its cells do not fit each other'}, but no one cell accounts for that"
+            )
+        is_weak = diagnosis.root_causes.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER
         is_weak &= not (counters or breach)
-        ranked = np.argsort(-diagnosis.blame, kind="stable")[: 1 if is_weak else MOST_NAMED].tolist()
-        least = min(WORTH_NAMING, max(diagnosis.blame.max(), NOTICEABLE))
-        named = [j for j in ranked if diagnosis.blame[j] >= least]
+        ranked = np.argsort(-diagnosis.root_causes, kind="stable")[: 1 if is_weak else MOST_NAMED].tolist()
+        least = min(WORTH_NAMING, max(diagnosis.root_causes.max(), NOTICEABLE))
+        named = [j for j in ranked if diagnosis.root_causes[j] >= least]
         unusual, remedy = [self.unusual(position, j) for j in named], self._remedy(named, kinds)
         if is_weak:
             return Verdict(
@@ -81,38 +85,31 @@ class Verdicts:
 
     def caveat(self, position: int) -> str:
         """For a row that the detector passes although it has a fault: the laws that it breaks, or else the fault."""
-        return f"the model accepts this row, but {self._breach(position) or self._faults(position, self._of(position))}"
+        return f"the model accepts this row, but {self._breach(position) or self._outlying_cells(position)}"
 
-    def fault(self, position: int, feature: int) -> str:
-        """What is wrong with one cell that is at fault."""
+    def stands_out(self, position: int, feature: int) -> bool:
+        """Whether the diagnosis restores a cell."""
+        return position in self.examination.diagnoses and bool(self._of(position).kinds[feature] > SOUND)
+
+    def fault_name(self, position: int, feature: int) -> str:
+        """The kind of error in a cell that is at fault; empty for any other cell."""
+        if not (self.stands_out(position, feature) and self._of(position).at_fault[feature]):
+            return ""
+        return self.examination.error_models[int(self._of(position).kinds[feature])].name
+
+    def outlying(self, position: int, feature: int) -> str:
+        """What is the matter with a cell that stands out. Only of one that is at fault is an error named."""
         diagnosis, gauge = self._of(position), self.gauges[feature]
-        written, meant = float(gauge.rows.values[position, feature]), float(diagnosis.restored[feature])
-        is_converted = diagnosis.faults[feature] in (Fault.SLIP, Fault.UNIT)
-        is_estimate = not is_converted and diagnosis.low[feature] != diagnosis.high[feature]
-        cell, peers = f"{gauge.name} ({gauge.cell(position)})", self._peers(position, feature, is_estimate)
-        match diagnosis.faults[feature]:
-            case Fault.SWAP:
-                other = self.gauges[self._swapped_with(position, feature)]
-                return f"{cell} and {other.name} ({other.cell(position)}) look swapped"
-            case Fault.SLIP:
-                places = round(math.log10(abs(written / meant)))
-                size = f"{10**places:,} times" if places > 0 else f"1/{10**-places:,} of"
-                return f"{cell} is {size} what {peers} would have, as if its decimal point had slipped"
-            case Fault.UNIT:
-                unit = unit_between(written, meant)
-                return f"{cell} would suit {peers} if it were in {unit.written} by mistake for {unit.meant}"
-            case Fault.SENTINEL:
-                return f"{cell} is a placeholder for an unknown value; {peers} have {self._usual(position, feature)}"
-            case Fault.MISSPELT:
-                return f"{cell} looks like a misspelling of {gauge.text(meant)}"
-        if math.isnan(written):
-            return f"{gauge.name} is blank, but {peers} have {self._usual(position, feature)}"
-        if gauge.categorical and written < 0:
-            return f"{cell} is in no training row; {peers} most often have {gauge.text(meant)}"
-        if gauge.normal.clocks.off_the_clock(gauge.rows.values[position])[feature]:
-            return f"{cell} is no time of day; {peers} have {self._usual(position, feature)}"
-        way = "unlikely" if not gauge.measures else "too high" if written > meant else "too low"
-        return f"{cell} is {way} for {peers}, which have {self._usual(position, feature)}"
+        written, true = float(gauge.rows.values[position, feature]), float(diagnosis.restored[feature])
+        cell, expected = self._cell(position, feature), self._expected(position, feature)
+        if self.fault_name(position, feature):
+            partner = self._cell(position, other) if (other := int(diagnosis.partners[feature])) >= 0 else ""
+            account = Account(cell, written, true, gauge.text(true), expected, partner)
+            return self.examination.error_models[int(diagnosis.kinds[feature])].describe(account)
+        if not gauge.measures:
+            return f"{cell} is {'rare' if _has_no_peers(gauge, position) else 'unusual here'}; {expected}"
+        ways = ("late", "early") if gauge.is_date else ("high", "low")
+        return f"{cell} is {ways[not written > true]}: {expected}"
 
     def unusual(self, position: int, feature: int) -> str:
         """What is unusual about a cell that is not at fault."""
@@ -130,50 +127,45 @@ class Verdicts:
                 return f"{cell} is on the {'high' if offset > 0 else 'low'} side"
         elif (frequency := gauge.share(value)) < min(RARE_SHARE, 0.5 / len(gauge.normal.shares[feature])):
             return f"{cell} is in {'under 1%' if frequency < 0.01 else f'only {frequency:.0%}'} of {peers} rows"
-        return f"{cell} is unusual among {self._peers(position, feature)}"
+        return f"{cell} is unusual beside {self._predictors(position, feature) or 'the rest of the row'}"
 
     def _of(self, position: int) -> Diagnosis:
         return self.examination.diagnoses[position]
 
-    def _faults(self, position: int, diagnosis: Diagnosis) -> str:
-        cells = faults_of(diagnosis)
+    def _cell(self, position: int, feature: int) -> str:
+        return f"{self.gauges[feature].name} ({self.gauges[feature].cell(position)})"
+
+    def _outlying_cells(self, position: int) -> str:
+        diagnosis = self._of(position)
+        cells = diagnosis.ranked(diagnosis.stands_out)
         for j in cells:  # A swap is told once.
-            if diagnosis.faults[j] == Fault.SWAP and (other := self._swapped_with(position, j)) in cells:
-                cells.remove(other)
-        parts = [self.fault(position, j) for j in cells[:MOST_NAMED]]
+            if diagnosis.at_fault[j] and diagnosis.partners[j] in cells:
+                cells.remove(diagnosis.partners[j])
+        parts = [self.outlying(position, j) for j in cells[:MOST_NAMED]]
         if rest := [self.gauges[j].name for j in cells[MOST_NAMED:]]:
-            parts.append(f"{words.listing(rest)} {'look' if len(rest) > 1 else 'looks'} wrong too")
-        if followed := [self.gauges[j].name for j in np.flatnonzero(diagnosis.faults == Fault.FOLLOWED)]:
+            parts.append(f"{words.listing(rest)} {'stand' if len(rest) > 1 else 'stands'} out too")
+        if followed := [self.gauges[j].name for j in np.flatnonzero(diagnosis.kinds == FOLLOWED)]:
             parts.append(f"{words.listing(followed, MOST_NAMED)} only followed")
         return "; ".join(parts)
 
-    def _swapped_with(self, position: int, feature: int) -> int:
-        diagnosis, written = self._of(position), self.gauges[feature].rows.values[position]
-        gaps = np.where(diagnosis.faults == Fault.SWAP, np.abs(written - diagnosis.restored[feature]), np.inf)
-        gaps[feature] = np.inf
-        return int(gaps.argmin())
-
-    def _peers(self, position: int, feature: int, is_estimate: bool = False) -> str:
-        """The rows that a cell is held against: those that share the sound cells which tell most about it.
-
-        An estimate rests on the whole row, and not only on the few cells that are named.
-        """
-        sound = (self._of(position).faults == Fault.NONE) & ~np.isnan(self.gauges[feature].rows.values[position])
-        others = [self.gauges[j] for j in self.examination.partners.get(feature, ()) if sound[j]]
+    def _predictors(self, position: int, feature: int) -> str:
+        """The sound cells that tell most about one cell."""
+        sound = (self._of(position).kinds == SOUND) & ~np.isnan(self.gauges[feature].rows.values[position])
+        others = [self.gauges[j] for j in self.examination.predictors.get(feature, ()) if sound[j]]
         others = [gauge for gauge in others if not _has_no_peers(gauge, position)][:MOST_NAMED]
-        shared = words.listing([f"{gauge.name} {gauge.cell(position)}" for gauge in others])
-        if not shared:
-            return "similar rows"
-        return f"similar rows with {shared}" if is_estimate else f"rows with {shared}"
+        return words.listing([f"{gauge.name} {gauge.cell(position)}" for gauge in others])
 
-    def _usual(self, position: int, feature: int) -> str:
-        diagnosis, text = self._of(position), self.gauges[feature].text
-        if math.isnan(diagnosis.low[feature]):
-            return f"mostly {text(diagnosis.restored[feature])}"
-        if diagnosis.low[feature] <= self.gauges[feature].rows.values[position, feature] <= diagnosis.high[feature]:
-            return f"about {text(diagnosis.restored[feature])}"
-        low, high = text(diagnosis.low[feature]), text(diagnosis.high[feature])
-        return low if low == high else f"{low} to {high}"
+    def _expected(self, position: int, feature: int) -> str:
+        """What a cell should hold. It is an estimate from the whole row, and no claim about any other rows."""
+        diagnosis, gauge = self._of(position), self.gauges[feature]
+        low, high, value = diagnosis.low[feature], diagnosis.high[feature], gauge.text(diagnosis.restored[feature])
+        if not gauge.measures and diagnosis.is_estimate[feature]:
+            return "the rest of the row does not tell what it should be"
+        if low < high and gauge.text(low) != gauge.text(high):
+            is_inside = low <= gauge.rows.values[position, feature] <= high
+            value = f"about {value}" if is_inside else f"{gauge.text(low)} to {gauge.text(high)}"
+        named = self._predictors(position, feature)
+        return f"the rest of the row{f', with {named},' * bool(named)} suggests {value}"
 
     def _remedy(self, named: list[int], kinds: np.ndarray) -> list[str]:
         """A detector need not mind what is most unusual, and then the answer would seem to have missed the point."""

@@ -64,12 +64,16 @@ class Result:
         """One line an input row, with its `status`, a `reason`, its own `score` and its `position`.
 
         The status is "found", "already_normal" or "not_found". The reason says why a row has no answer; beside an
-        answer, it is a caveat. The `verdict` on a flagged row is "fault" (a few cells are wrong), "rare" (it is
-        coherent, but extreme) or "borderline" (it is only just flagged). `severity` is in standard deviations, and
-        `why` is a sentence.
+        answer, it is a caveat. `error_probability` is that the row holds a recording error. The `verdict` on a flagged
+        row is "fault" (that is 0.9 or more), "rare" (something stands out, and may well be true) or "borderline" (it is
+        only just flagged). `severity` ranks the rows, and `why` is a sentence.
         """
         findings = self._findings
-        columns = {"score": findings.row_scores, "position": np.arange(len(findings.rows))}
+        columns = {
+            "score": findings.row_scores,
+            "error_probability": findings.error_probabilities,
+            "position": np.arange(len(findings.rows)),
+        }
         verdicts = pd.DataFrame(map(findings.verdict, range(len(findings.rows))), columns=Verdict._fields)
         verdicts = verdicts.astype({"verdict": str, "severity": float, "why": str}).set_axis(findings.rows.index)
         return status_table(
@@ -82,8 +86,9 @@ class Result:
 
         `row`, `position` and `rank` name the answer, and `feature`, `before` and `after` the change. Its `kind` is
         "action" (made on purpose), "consequence" (it follows from a changed cause) or "repair" (the value broke its
-        law or was impossible), and `because` gives the reason in words. For a cell at fault, `fault` is "slip", "unit",
-        "swap", "sentinel" or "wrong value", and a restored number lies from `low` to `high` nine times in ten.
+        law or was impossible), and `because` gives the reason in words. `error_probability` is that the cell
+        was recorded wrongly. For a cell at fault, `fault` names the error, such as "slip" or "typo". The true value of
+        a restored number lies from `low` to `high` nine times in ten.
         """
         findings = self._findings
         rows, answers, narrator = findings.rows, findings.answers, findings.narrator
@@ -92,7 +97,7 @@ class Result:
         before, after, names = np.empty((3, len(answer)), dtype=object)
         for j in np.unique(feature):
             here, name = np.flatnonzero(feature == j), rows.table.features[j].name
-            before[here] = np.asarray(rows.column(name)[position[here]].astype(object))
+            before[here] = np.asarray(rows.as_given(rows.labels[name])[position[here]].astype(object))
             after[here] = np.asarray(findings.answer_rows.column(name)[answer[here]].astype(object))
             names[here] = pd.Series([rows.labels[name]], dtype=object).to_numpy()  # A label may be a tuple.
         cells = list(zip(answer.tolist(), feature.tolist(), strict=True))
@@ -108,7 +113,8 @@ class Result:
             "because": [narrator.because(*cell)[0] for cell in cells],
             **faults.astype({"fault": str, "low": float, "high": float}),
         }
-        if not rows.table.categorical.any():
+        columns["error_probability"] = np.array([narrator.error_probability(*cell) for cell in cells], dtype=float)
+        if not (rows.table.categorical.any() or rows.table.dates.any() or rows.unreadable):
             columns |= {side: pd.to_numeric(columns[side]).astype(float) for side in ("before", "after")}
         return pd.DataFrame(columns)
 
@@ -117,6 +123,11 @@ class Result:
         """Each answer in plain words, indexed like `counterfactuals`."""
         texts = [sentence(self._findings.narrator.steps(answer)) for answer in range(len(self._index))]
         return pd.Series(texts, self._index, dtype=str, name="sentence")
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences about whole columns: one that was not checked, a pile of zeros, or a feed that has died."""
+        return list(self._findings.notes)
 
     @property
     def laws(self) -> Laws:

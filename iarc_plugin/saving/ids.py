@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from pandas.api import types
 
 from iarc_plugin.models import Model, Scorer
 from iarc_plugin.models.calls import Caller
-from iarc_plugin.models.probes import quietly
+from iarc_plugin.models.quiet import quietly
 from iarc_plugin.saving import cells
 from iarc_plugin.saving.digests import digest
 from iarc_plugin.saving.training import SavedTable, described
@@ -41,6 +41,12 @@ def without_ids(scorer: Scorer, features: np.ndarray) -> dict[str, Any]:
         elif len(group) > 1:
             groups += [group[len(group) // 2 :], group[: len(group) // 2]]
     return saved
+
+
+def without(table: Table, names: list[Hashable]) -> dict[str, Any]:
+    """The table as `described`, with stand-ins for some columns."""
+    saved = described(table)
+    return _leaving_out(saved, [k for k, c in enumerate(saved["columns"]) if c["name"] in names and not c["left_out"]])
 
 
 def check_unread(model: Model, table: Table) -> None:

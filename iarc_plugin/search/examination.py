@@ -1,101 +1,70 @@
-"""Asking the model of normal rows about the rows of one call, in the light of the user's model."""
+"""Asking the diagnosis about the rows of one call, in the light of the user's model."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from iarc_plugin.diagnosis import ALARM_GAIN, Diagnoser, Diagnosis, fit_diagnoser
+from iarc_plugin.diagnosis.accounts import FIRST_MODEL
+from iarc_plugin.errors import ErrorModel
 from iarc_plugin.laws import Laws
-from iarc_plugin.models import Scorer
-from iarc_plugin.normality import Diagnosis, Examiner, Fault, FaultCheck, fit_examiner
-from iarc_plugin.normality.partners import partners
-from iarc_plugin.normality.spellings import could_be_meant, counts_of, respelled
+from iarc_plugin.normal.predictors import predictors
 from iarc_plugin.search.query import Query
-from iarc_plugin.tables import Normal, Rows, Table
+from iarc_plugin.tables import Normal, Rows
 
-# Faults are commoner among flagged rows. With this gain, in nats, a cell is at fault from about three deviations on.
-ALARM_GAIN = 2.5
-STILL_FLAGGED_COST = 3.5  # nats against a fault that does not explain the alarm, as mending it leaves the row flagged
-BREACH_COST = 3.0  # nats against a fault that the constraints do not allow to be mended
-GROSS_SURPRISE, GROSS_EVIDENCE = 6.0, 4.0  # deviations and nats, from which a row that passes is called faulty
+STILL_FLAGGED_COST = 3.5  # nats against a restored row that does not explain the alarm, as it is still flagged
+BREACH_COST = 3.0  # nats against one that the constraints do not allow
+ROWS_AT_ONCE = 10_000
 
 
-class LazyExaminer:
-    """Fits the model of normal rows when it is first called, as a method that never reads it should not pay for it."""
+class LazyDiagnoser:
+    """Fits the diagnoser when it is first called, as a method that never reads it should not pay for it."""
 
-    def __init__(self, scorer: Scorer, normal: Normal, laws: Laws, seed: int) -> None:
-        rows, own_alarm = scorer.table.sample.values, isinstance(scorer.model, FaultCheck)
-        accepted = scorer.sample_outputs <= scorer.threshold if scorer.kind == "detector" else np.ones(len(rows), bool)
-        self.read = scorer.table.low < scorer.table.high if own_alarm else scorer.used_features
-        self._examiner: Examiner | None = getattr(scorer.model, "examiner", None) if own_alarm else None
-        self._fit = partial(fit_examiner, rows, accepted, normal, laws, seed)
+    def __init__(self, normal: Normal, laws: Laws, seed: int) -> None:
+        self._arguments = normal, laws, seed
+        self._diagnoser: Diagnoser | None = None
 
-    def __call__(self) -> Examiner:
-        self._examiner = self._examiner or self._fit()
-        return self._examiner
+    def __call__(self) -> Diagnoser:
+        self._diagnoser = self._diagnoser or fit_diagnoser(*self._arguments)
+        return self._diagnoser
 
 
-def suspectable(rows: np.ndarray, read: np.ndarray, examiner: Examiner) -> np.ndarray:
-    """The cells that may be at fault: those that the model reads or that a firm law ties to one, and absurd ones."""
-    laws, normal = examiner.testimony, examiner.testimony.normal
+def movable(rows: np.ndarray, read: np.ndarray, diagnoser: Diagnoser) -> np.ndarray:
+    """The cells that an answer may restore: those that the model reads or that a firm law ties to one, and absurd ones."""
+    laws, columns = diagnoser.model.laws, diagnoser.model.columns
     binding = laws.members[[law.exact or not law.learned for law in laws.laws]]
     tied = (read @ binding.T) @ binding | read @ laws.followers.T
-    names_rows = normal.serial | (normal.table.low == normal.table.high)
-    profile = examiner.model.profile
-    suspect = read | ((tied | normal.impossible(rows) | profile.is_sentinel(rows)) & ~names_rows)
+    names_rows = laws.normal.serial | (columns.table.low == columns.table.high)
     # One value of a counter is as good as another.
-    return suspect & ~(profile.counters & (rows >= profile.least) & (rows <= profile.most))
+    is_counted = columns.counters & (rows >= columns.least) & (rows <= columns.most)
+    return (read | ((tied | laws.normal.impossible(rows)) & ~names_rows)) & ~is_counted
 
 
-def examine(query: Query, examiner: Examiner) -> Diagnosis:
-    """The faults of flagged rows. Each is tested by mending it, and asking the detector and the constraints."""
-    rows, aim, normal = query.rows, query.aim, examiner.testimony.normal
-    # Without a detector the alarm is the fault itself, so asking would only repeat the question.
-    own_alarm = isinstance(aim.scorer.model, FaultCheck)
+def examine(query: Query, diagnoser: Diagnoser) -> Diagnosis:
+    """The diagnosis of flagged rows. The detector and the constraints help to choose which cells are restored."""
+    rows, aim = query.rows, query.aim
 
     def referee(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
-        losses = BREACH_COST * ~permitted(query, values, owner, normal)
+        is_flagged = ~aim.is_met(aim.scorer.quick_outputs(rows, values, owner))
         return (
-            losses
-            if own_alarm
-            else losses + STILL_FLAGGED_COST * ~aim.is_met(aim.scorer.quick_outputs(rows, values, owner))
+            BREACH_COST * ~permitted(query, values, owner, diagnoser.model.laws.normal)
+            + STILL_FLAGGED_COST * is_flagged
         )
 
-    diagnosis = examiner.diagnose(rows.values, rows.grid, suspects(query, examiner), ALARM_GAIN, referee)
-    return _by_spelling(diagnosis, rows, normal.table)
-
-
-def _by_spelling(diagnosis: Diagnosis, rows: Rows, table: Table) -> Diagnosis:
-    """A wrong category that is nearly spelt like a commoner one is that one, whatever the rest of its row suggests."""
-    is_wrong = (diagnosis.faults > Fault.NONE) & table.categorical
-    for j in np.flatnonzero(is_wrong.any(axis=0)).tolist():
-        cells, categories = rows.column(table.features[j].name), np.array(table.features[j].categories, dtype=object)
-        counts = counts_of(table.sample.values[:, j], len(categories))
-        for position in np.flatnonzero(is_wrong[:, j]).tolist():
-            code = rows.values[position, j]
-            commoner = np.flatnonzero(could_be_meant(counts, counts[int(code)] if code >= 0 else 0))
-            if (k := respelled(cells[position], categories[commoner].tolist())) is not None:
-                diagnosis.restored[position, j], diagnosis.faults[position, j] = commoner[k], Fault.MISSPELT
-    return diagnosis
-
-
-def suspects(query: Query, examiner: Examiner) -> np.ndarray:
-    """The `suspectable` cells of a query, with the model asked which cells of these very rows it reads."""
-    scorer = query.aim.scorer
-    read = scorer.model.blamable if isinstance(scorer.model, FaultCheck) else query.read_by_model
-    return suspectable(query.rows.values, read, examiner)
+    diagnosis = diagnoser.diagnose(rows, ALARM_GAIN, movable(rows.values, query.read_by_model, diagnoser), referee)
+    return diagnoser.with_root_causes(rows, diagnosis)
 
 
 def permitted(query: Query, values: np.ndarray, owner: np.ndarray, normal: Normal) -> np.ndarray:
     """Which changed copies of the rows at `owner` keep the constraints, other than `max_changes`."""
     before = query.rows.values[owner]
-    return ~np.any(
-        [breach > 0 for _, breach in query.limits.breaches(before, values, normal.impossible(before))], axis=0
-    )
+    breaches = query.limits.breaches(before, values, normal.impossible(before))
+    return ~np.any([breach > 0 for _, breach in breaches], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,71 +72,81 @@ class Examination:
     """The diagnoses of a result's rows. Those that its method did not need are made when they are first read."""
 
     rows: Rows
-    flagged: np.ndarray  # the rows that a detector flags
-    passed: np.ndarray  # and those that it accepts
+    flagged: np.ndarray  # the rows that a detector flags, or with none the diagnosis itself
+    passed: np.ndarray  # those that a detector accepts
     known: Mapping[int, Diagnosis]  # by position
-    fit: LazyExaminer
+    fit: Callable[[], Diagnoser]
+    read: Callable[[], np.ndarray]  # gives the features that the model reads
 
-    @cached_property
+    @classmethod
+    def of_check(
+        cls, rows: Rows, flagged: np.ndarray, log_odds: np.ndarray, known: Mapping[int, Diagnosis], diagnoser: Diagnoser
+    ) -> Examination:
+        """Where there is no detector, every row has been diagnosed already."""
+        examination = cls(rows, flagged, flagged & False, known, lambda: diagnoser, lambda: diagnoser.checked & False)
+        vars(examination)["_examined"] = dict(known), log_odds
+        return examination
+
+    @property
     def diagnoses(self) -> dict[int, Diagnosis]:
-        """By position: of each flagged row, and each that passes with a gross fault."""
-        found = dict(self.known)
-        if len(flagged := np.array([p for p in np.flatnonzero(self.flagged).tolist() if p not in found])):
-            found |= dict(zip(flagged.tolist(), self.diagnose(flagged, ALARM_GAIN).each(), strict=True))
-        if len(passed := np.flatnonzero(self.passed)):
-            examiner, values = self.fit(), self.rows.values[passed]
-            with np.errstate(all="ignore"):
-                surprises = examiner.testimony.surprises(values)
-            gross = (surprises > GROSS_SURPRISE * ~examiner.testimony.is_formula).any(axis=1)
-            gross |= examiner.model.profile.is_sentinel(values).any(axis=1)
-            diagnosis = self.diagnose(passed[gross], -GROSS_EVIDENCE, anywhere=True)
-            found |= {p: d for p, d in zip(passed[gross].tolist(), diagnosis.each(), strict=True) if d.faulty}
-        return found
+        """By position: of each flagged row, and each that passes although it is a fault."""
+        return self._examined[0]
+
+    @property
+    def log_odds(self) -> np.ndarray:
+        """For each row, that it holds an error; NaN unless the question is about anomalies."""
+        return self._examined[1]
 
     @cached_property
-    def partners(self) -> dict[int, list[int]]:
+    def error_models(self) -> dict[int, type[ErrorModel]]:
+        """By the number that a diagnosis has for it, each kind of error."""
+        return dict(enumerate(map(type, self.fit().errors), FIRST_MODEL)) if self.diagnoses else {}
+
+    @cached_property
+    def predictors(self) -> dict[int, list[int]]:
         """For each feature, the others that tell most about it."""
-        return partners(self.fit().model, self.fit().testimony) if self.diagnoses else {}
+        return predictors(self.fit().model) if self.diagnoses else {}
 
     @cached_property
     def run_on(self) -> dict[int, list[int]]:
         """By position, the counters that the model reads and that have run past the training rows."""
-        flagged = np.flatnonzero(self.flagged)
-        cells = (
-            self.fit().model.profile.run_on(self.rows.values[flagged]) & self.fit.read
-            if len(flagged)
-            else np.zeros((0, 0))
-        )
+        if not len(flagged := np.flatnonzero(self.flagged)):
+            return {}
+        cells = self.fit().model.columns.run_on(self.rows.values[flagged]) & self.read()
         return {int(p): np.flatnonzero(row).tolist() for p, row in zip(flagged, cells, strict=True) if row.any()}
 
     @cached_property
     def broken_laws(self) -> dict[int, list[int]]:
-        """By position, the effects whose laws a passed row breaks, or whose formulas a row with no fault does."""
-        positions = [p for p, diagnosis in self.diagnoses.items() if self.passed[p] or not diagnosis.faulty]
+        """By position, the effects whose laws a passed row breaks, or whose formulas a row that is not restored does."""
+        positions = [p for p, diagnosis in self.diagnoses.items() if self.passed[p] or not diagnosis.stands_out.any()]
         if not positions:
             return {}
-        laws = self.fit().testimony
+        laws = self.fit().model.laws
         with np.errstate(all="ignore"):
-            broken = laws.objections(self.rows.values[positions]) > 0
+            broken = laws.penalties(self.rows.values[positions]) > 0
         broken &= self.passed[positions, None] | laws.is_formula
         return {p: np.array(laws.effects, int)[row].tolist() for p, row in zip(positions, broken, strict=True)}
 
-    def diagnose(self, positions: np.ndarray, gain: float, anywhere: bool = False) -> Diagnosis:
-        """With `anywhere`, also cells that the model does not read may be at fault."""
-        examiner, values = self.fit(), self.rows.values[positions]
-        table = examiner.testimony.normal.table
-        read = self.fit.read | (anywhere & (table.low < table.high))
-        diagnosis = examiner.diagnose(values, self.rows.grid, suspectable(values, read, examiner), gain)
-        return _by_spelling(diagnosis, self.rows.take(positions), table)
-
     def finished(self) -> Examination:
-        """A copy with everything worked out, and without the examiner, which holds training rows."""
+        """A copy with everything worked out, and without the diagnoser, which holds training rows."""
         nothing: Any = None
-        copy = Examination(nothing, self.flagged, self.passed, {}, nothing)
-        copy.__dict__.update({name: getattr(self, name) for name in ("diagnoses", "partners", "run_on", "broken_laws")})
+        copy = Examination(nothing, self.flagged, self.passed, {}, nothing, nothing)
+        names = ("_examined", "error_models", "predictors", "run_on", "broken_laws")
+        vars(copy).update({name: getattr(self, name) for name in names})
         return copy
 
-
-def faults_of(diagnosis: Diagnosis) -> list[int]:
-    """The features at fault in one row, the most to blame first."""
-    return [j for j in np.argsort(-diagnosis.blame, kind="stable").tolist() if diagnosis.faults[j] > Fault.NONE]
+    @cached_property
+    def _examined(self) -> tuple[dict[int, Diagnosis], np.ndarray]:
+        found, log_odds = dict(self.known), np.full(len(self.rows), np.nan)
+        log_odds[list(found)] = [diagnosis.log_odds for diagnosis in found.values()]
+        for is_flagged, rows in ((True, self.flagged), (False, self.passed)):
+            pending = np.flatnonzero(rows & np.isnan(log_odds))
+            for start in range(0, len(pending), ROWS_AT_ONCE):
+                positions, diagnoser = pending[start : start + ROWS_AT_ONCE], self.fit()
+                some = self.rows.take(positions)
+                allowed = is_flagged and movable(some.values, self.read(), diagnoser)
+                diagnosis = diagnoser.diagnose(some, ALARM_GAIN * is_flagged, allowed)
+                log_odds[positions], kept = diagnosis.log_odds, np.flatnonzero(diagnosis.faulty | is_flagged)
+                diagnosis = diagnoser.with_root_causes(some.take(kept), diagnosis.take(kept))
+                found |= dict(zip(positions[kept].tolist(), diagnosis.each(), strict=True))
+        return found, log_odds

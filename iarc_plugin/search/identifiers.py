@@ -24,10 +24,10 @@ def unread_ids(scorer: Scorer, normal: Normal) -> np.ndarray:
 def without_id_numbers(normal: Normal, ids: np.ndarray, stated: CausalModel) -> Normal:
     """The rows from which to learn laws, with gaps for id numbers: a law on one would keep it in a saved file.
 
-    Those in a `stated` law stay, and so do short ones, since 1 to 40 may be the widths in a formula.
+    Nor is any learned on dates. Ids in a `stated` law stay, and so do short ones, since 1 to 40 may be the widths in a formula.
     """
     table = normal.table
-    hidden = ids & normal.ids & ~table.categorical & (table.high >= LONG)
+    hidden = ids & normal.ids & ~table.categorical & (table.high >= LONG) | table.dates
     hidden[[j for j in left_out(table) if not table.categorical[j]]] = True
     hidden[[table.position(name) for name in stated.graph]] = False
     hidden[[j for ordering in stated.orderings for j in Expression(ordering).on(table).features]] = False

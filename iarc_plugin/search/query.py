@@ -11,7 +11,6 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from iarc_plugin.models import Goal, Scorer
-from iarc_plugin.normality import FaultCheck
 from iarc_plugin.tables import Limits, Normal, Rows
 from iarc_plugin.tables.rows import differs
 
@@ -197,8 +196,6 @@ class Query:
 
     def twins(self, values: np.ndarray, normal: Normal) -> np.ndarray:
         """The values after a trip through single precision, but for whole numbers and columns that need more."""
-        if isinstance(self.aim.scorer.model, FaultCheck):  # No user's model will see them, and it would break formulas.
-            return values
         with np.errstate(over="ignore"):
             return np.where((self.rows.grid.step == 1) | normal.needs_double, values, values.astype(np.float32))
 

@@ -1,4 +1,4 @@
-"""Stage 1, back to the normal rows (eq. 2-7): each faulty cell goes where such rows are densest."""
+"""Stage 1, back to the normal rows (eq. 2-7): each cell that stands out goes where such rows are densest."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iarc_plugin.diagnosis import SOUND, Diagnosis
 from iarc_plugin.laws import Laws, breach_in
-from iarc_plugin.normality import Diagnosis, Fault
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.breaches import law_breaches
 from iarc_plugin.search.examination import permitted
@@ -19,7 +19,7 @@ from iarc_plugin.tables.rows import differs
 
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
 OFFSETS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
-BEYOND_DOUBT = 8.0  # nats of evidence for a fault
+BEYOND_DOUBT = 8.0  # nats of evidence for the restored row
 MOST_BROKEN = 4  # learned laws; each rules out at most one normal row in a hundred
 
 
@@ -30,9 +30,9 @@ class Restoration(NamedTuple):
 
 
 def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, normal: Normal) -> Restoration:
-    """Give the cells at fault their likeliest values, as far as the constraints allow."""
+    """Give the cells that stand out their likeliest values, as far as the constraints allow."""
     before, limits = query.rows.values, query.limits
-    if not len(rows := np.flatnonzero(diagnosis.faulty)):
+    if not len(rows := np.flatnonzero(diagnosis.stands_out.any(axis=1))):
         return Restoration(Answers.join([], before.shape[1]), before, {})
     query, diagnosis = query.take(rows), diagnosis.take(rows)
     candidates, estimated = _candidates(query, diagnosis)
@@ -40,7 +40,7 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
     sound = _keeps_constraints(query, candidates, diagnosis, normal)
     sound &= _lawful(candidates, estimated & ~adrift(diagnosis.restored, laws)[:, None], laws)
     # Stage 2 brings other cells into the training range. But where a fault is beyond doubt, it alone is the answer.
-    left_alone = (diagnosis.evidence[:, None] > BEYOND_DOUBT) & (diagnosis.faults == Fault.NONE)
+    left_alone = (diagnosis.evidence[:, None] > BEYOND_DOUBT) & (diagnosis.kinds == SOUND)
     sound &= ~(differs(bounds.inside, candidates[:, :1]) & ~left_alone[:, None]).any(axis=-1)
     answers = _first_accepted(query, candidates, sound, diagnosis)
     for name, breach in law_breaches(laws, normal.table, answers.values):
@@ -48,14 +48,14 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
         answers.reasons.update(dict.fromkeys(answers.owner[breach > 0].tolist(), caveat))
 
     # Stage 2 moves the effects itself. It cannot undo a repair, so it gets only those that the constraints allow.
-    at_fault, likeliest, origin = diagnosis.faults > Fault.NONE, candidates[:, 0], before.copy()
-    places = np.argsort(-diagnosis.blame, axis=1, kind="stable").argsort(axis=1)
+    stands_out, likeliest, origin = diagnosis.stands_out, candidates[:, 0], before.copy()
+    places = np.argsort(-diagnosis.root_causes, axis=1, kind="stable").argsort(axis=1)
     mended = (
-        at_fault & (places < limits.max_changes) & (bounds.low[:, 0] <= likeliest) & (likeliest <= bounds.high[:, 0])
+        stands_out & (places < limits.max_changes) & (bounds.low[:, 0] <= likeliest) & (likeliest <= bounds.high[:, 0])
     )
     mended[answers.owner] = False  # Further answers for these rows are other ways to pass.
     origin[rows] = np.where(mended & ~limits.immutable, likeliest, before[rows])
-    stuck = np.argwhere(at_fault & limits.immutable)
+    stuck = np.argwhere(diagnosis.at_fault & limits.immutable)
     caveats = {int(rows[row]): f"{normal.table.features[j].name!r} looks wrong, but is immutable" for row, j in stuck}
     return Restoration(answers.placed_at(rows), origin, caveats)
 
@@ -63,7 +63,7 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
 def overreach(answers: Answers, before: np.ndarray, diagnosis: Diagnosis) -> dict[int, str]:
     """A caveat for each faulty row whose best answer is more than the mending of its faults."""
     best = answers.take(answers.rank == 0)
-    sound = (diagnosis.faults == Fault.NONE) & diagnosis.faulty[:, None]
+    sound = (diagnosis.kinds == SOUND) & diagnosis.faulty[:, None]
     rows = best.owner[(differs(before[best.owner], best.values) & sound[best.owner]).any(axis=1)]
     return dict.fromkeys(rows.tolist(), "the answer also changes cells that look right, as no mere correction passes")
 
@@ -102,7 +102,7 @@ def _candidates(query: Query, diagnosis: Diagnosis) -> tuple[np.ndarray, np.ndar
     grid, limits = query.rows.grid, query.limits
     likeliest, low, high = (part[:, None] for part in (diagnosis.restored, diagnosis.low, diagnosis.high))
     leaned = grid.snap(likeliest + np.abs(OFFSETS) * (np.where(OFFSETS < 0, low, high) - likeliest))
-    estimated = np.isin(diagnosis.faults, (Fault.WRONG_VALUE, Fault.SENTINEL)) & (diagnosis.low < diagnosis.high)
+    estimated = diagnosis.is_estimate & (diagnosis.low < diagnosis.high)
     # A declared range outranks the likeliest value.
     return np.where(estimated[:, None], leaned.clip(*grid.inside(limits.low, limits.high)), likeliest), estimated
 
@@ -110,7 +110,7 @@ def _candidates(query: Query, diagnosis: Diagnosis) -> tuple[np.ndarray, np.ndar
 def _keeps_constraints(query: Query, candidates: np.ndarray, diagnosis: Diagnosis, normal: Normal) -> np.ndarray:
     owner = np.arange(len(query)).repeat(len(OFFSETS))
     allowed = permitted(query, candidates.reshape(len(owner), -1), owner, normal).reshape(len(query), -1)
-    return allowed & ((diagnosis.faults > Fault.NONE).sum(axis=1, keepdims=True) <= query.limits.max_changes)
+    return allowed & (diagnosis.stands_out.sum(axis=1, keepdims=True) <= query.limits.max_changes)
 
 
 def _first_accepted(query: Query, candidates: np.ndarray, sound: np.ndarray, diagnosis: Diagnosis) -> Answers:
@@ -120,5 +120,5 @@ def _first_accepted(query: Query, candidates: np.ndarray, sound: np.ndarray, dia
     loss = np.minimum(loss, model_loss(query, candidates, others))
     first = (loss <= 0).argmax(axis=1)[:, None]
     values, loss = pick(candidates, first)[:, 0], pick(loss, first)[:, 0]
-    kinds = np.where(diagnosis.faults > Fault.NONE, REPAIR, CONSEQUENCE) * differs(query.rows.values, values)
+    kinds = np.where(diagnosis.stands_out, REPAIR, CONSEQUENCE) * differs(query.rows.values, values)
     return Answers(np.arange(len(query)), values, kinds.astype(np.int8), loss).take(loss <= 0)

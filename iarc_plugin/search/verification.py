@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.diagnosis import Diagnosis
 from iarc_plugin.models import Scorer, goals_for, has_output
-from iarc_plugin.normality import Diagnosis
 from iarc_plugin.search.query import ACTION, REPAIR, Answers, Query
 from iarc_plugin.tables import Normal, Rows, as_frame
 from iarc_plugin.tables.rows import differs

@@ -36,7 +36,7 @@ class Column:
     """Numbers stand for themselves, a category is its position in `categories`, and a gap is NaN."""
 
     name: Hashable
-    role: Literal["numeric", "integer", "categorical", "ignored"]
+    role: Literal["numeric", "integer", "categorical", "date", "ignored"]
     dtype: Any
     decimals: int | None = None  # None: as many as the dtype holds
     categories: pd.Index | None = None

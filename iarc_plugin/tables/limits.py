@@ -79,8 +79,8 @@ class Limits:
         if not isinstance(given, Constraints):
             raise TypeError(f"constraints must be a Constraints, not a {type(given).__name__}")
         table = self.table
-        roles = table.roles
-        self.immutable[self._positions(n for n in given.immutable if roles[find(n, table.names)] != "ignored")] = True
+        immutable = {find(name, table.names) for name in given.immutable}
+        self.immutable |= [name in immutable for name in table.feature_names]
         for direction, names in ((self.rising, given.increase_only), (self.falling, given.decrease_only)):
             for j in self._positions(names):
                 if not table.features[j].ordered:

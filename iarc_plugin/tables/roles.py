@@ -37,6 +37,10 @@ _AMOUNT = re.compile(
 )
 
 
+class AmountsAsText(ValueError):
+    """A column of text looks like amounts that were misread."""
+
+
 def column_of(name: Hashable, cells: pd.Series, categorical: bool, ignored: bool) -> Column:
     """The column that training cells suggest, unless the user has named it as `categorical` or `ignored`."""
     cells = dense(cells)
@@ -111,7 +115,7 @@ def _refuse_amounts_as_text(name: Hashable, cells: pd.Series) -> None:
     ]
     for places, cause, remedy in causes:
         if len(places):
-            raise ValueError(
+            raise AmountsAsText(
                 f"Column {name!r} holds numbers, but also text such as {texts[places[0]]!r}: {cause}. "
                 f"{remedy}, or name the column in `categorical` or `ignore`."
             )

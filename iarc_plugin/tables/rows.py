@@ -45,6 +45,12 @@ class Rows:
         """By position, why a row cannot be read. Its unreadable cells are gaps in `values`."""
         return self.troubles_but(())
 
+    @property
+    def unreadable_cells(self) -> np.ndarray:
+        """(row, feature): which cells could not be read."""
+        cells = [self.unreadable.get(self.labels[column.name], [None] * len(self)) for column in self.table.features]
+        return np.column_stack([pd.notna(column) for column in cells])
+
     def troubles_but(self, unread: Collection[Hashable]) -> dict[int, str]:
         """The `troubles`, without those in the ignored columns that the model is known not to read."""
         troubles: dict[int, str] = {}
@@ -85,7 +91,10 @@ class Rows:
         for j in np.flatnonzero(changed.any(axis=0)).tolist():
             feature, where = self.table.features[j], changed[:, j]
             feature.write(rows.column(feature.name), where, values[where, j])
-        return replace(rows, values=values)
+            if (label := rows.labels[feature.name]) in rows.unreadable:
+                rows.unreadable[label][where] = None
+        unreadable = {label: cells for label, cells in rows.unreadable.items() if pd.notna(cells).any()}
+        return replace(rows, values=values, unreadable=unreadable)
 
     def as_given(self, label: Hashable) -> Any:
         """The cells of a column, by its label in the input, with the unreadable ones in place of their stand-ins."""

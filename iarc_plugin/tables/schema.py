@@ -41,28 +41,34 @@ class Schema:
 
     @property
     def roles(self) -> dict[Hashable, str]:
-        """Each column's role: numeric, integer, categorical or ignored."""
+        """Each column's role: numeric, integer, categorical, date or ignored."""
         return {column.name: column.role for column in self.columns}
 
+    @property
+    def dates(self) -> np.ndarray:
+        """Which features are dates. A table has such features only where no model reads it."""
+        return np.array([column.role == "date" for column in self.features])
+
     def position(self, name: Hashable) -> int:
-        """Where a named feature is in the arrays."""
+        """Where a feature that a law or a constraint names is in the arrays."""
         label = find(name, self._namesakes.get(spelling(name)) or self.names)
         if label not in self._positions:
-            raise ValueError(f"Column {name!r} is ignored, so no law or constraint can use it")
+            what = "a date" if self.roles[label] == "date" else "ignored"
+            raise ValueError(f"Column {name!r} is {what}, so no law or constraint can use it")
         return self._positions[label]
 
     def grid_for(self, dtypes: Iterable[Any]) -> Grid:
         """The values that the features can hold in cells of these dtypes."""
         capacities = [
             (False, -np.inf, np.inf) if coded else capacity(dtype)
-            for dtype, coded in zip(dtypes, self.categorical, strict=True)
+            for dtype, coded in zip(dtypes, self.categorical | self.dates, strict=True)
         ]
         single, least, most = map(np.array, zip(*capacities, strict=True))
         return Grid(self._decimals, single, least, most)
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
-        return {column.name: j for j, column in enumerate(self.features)}
+        return {column.name: j for j, column in enumerate(self.features) if column.role != "date"}
 
     @cached_property
     def _namesakes(self) -> dict[str, list[Hashable]]:

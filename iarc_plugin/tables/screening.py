@@ -38,6 +38,19 @@ def sentinels(column: np.ndarray) -> np.ndarray:
     return found
 
 
+def with_prices(low: np.ndarray, high: np.ndarray, rows: np.ndarray, categorical: np.ndarray) -> np.ndarray:
+    """`high`, raised to each near placeholder that a category has in most of its rows: a plan may really cost 99."""
+    high = high.copy()
+    is_near = (rows > high) & (rows <= high + STRAGGLER_GAP * (high - low))
+    for j in np.flatnonzero(is_near.any(axis=0)):
+        for labels in rows.T[categorical]:
+            _, kind, counts = np.unique(labels, return_inverse=True, return_counts=True)
+            hits = np.bincount(kind, is_near[:, j])
+            is_price = is_near[:, j] & ((hits >= LEAST_VALUES) & (hits > counts / 2))[kind]
+            high[j] = rows[is_price, j].max(initial=high[j])
+    return high
+
+
 def stragglers(column: np.ndarray) -> np.ndarray:
     """Which cells are infinite, or lie in a small group far from all others, as slips of the decimal point do."""
     found = np.isinf(column)
@@ -68,8 +81,11 @@ def _stands_apart(values: np.ndarray, counts: np.ndarray) -> bool:
     first, rest = values[0], values[1:]
     gap, width = abs(rest[0] - first), abs(rest[-1] - rest[0])
     if first == 0:  # Among amounts, zeros that are common are true zeros.
-        bulk = rest[counts[1:].cumsum().searchsorted((1 - MOST_STRAGGLERS) * counts[1:].sum())] - rest[0]
-        return gap > max(abs(bulk) / 2, 2 * abs(rest[1] - rest[0])) and counts[0] < MOST_STRAGGLERS * counts.sum()
+        near, far = rest[counts[1:].cumsum().searchsorted(np.array([0.001, 1 - MOST_STRAGGLERS]) * counts[1:].sum())]
+        return (
+            abs(near) > max(abs(far - near) / 2, 2 * abs(rest[1] - rest[0]))
+            and counts[0] < MOST_STRAGGLERS * counts.sum()
+        )
     # Only the placeholder is negative, but for a few slight errors, and not as the next step of a scale through zero.
     is_lone = first < 2 * min(rest.min(), 0) and counts[1:][rest < 0].sum() <= MOST_STRAGGLERS * counts.sum()
     negative_alone = is_lone and (gap > 2 * abs(rest[1] - rest[0]) or counts[0] > 2 * counts[1])

@@ -16,7 +16,7 @@ from iarc_plugin.tables.grid import finest
 from iarc_plugin.tables.roles import column_of
 from iarc_plugin.tables.rows import Rows
 from iarc_plugin.tables.schema import Schema
-from iarc_plugin.tables.screening import sentinels
+from iarc_plugin.tables.screening import sentinels, with_prices
 
 MOST_FEATURES = 2_000
 SAMPLE_ROWS = 20_000
@@ -92,7 +92,8 @@ class Table(Schema):
             rows = np.union1d(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False), ends)
             lacking = [_unsampled(column, array_of(frame[column.name]), rows) for column in self.features]
             rows = np.union1d(rows, np.concatenate(lacking))
-        return np.array(low), np.array(high), self.read(frame.iloc[rows])
+        sample = self.read(frame.iloc[rows])
+        return np.array(low), with_prices(np.array(low), np.array(high), sample.values, self.categorical), sample
 
 
 def listed(names: Any) -> list[Any]:

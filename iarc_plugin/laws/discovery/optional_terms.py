@@ -18,6 +18,7 @@ from iarc_plugin.tables.expressions import MOST_CHARACTERS
 ROWS = 5_000
 HEADROOM = 2  # times the error that the other rows stay under
 LEAST_MENDED, MENDED_SHARE = 2, 0.7  # Of the rows that have the term, it must mend so many.
+LEAST_GROUP = 4  # rows
 BLANKS_MENDED = 0.95  # If fewer blanks fit as zeros, some of them are values that are merely unknown.
 # An amount, a share or a percentage, either way.
 FORMS = [form.replace("±", sign) for form in ("{} ± {}", "({}) * (1 ± {})", "({}) * (1 ± {} / 100)") for sign in "+-"]
@@ -37,11 +38,11 @@ class OptionalTerms:
     def completed(self, equation: Equation) -> Equation | None:
         """The equation with each rare column whose rows break it, and with the blanks that stand for zero.
 
-        None if a rare column fits in no known way. Without it, the formula would call those rows wrong.
+        None if a rare column or value fits in no known way. Without it, the formula would call those rows wrong.
         """
         rows, effect = self.rows, equation.effect
         gappy = [j for j in sorted(equation.causes) if self.blank[:, j].any()]
-        if not (self.has_term or gappy) or not np.isfinite(errors := self._errors(equation.text, effect, rows)).any():
+        if not np.isfinite(errors := self._errors(equation.text, effect, rows)).any():
             return equation
         usual = HEADROOM * np.nanquantile(errors, 1 - RARE_TERM, method="lower")
         exactly = usual + 1e-6 * np.abs(rows[:, effect])
@@ -61,7 +62,20 @@ class OptionalTerms:
             if not fitting:
                 return None
             equation = replace(equation, text=fitting[0], causes=equation.causes | {j}, length=equation.length + 1)
-        return equation
+        return None if self._spares_a_group(equation, tolerance) else equation
+
+    def _spares_a_group(self, equation: Equation, tolerance: np.ndarray) -> bool:
+        """Whether the rows with some value in another column mostly break it, as those with a reduced tax rate do."""
+        is_broken = self._errors(equation.text, equation.effect, self.rows) > tolerance
+        for cells in np.delete(self.rows, [equation.effect, *equation.causes], axis=1).T if is_broken.any() else ():
+            values, counts = np.unique(cells[is_broken], return_counts=True)
+            if any(
+                count > MENDED_SHARE * np.sum(cells == value) > 0
+                for value, count in zip(values, counts, strict=True)
+                if count >= LEAST_GROUP
+            ):
+                return True
+        return False
 
     def _with_blank_as_zero(
         self, equation: Equation, cause: int, exactly: np.ndarray

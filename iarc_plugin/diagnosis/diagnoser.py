@@ -1,0 +1,184 @@
+"""One search for each row, from which come its probability of an error, its restored cells and their intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.diagnosis.accounts import OUTLYING, SOUND, Accounts, leading, row_maxima, row_sums
+from iarc_plugin.diagnosis.outcome import FAULT_ODDS, Diagnosis
+from iarc_plugin.diagnosis.posterior import Likelihoods, Posterior
+from iarc_plugin.diagnosis.rates import Rates
+from iarc_plugin.diagnosis.restoring import Restored, restore
+from iarc_plugin.diagnosis.reversals import Reversals
+from iarc_plugin.diagnosis.root_causes import root_causes
+from iarc_plugin.diagnosis.search import Search
+from iarc_plugin.errors import ErrorModel
+from iarc_plugin.normal import LawFactors, NormalModel
+from iarc_plugin.tables import Rows
+
+# An alarm is no evidence of an error, but it does say that something stands out. With this gain, in nats, a cell is
+# restored from about three deviations on.
+ALARM_GAIN = 2.5
+CONTENDERS, WINDOW = 6, 8.0  # So many accounts of a row are restored, if they are within so many nats of its best.
+CONCEIVABLE = 0.01  # An interval covers each account that has this share of the weight.
+WORKING_CELLS = 100_000  # of the rows in one search, times the components; its arrays are some 30 times that
+
+# Takes restored rows and the positions of their input rows, and returns the nats that each loses.
+Referee = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class Evidence(NamedTuple):
+    """All that the search has found for some rows."""
+
+    accounts: Accounts
+    cells: Likelihoods
+    untried: np.ndarray  # for each row, the log odds of an error in a cell that no account speaks of
+    contenders: np.ndarray  # the accounts that were restored, by row
+    restored: Restored
+    scores: np.ndarray  # of the contenders
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnoser:
+    """The model of normal rows, beside the `errors` and their `rates`."""
+
+    model: NormalModel
+    errors: Sequence[ErrorModel]
+    rates: Rates
+    reversals: Reversals
+    with_loose: LawFactors  # the laws, with those that only tell which cell follows which
+    checked: np.ndarray  # the features that may be wrong
+    rare_odds: float = FAULT_ODDS  # the log odds of an error that few training rows reach
+
+    def diagnose(
+        self, rows: Rows, gain: float = 0.0, movable: np.ndarray | bool = True, referee: Referee | None = None
+    ) -> Diagnosis:
+        """The diagnosis of each row, without its `root_causes`. The arguments have no say in its probabilities.
+
+        Parameters
+        ----------
+        gain : the nats in favour of restoring some cell, as when a detector has flagged the row.
+        movable : the cells that may be restored in a row that is no fault.
+        referee : may count against each restored row, as when the detector still flags it.
+        """
+        found, movable = Diagnosis.sound(rows.values), np.broadcast_to(movable, rows.values.shape)
+        with np.errstate(all="ignore"):
+            for part, evidence in self.evidence(rows, gain):
+                losses = None if referee is None else lambda values, owner, part=part: referee(values, part[owner])
+                found.put(part, self.concluded(rows.values[part], evidence, gain, movable[part], losses))
+        return found
+
+    def with_root_causes(self, rows: Rows, diagnosis: Diagnosis) -> Diagnosis:
+        causes, values = np.zeros(rows.values.shape), self._readable(rows)
+        with np.errstate(all="ignore"):
+            for part in self._parts(len(rows)):
+                causes[part] = root_causes(values[part], diagnosis.take(part), self.model, self.with_loose)
+        return diagnosis._replace(root_causes=causes)
+
+    def evidence(self, rows: Rows, gain: float = 0.0) -> Iterator[tuple[np.ndarray, Evidence]]:
+        """For the rows at some positions at a time, their accounts, of which the best are restored and scored again."""
+        for part in self._parts(len(rows)):
+            some = rows if len(part) == len(rows) else rows.take(part)
+            values = self._readable(some)
+            cells = Likelihoods.of(values, self.model, self.errors, self.rates)
+            search = Search(self.model, self.errors, self.rates, self.reversals, some, values, cells)
+            accounts, untried = search.accounts(self.suspects(values), gain)
+            kinds, scores = Posterior(accounts, cells, self.rates).restoration
+            top, best = leading(accounts.owner, scores, CONTENDERS), row_maxima(accounts.owner, scores, len(part))
+            top = top[(best[accounts.owner[top]] > -ALARM_GAIN) & (scores[top] > best[accounts.owner[top]] - WINDOW)]
+            restored = restore(accounts.take(top), kinds[top], values[accounts.owner[top]], rows.grid, self.model)
+            # The laws have not judged the other accounts of these rows, which therefore count for nothing.
+            penalty = np.where(best[accounts.owner] > -ALARM_GAIN, np.inf, accounts.penalty)
+            penalty[top] = accounts.penalty[top] + restored.misfit
+            yield (
+                part,
+                Evidence(
+                    accounts._replace(penalty=penalty),
+                    cells,
+                    untried,
+                    top,
+                    restored,
+                    (scores[top] - restored.misfit).round(6),
+                ),
+            )
+
+    def concluded(
+        self, rows: np.ndarray, evidence: Evidence, gain: float, movable: np.ndarray, referee: Referee | None = None
+    ) -> Diagnosis:
+        """The probabilities from all the accounts of each row, and the restored cells from its best one."""
+        found, posterior, restored = (
+            Diagnosis.sound(rows),
+            Posterior(evidence.accounts, evidence.cells, self.rates),
+            evidence.restored,
+        )
+        found.log_odds[:] = np.logaddexp(posterior.log_odds, evidence.untried).round(4)
+        *at, _, chances = posterior.error_counts()
+        np.add.at(found.probability, tuple(at), chances)
+        found.probability[:] = np.minimum(found.probability.round(6), found.error_probability[:, None])
+
+        accounts, scores = evidence.accounts.take(evidence.contenders), evidence.scores
+        owner, values = accounts.owner, np.where(restored.kinds == SOUND, rows[accounts.owner], restored.values)
+        is_open = found.faulty[owner] | (movable[owner] | (restored.kinds <= SOUND)).all(axis=1) & (scores > -gain)
+        choices, is_open = scores.copy(), is_open & np.isfinite(scores)
+        if referee and is_open.any():
+            choices[is_open] -= referee(values[is_open], owner[is_open])
+        best = leading(owner, np.where(is_open, choices, -np.inf), 1)
+        best = best[is_open[best] & (found.faulty[owner[best]] | (choices[best] > -gain))]
+        at = owner[best]
+        found.evidence[at], found.kinds[at], found.restored[at] = scores[best], restored.kinds[best], values[best]
+        found.partners[at], found.is_estimate[at] = accounts.partners[best], accounts.kinds[best] == OUTLYING
+
+        labels = (
+            found.stands_out[at]
+            & ~self.model.columns.is_number
+            & (found.is_estimate[at] | (found.probability[at] < 0.5))
+        )
+        found.is_estimate[at] = np.where(labels, ~self._are_told(found.restored[at], labels), found.is_estimate[at])
+
+        found.low[at], found.high[at] = restored.low[best], restored.high[best]
+        conceivable = scores > row_sums(owner, scores, len(rows))[owner] + np.log(CONCEIVABLE)
+        is_own = found.stands_out[owner] & conceivable[:, None]
+        np.fmin.at(found.low, owner, np.where(is_own, restored.low, np.nan))
+        np.fmax.at(found.high, owner, np.where(is_own, restored.high, np.nan))
+        # A cell that may well be true is held against all that its row allows, and not against one guess at an error.
+        which, cells = (
+            found.stands_out & ~found.is_estimate & ~found.at_fault & self.model.columns.is_number
+        ).nonzero()
+        if len(which):
+            low, _, high = self.model.density.estimate(self.model.columns.readable(found.restored[which]), cells).T
+            at = which, cells
+            found.low[at], found.high[at] = np.fmin(found.low[at], low), np.fmax(found.high[at], high)
+            found.low[:], found.high[:] = map(self.model.columns.table.grid.snap, (found.low, found.high))
+        return found
+
+    def suspects(self, rows: np.ndarray) -> np.ndarray:
+        """The cells that may be wrong. One value of a counter is as good as another, and so is any plausible year."""
+        columns = self.model.columns
+        is_arbitrary = columns.counters & (rows >= columns.least) & (rows <= columns.most)
+        is_arbitrary |= columns.calendar.years & columns.calendar.is_plausible(rows)
+        return self.checked & ~columns.ids & ~is_arbitrary & ~columns.run_on(rows)
+
+    def _are_told(self, restored: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Which of some `cells` hold a label that the rest of their row makes likely, and likelier than it is anyway."""
+        cells, density = cells & ~self.model.columns.is_number, self.model.density
+        if len(which := np.flatnonzero(cells.any(axis=1))):
+            rows = self.model.columns.readable(restored[which])
+            given_rest, anyway = np.exp(density.given_rest(rows).log_density), np.exp(density.log_marginal(rows))
+            cells[which] &= (given_rest > 0.5) & (1 - given_rest < (1 - anyway) / 3)
+        return cells
+
+    def _readable(self, rows: Rows) -> np.ndarray:
+        """A word among numbers is read as an infinite one."""
+        values = rows.values
+        if rows.unreadable:
+            values = np.where(rows.unreadable_cells & ~rows.table.discrete, np.inf, values)
+        return self.model.columns.readable(values)
+
+    def _parts(self, count: int) -> Iterator[np.ndarray]:
+        levels = max(map(len, self.model.density.categories.log_shares), default=0)
+        size = max(1, WORKING_CELLS // (len(self.checked) * self.model.density.components + levels // 4))
+        return (np.arange(start, min(start + size, count)) for start in range(0, count, size))

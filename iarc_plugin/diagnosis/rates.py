@@ -1,0 +1,49 @@
+"""How often each kind of error happens in each column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from iarc_plugin.errors import ErrorModel
+
+SPOILT_ROWS = 0.005  # the share of rows that have an error, in a table that shows none
+FURTHER_ERRORS = 0.4  # A row with an error has so many more, on average.
+OWN_COLUMN = 0.5  # of the errors of a kind that one column has shown; the rest are expected in any column
+
+
+@dataclass(frozen=True, eq=False)
+class Rates:
+    """Errors come in two ways: those that this table is seen to have strike any cell, and any other spoils a row.
+
+    Arrays are over (error model, feature).
+    """
+
+    prior: np.ndarray  # in a row that is spoilt
+    counts: np.ndarray  # of the errors that were seen,
+    rows: float  # in so many rows
+
+    @classmethod
+    def unfitted(cls, models: Sequence[ErrorModel], width: int) -> Rates:
+        prior = FURTHER_ERRORS / width * np.outer([model.share for model in models], np.ones(width))
+        return cls(prior, np.zeros(prior.shape), 1.0)
+
+    def having_seen(self, counts: np.ndarray, rows: float) -> Rates:
+        return replace(self, counts=counts, rows=rows)
+
+    @cached_property
+    def logs(self) -> np.ndarray:
+        """(way, error model, feature): the log rate of the errors that were seen, and that in a spoilt row."""
+        totals = self.counts.sum(axis=1, keepdims=True)
+        spread = OWN_COLUMN * self.counts + (1 - OWN_COLUMN) * totals / self.counts.shape[1]
+        # One error is left out of each kind, so that a lone one is not its own evidence.
+        seen = spread * (1 - 1 / np.maximum(totals, 1)) / self.rows
+        return np.log([seen + 1e-12, self.prior])
+
+    @property
+    def log_ways(self) -> np.ndarray:
+        """The log weight of each way, for a row with any error at all."""
+        return np.log([1, SPOILT_ROWS / FURTHER_ERRORS])

@@ -1,0 +1,157 @@
+"""A beam search for the accounts of each row that carry weight, one more cell at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from iarc_plugin.diagnosis.accounts import OUTLYING, SOUND, Accounts, leading, row_maxima
+from iarc_plugin.diagnosis.posterior import Likelihoods, Posterior
+from iarc_plugin.diagnosis.proposing import outlying, worked_out
+from iarc_plugin.diagnosis.rates import Rates
+from iarc_plugin.diagnosis.reversals import Reversals
+from iarc_plugin.diagnosis.spreading import spreading
+from iarc_plugin.errors import Cells, ErrorModel
+from iarc_plugin.normal import NormalModel
+from iarc_plugin.normal.density import GivenRest
+from iarc_plugin.normal.factors import UNUSUAL
+from iarc_plugin.tables import Rows
+
+
+class Round(NamedTuple):
+    """The search for one more cell."""
+
+    beam: int  # the accounts of a row that are extended
+    cells: int  # the cells of each that are tried
+    least_doubt: float  # the nats by which such a cell is likelier as a wrong value than as a sound one
+
+
+ROUNDS = [Round(1, 3, 2.0), Round(3, 2, 1.5), *[Round(1, 2, 3.0)] * 10]
+SLACK = 4.0  # nats; an account further behind its row's best one is not extended
+KEPT = 8  # accounts of each row, from each round
+
+
+@dataclass(frozen=True)
+class Search:
+    """The search for some `rows`, of which `values` holds the readable numbers and `cells` the likelihoods."""
+
+    model: NormalModel
+    errors: Sequence[ErrorModel]
+    rates: Rates
+    reversals: Reversals
+    rows: Rows
+    values: np.ndarray
+    cells: Likelihoods
+
+    def accounts(self, suspects: np.ndarray, gain: float) -> tuple[Accounts, np.ndarray]:
+        """The accounts of the `suspects`; and for each row, the log odds of an error in a cell that was not tried.
+
+        With a `gain`, cells are tried that are less doubtful by so many nats.
+        """
+        frontier = self._scored(Accounts.innocent(self.values))
+        found, promise, best = [frontier], frontier.log_density, frontier.log_density
+        given_rest = self.model.density.given_rest(self.values)
+        for turn in [ROUNDS[0]._replace(least_doubt=ROUNDS[0].least_doubt - gain), *ROUNDS[1:]]:
+            if len(found) > 1:
+                top = leading(found[-1].owner, promise, turn.beam)
+                frontier = found[-1].take(top[promise[top] > best[found[-1].owner[top]] - SLACK])
+                if not len(frontier.owner):
+                    break
+            rest = given_rest if len(found) == 1 else self.model.density.given_rest(frontier.values)
+            if not len((grown := self._extended(frontier, rest, suspects, turn)).owner):
+                break
+            grown = self._scored(grown.distinct())
+            promise = Posterior(grown, self.cells, self.rates).promise
+            top = leading(grown.owner, promise + np.where((grown.kinds > OUTLYING).any(axis=1), 0, SLACK), KEPT)
+            found.append(grown.take(top))
+            promise, best = promise[top], np.maximum(best, row_maxima(grown.owner, promise, len(best)))
+        accounts = Accounts.joined(found).distinct()
+        is_tried = np.zeros(self.values.shape, dtype=bool)
+        np.logical_or.at(is_tried, accounts.owner, accounts.kinds != SOUND)
+        rates = np.logaddexp(*(self.rates.logs + self.rates.log_ways[:, None, None]))
+        odds = np.exp(rates[:, None] + self.cells.wrong - np.logaddexp(given_rest.log_density, self.cells.true))
+        return accounts, np.log(np.where(suspects & ~is_tried, np.nansum(odds, axis=0), 0).sum(axis=1) + 1e-12)
+
+    def _scored(self, accounts: Accounts) -> Accounts:
+        penalty = self.model.penalty(accounts.values, accounts.lost)
+        return accounts._replace(log_density=self.model.density.log_density(accounts.values) - penalty)
+
+    def _extended(self, accounts: Accounts, given_rest: GivenRest, suspects: np.ndarray, turn: Round) -> Accounts:
+        """Each account with one more cell that is not as it seems, for each of its most doubtful cells."""
+        model, laws = self.model, self.model.laws
+        is_open = suspects[accounts.owner] & (accounts.kinds <= SOUND) & np.isfinite(self._log_wrong[accounts.owner])
+        doubts = (
+            self._log_wrong[accounts.owner]
+            - np.nan_to_num(np.minimum(given_rest.log_density, self._log_marginal[accounts.owner]))
+            + self._oddities[accounts.owner]
+        )
+        penalties = laws.penalties(accounts.values, accounts.lost)
+        doubts += penalties @ laws.members + model.columns.calendar.disorder(accounts.values)
+        doubts = np.where(is_open, doubts.round(6), -np.inf)
+        # Any cell of a broken formula may be the wrong one, so all are tried.
+        is_tried = doubts >= np.sort(doubts, axis=1)[:, -turn.cells :][:, :1]
+        is_tried |= ((penalties > 0) & laws.is_deterministic) @ laws.members
+        which, cells = (is_tried & (doubts > turn.least_doubt)).nonzero()
+
+        is_open &= ~np.isnan(accounts.values)
+        parts = spreading(accounts, is_open, self._converted, model)
+        if not accounts.kinds.any():
+            parts += self._bursts(accounts, is_open & model.columns.is_number & ~laws.obeying(accounts.values))
+            parts += self.reversals.accounts(accounts, is_open, model)
+        some, rival = accounts.take(which), given_rest.rival[which, cells]
+        parts.append(outlying(some, cells, rival, given_rest.log_rival[which, cells]))
+        if len(which):
+            tried = Cells(*self._columns(some, cells), self._texts(some.owner, cells), rival[:, None], model.columns)
+            parts += worked_out(some, tried, np.where(is_open, doubts, -np.inf)[which], self.errors, model)
+        return Accounts.joined(parts)
+
+    def _converted(self, accounts: Accounts, cells: np.ndarray) -> list[Accounts]:
+        """The accounts in which an error model works out one number of each account, and touches no other cell."""
+        nothing = np.full((len(cells), 1), np.nan)
+        tried = Cells(*self._columns(accounts, cells), np.full(len(cells), None), nothing, self.model.columns)
+        return worked_out(accounts, tried, np.full(accounts.values.shape, -np.inf), self.errors, self.model)
+
+    def _bursts(self, accounts: Accounts, open_cells: np.ndarray) -> list[Accounts]:
+        """All the cells of a row that look wrong in their own columns at once, or all its far ones.
+
+        Three sizes of zero agree with each other, and beside five wild metrics a sixth hardly matters. So to take out
+        any one of them gains nothing.
+        """
+        deviations, found = self.model.deviations(accounts.values), []
+        for cells in (self._log_wrong > self.cells.event + SLACK, deviations > UNUSUAL, deviations > 2 * UNUSUAL):
+            which = np.flatnonzero((cells & open_cells).sum(axis=1) > 1)
+            burst, at = accounts.take(which), (cells & open_cells)[which]
+            burst.values[at], burst.kinds[at] = np.nan, OUTLYING
+            found.append(burst)
+        return found
+
+    @cached_property
+    def _log_wrong(self) -> np.ndarray:
+        """The log density of each written cell, were it an error that loses the true value."""
+        return self.cells.wrong.max(axis=0)
+
+    @cached_property
+    def _log_marginal(self) -> np.ndarray:
+        """Beside one wild cell another seems less so, and then only its own column shows it."""
+        return self.model.density.log_marginal(self.values)
+
+    @cached_property
+    def _oddities(self) -> np.ndarray:
+        """Nats of doubt that the density does not see: for a strange label, and for decimals that the column lacks."""
+        columns, features = self.model.columns, np.arange(self.values.shape[1])
+        is_off_grid = columns.is_amount & (columns.step > 0) & ~columns.is_on_grid(self.values, features)
+        return SLACK * (is_off_grid | self.model.density.is_unseen(self.values))
+
+    @staticmethod
+    def _columns(accounts: Accounts, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return np.take_along_axis(accounts.values, cells[:, None], axis=1), cells[:, None], accounts.values
+
+    def _texts(self, owner: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        texts, table = np.full(len(cells), None), self.rows.table
+        for j in np.unique(cells[table.categorical[cells]]):
+            texts[cells == j] = np.asarray(self.rows.column(table.features[j].name)[owner[cells == j]], dtype=object)
+        return texts

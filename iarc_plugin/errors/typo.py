@@ -1,0 +1,126 @@
+"""A category is another one, misspelt.
+
+A strange label is a typo or a new name. Its likeness to a known label speaks for the first only as far as the known
+labels are unlike each other: among towns that is far, and among "ward a" to "ward p" it is not at all.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import cdist
+
+from iarc_plugin.errors.base import Account, Cells, ErrorModel, Proposals
+from iarc_plugin.tables import Table
+from iarc_plugin.tables.frames import spelling
+
+# Two labels differ in case or spaces alone; in a letter dropped, added or moved; in one letter for another; in more
+# letters; or only in a digit or a very short word, as codes do.
+CASE, SLIP, LETTER, SEVERAL, CODE = range(5)
+TYPO_SHARES = np.array([0.2, 0.4, 0.2, 0.1, 0.1])
+LOOK_ALIKE_SHARES = np.array([0.0005, 0.004, 0.02, 0.05, 0.3])  # of real names, that have such a neighbour
+RECURRENCE = 0.05  # A typo that recurs has about this share of the rows of its right spelling.
+MOST_KNOWN, MOST_LENGTH = 2_000, 300  # labels of a column, and characters of a label
+TRIED = 4  # known labels for each strange one
+
+
+class Vocabulary(NamedTuple):
+    """The labels of one column that are taken to be real."""
+
+    codes: np.ndarray
+    texts: list[str]
+    counts: np.ndarray  # of all the column's codes
+    evidence: np.ndarray  # for each degree of likeness, how much likelier it is for a typo than for a new name
+
+
+class Typo(ErrorModel):
+    name, share = "typo", 0.2
+
+    def screen(self, rows: np.ndarray, table: Table) -> np.ndarray:
+        """Marks each label that looks like a far commoner one, unless the rest of its rows show it to be real."""
+        self._vocabularies: dict[int, Vocabulary] = {}
+        doubtful = np.zeros(rows.shape, dtype=bool)
+        for j, column in enumerate(table.features):
+            if column.categories is None or not all(isinstance(label, str) for label in column.categories):
+                continue
+            counts = np.bincount(rows[rows[:, j] >= 0, j].astype(int), minlength=len(column.categories))
+            codes = np.argsort(-counts, kind="stable")[: min(MOST_KNOWN, np.count_nonzero(counts > 1))]
+            texts = column.categories[codes].tolist()
+            likeness, others = _likeness(texts, texts), np.delete(rows, j, axis=1)[:, np.delete(table.discrete, j)]
+            is_rarer = (likeness >= 0) & (counts[codes, None] <= 5 * RECURRENCE * counts[codes])
+            is_real = np.ones(len(codes), dtype=bool)
+            for k in np.flatnonzero(is_rarer.any(axis=1)):
+                right = codes[np.where(is_rarer[k], likeness[k], len(TYPO_SHARES)).argmin()]
+                is_real[k] = _outvotes(others[rows[:, j] == codes[k]], others[rows[:, j] == right])
+            lone = np.flatnonzero(counts == 1)[:MOST_KNOWN]
+            is_alike = (_likeness(column.categories[lone].tolist(), texts) >= 0).any(axis=1)
+            doubtful[:, j] = np.isin(rows[:, j], np.r_[codes[~is_real], lone[is_alike]])
+            np.fill_diagonal(likeness, -1)
+            pairs, real = (
+                np.bincount(likeness[is_real][:, is_real].ravel() + 1, minlength=len(TYPO_SHARES) + 1)[1:],
+                is_real.sum(),
+            )
+            by_chance = (pairs + 5 * LOOK_ALIKE_SHARES) / (real + 5) / max(real, 1)
+            texts = column.categories[codes[is_real]].tolist()
+            self._vocabularies[j] = Vocabulary(codes[is_real], texts, counts, TYPO_SHARES / by_chance)
+        return doubtful
+
+    def propose(self, cells: Cells) -> Proposals:
+        true, chance = np.full((2, len(cells.text), TRIED), np.nan)
+        for j in self._vocabularies.keys() & set(cells.feature[:, 0].tolist()):
+            known, written = self._vocabularies[j], cells.written[:, 0]
+            strange = np.flatnonzero((cells.feature[:, 0] == j) & ~np.isin(written, known.codes))
+            likeness = _likeness([str(text) for text in cells.text[strange]], known.texts)
+            repeats = np.where(written[strange] >= 0, known.counts[written[strange].astype(int)] - 1, 0)[:, None]
+            recurs = np.where(likeness == 0, 1, np.exp(-repeats / (RECURRENCE * known.counts[known.codes] + 1)))
+            # The chance that a new name is spelt just so is left out here, as it is in the model of normal rows.
+            chances = np.where(likeness >= 0, known.evidence[likeness], 0) * recurs
+            expected = cells.expected[strange] == known.codes
+            best = np.argsort(
+                -np.where(expected & (chances > 0), np.inf, chances * known.counts[known.codes]), kind="stable"
+            )[:, :TRIED]
+            true[strange, : best.shape[1]] = known.codes[best]
+            chance[strange, : best.shape[1]] = np.take_along_axis(chances, best, axis=1)
+        return Proposals(true, chance)
+
+    @staticmethod
+    def describe(account: Account) -> str:
+        return f"{account.cell} looks like a misspelling of {account.true_text}"
+
+
+def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
+    """For each pair, its place in `TYPO_SHARES`, or -1 if the two are not alike."""
+    texts, others = ([spelling(text[:MOST_LENGTH]) for text in each] for each in (texts, others))
+    edits = cdist(texts, others, scorer=OSA.distance, score_cutoff=MOST_LENGTH // 3)
+    length = np.maximum.outer(*(np.array([len(text) for text in each], int) for each in (texts, others)))
+    likeness = np.full(edits.shape, -1)
+    for at in zip(*np.nonzero((edits <= 2) & (2 * edits <= length) | (3 * edits <= length)), strict=True):
+        text, other = texts[at[0]], others[at[1]]
+        is_slip = len(text) != len(other) or sorted(text) == sorted(other)
+        kinds = [
+            (CASE, text == other),
+            (CODE, _words(text) == _words(other)),
+            (SEVERAL, edits[at] > 1),
+            (SLIP, is_slip),
+        ]
+        likeness[at] = next((kind for kind, holds in kinds if holds), LETTER)
+    return likeness
+
+
+@lru_cache(2 * MOST_KNOWN)
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d]{3,}", text)
+
+
+def _outvotes(own: np.ndarray, theirs: np.ndarray) -> bool:
+    """Whether most of a label's rows share a key that the rows of its commoner look-alike hardly have."""
+    for keys, other_keys in zip(own.T, theirs.T, strict=True):
+        values, counts = np.unique(keys[keys >= 0], return_counts=True)
+        is_own = (counts > 1) & (counts > 2 * (other_keys == values[:, None]).sum(axis=1))
+        if counts[is_own].sum() > len(own) / 2:
+            return True
+    return False
