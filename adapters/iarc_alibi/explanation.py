@@ -71,6 +71,7 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
         "status": np.where(findings_of(result).already_normal, ALREADY_NORMAL, result.status["status"].to_numpy()),
         "reason": result.status["reason"].to_numpy(),
         **{name: result.status[name].to_numpy() for name in ("verdict", "error_probability", "severity", "why")},
+        "blame": findings_of(result).blame,
     }
     if count == 1:
         return {"cf": next(iter(found[0]), None), "all": found, **{k: v.tolist()[0] for k, v in each_row.items()}}

@@ -53,12 +53,12 @@ class Examples(CounterfactualExamples):
     def status(self) -> str:
         """Whether the row met the goal as it was ("already_normal"), and if not, "found" or "not_found"."""
         met = findings_of(self.result).already_normal[self.position]
-        return ALREADY_NORMAL if met else self.result.status["status"].iat[self.position]
+        return ALREADY_NORMAL if met else findings_of(self.result).status[self.position]
 
     @property
     def reason(self) -> str:
         """Why the row has no answer; beside an answer, a caveat."""
-        return self.result.status["reason"].iat[self.position]
+        return findings_of(self.result).reasons.get(self.position, "")
 
     @property
     def verdict(self) -> str:
@@ -79,6 +79,11 @@ class Examples(CounterfactualExamples):
     def why(self) -> str:
         """The reason for the verdict, as a sentence."""
         return self.result.status["why"].iat[self.position]
+
+    @property
+    def blame(self) -> pd.Series:
+        """Each cell's share in the model's verdict."""
+        return self.result.blame.iloc[self.position]
 
     @cached_property
     def test_instance_df(self) -> pd.DataFrame:

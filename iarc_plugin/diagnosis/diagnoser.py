@@ -72,6 +72,10 @@ class Diagnoser:
                 found.put(part, self.concluded(rows.values[part], evidence, gain, movable[part], losses))
         return found
 
+    def flags(self, diagnosis: Diagnosis) -> np.ndarray:
+        """The rows that are worth a look where there is no detector: the faults, and the rare ones."""
+        return diagnosis.faulty | (diagnosis.stands_out.any(axis=1) & (diagnosis.log_odds > self.rare_odds))
+
     def with_root_causes(self, rows: Rows, diagnosis: Diagnosis) -> Diagnosis:
         causes, values = np.zeros(rows.values.shape), self._readable(rows)
         with np.errstate(all="ignore"):

@@ -22,7 +22,9 @@ from iarc_plugin.explainers.arguments import check_margin, check_random_state
 from iarc_plugin.explainers.jobs import INTERRUPTED, Job, Progress
 from iarc_plugin.laws import CausalModel, check_model, fit_laws
 from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
+from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.findings import Findings
+from iarc_plugin.report.judges import ModelJudge
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
 from iarc_plugin.results.result import Result
@@ -246,7 +248,7 @@ class Explainer(BaseEstimator):
         elif not done.stop:
             done.verdicts = _verdicts(self.scorer_, read)
         outputs, misread, reasons = done.verdicts or _no_verdicts(self.scorer_, read, done.stop)
-        (scores, excess, rarity), met = np.full((3, len(read)), np.nan), np.zeros(len(read), dtype=bool)
+        (scores, rarity), (met, just_over) = np.full((2, len(read)), np.nan), np.zeros((2, len(read)), dtype=bool)
         aims: list[Aim] = []
         tasks, goal_of_row = [], np.zeros(len(read), dtype=int)
         for goal, positions in goals_for(self.scorer_, target, outputs):
@@ -254,7 +256,7 @@ class Explainer(BaseEstimator):
             aims.append(aim := self._aim(goal, margin))
             query, own = Query(read, outputs, aim, limits, n, done.presumed), outputs[positions]
             scores[positions], met[positions] = goal.score(own), aim.is_met(own)
-            excess[positions], rarity[positions] = aim.excess(own), aim.rarity(own)
+            just_over[positions], rarity[positions] = aim.is_just_over(own), aim.rarity(own)
             asked = positions[has_output(own) & (include_normal | ~met[positions])]
             tasks.append((query, asked[~misread[asked]]))
             if misread[asked].any():
@@ -267,12 +269,14 @@ class Explainer(BaseEstimator):
         answers = replace(answers, reasons=reasons | answers.reasons)
         if done.stop and done.presumed:  # The model has yet to see these rows, and a shortcut's score is not reported.
             unseen = np.setdiff1d(np.arange(len(read)), answers.owner)
-            outputs[unseen] = scores[unseen] = excess[unseen] = rarity[unseen] = np.nan
+            outputs[unseen] = scores[unseen] = rarity[unseen] = np.nan
         question = Question(self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits)
         flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
         examination = Examination(read, flagged, passed, diagnoses, self._diagnoser, lambda: self.scorer_.used_features)
-        alarms = Alarms(excess, rarity)
-        findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms)
+        owners = (np.flatnonzero(has_output(outputs) & (goal_of_row == number)) for number in range(len(aims)))
+        judges = [ModelJudge(aim, read, outputs, own, self.seed_) for aim, own in zip(aims, owners, strict=True)]
+        alarms, blame = Alarms(just_over, rarity), Attribution(read, judges, self.normal_, self.laws_)
+        findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms, blame)
         return Result(findings, goal_of_row)
 
     def root_causes(self, rows: Any) -> pd.DataFrame:

@@ -13,7 +13,9 @@ from iarc_plugin.diagnosis.notes import unchecked_columns
 from iarc_plugin.explainers.jobs import Progress
 from iarc_plugin.laws import CausalModel, breach_in, check_model, fit_laws
 from iarc_plugin.models.goals import Interval
+from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.findings import Findings
+from iarc_plugin.report.judges import DiagnosisJudge
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
 from iarc_plugin.search.examination import ROWS_AT_ONCE, Examination
@@ -91,16 +93,18 @@ class Check:
         answers = Answers.join([*done.answers, as_they_are], len(limits.costs))
         examination = Examination.of_check(rows, flagged, odds, done.diagnoses, self.diagnoser)
         question = Question("detector", [0, 1], [Interval(-np.inf, self.diagnoser.rare_odds)], limits, has_model=False)
-        alarms = Alarms(np.full(len(rows), np.inf), np.sqrt(2 * np.logaddexp(0, odds + np.log(100))).round(6))
+        alarms = Alarms(np.zeros(len(rows), dtype=bool), np.sqrt(2 * np.logaddexp(0, odds + np.log(100))).round(6))
         notes = self.notes + [
             f"row {rows.index[p]!r} is the total of the others, and was not checked" for p in totals[:1].tolist()
         ]
-        return Findings(rows, odds, is_normal, answers, self.normal, self.laws, question, examination, alarms, notes)
+        blame = Attribution(rows, [DiagnosisJudge(examination, self.table.sample)], self.normal, self.laws)
+        return Findings(
+            rows, odds, is_normal, answers, self.normal, self.laws, question, examination, alarms, blame, notes
+        )
 
     def _examine(self, rows: Rows, positions: np.ndarray, limits: Limits, done: Progress) -> None:
         diagnosis = self.diagnoser.diagnose(rows.take(positions))
-        is_rare = diagnosis.stands_out.any(axis=1) & (diagnosis.log_odds > self.diagnoser.rare_odds)
-        flagged = np.flatnonzero(diagnosis.faulty | is_rare)
+        flagged = np.flatnonzero(self.diagnoser.flags(diagnosis))
         some = rows.take(positions[flagged])
         found = self.diagnoser.with_root_causes(some, diagnosis.take(flagged))
         done.answers.append(self._answers(some, found, limits).placed_at(positions[flagged]))

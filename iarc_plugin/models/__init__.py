@@ -9,13 +9,14 @@ from iarc_plugin.models.calls import ModelFailure
 from iarc_plugin.models.goals import Goal, Target, goals_for
 from iarc_plugin.models.model import Classifier, Detector, Model, Predictor, Regressor, Shortcut, wrap
 from iarc_plugin.models.readings import has_output
-from iarc_plugin.models.scorer import Scorer
+from iarc_plugin.models.scorer import ModelChanged, Scorer
 
 __all__ = [
     "Classifier",
     "Detector",
     "Goal",
     "Model",
+    "ModelChanged",
     "ModelFailure",
     "Predictor",
     "Regressor",

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from iarc_plugin.models import probes
 from iarc_plugin.models.calls import CELLS_A_CALL
 from iarc_plugin.models.goals import Goal
+from iarc_plugin.models.quiet import quietly
 from iarc_plugin.models.readings import LEAST_PROBABILITY
 from iarc_plugin.models.scorer import Scorer
 from iarc_plugin.tables import Rows
@@ -46,7 +46,7 @@ class Blame:
             positions = np.flatnonzero(chosen & ~np.isnan(loss))
             size = max(1, CELLS_A_CALL // (2 * count * len(rows.table.features) ** 2))
             for block in (positions[start : start + size] for start in range(0, len(positions), size)):
-                with probes.quietly():
+                with quietly():
                     blame[block] = self._shapley(self._with_room_for_gaps(rows.take(block)), count)
         if self.scorer.kind == "detector" and self.goal.loss(np.array(self.scorer.threshold)) <= 0:
             blame = _reweighted(blame, self._unusualness(rows.values))

@@ -26,6 +26,10 @@ _CHECKED_AT_ONCE = 2_000  # rows, which a shortcut may spread over as many dense
 _NOISE_REACH = 6  # standard deviations
 
 
+class ModelChanged(ValueError):
+    """The model has been fitted again since the explainer was."""
+
+
 class Scorer:
     """Learns at `fit` how a model behaves, and then gives its outputs in one form (see `readings`).
 
@@ -136,7 +140,9 @@ class Scorer:
         scores_now = self._caller.scores(self._probe, together=True)
         same = np.allclose(scores_now, scores, 0, self._caller.tolerance, equal_nan=True)
         if not same or self.model.threshold != threshold:
-            raise ValueError("The model has changed since the explainer was fitted. Call the explainer's `fit` again.")
+            raise ModelChanged(
+                "The model has changed since the explainer was fitted. Call the explainer's `fit` again."
+            )
         self._as_fitted = now, threshold, scores
 
     def failure(self, row: Rows) -> str:

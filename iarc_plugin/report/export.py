@@ -24,6 +24,7 @@ def as_json(findings: Findings) -> str:
         for rows in (given, findings.answer_rows)
     )
     row_scores, scores = plain(findings.row_scores), plain(answers.scores)
+    story_of, blame = findings.stories.of_row.tolist(), findings.blame.tolist()
 
     def change(position: int, i: int, feature: int) -> dict[str, Any]:
         k, kind, (because, _) = place_of[feature], KINDS[answers.kinds[i, feature]], narrator.because(i, feature)
@@ -49,6 +50,8 @@ def as_json(findings: Findings) -> str:
             "reason": findings.reasons.get(position, ""),
             **{name: plain(part) for name, part in findings.verdict(position)._asdict().items()},
             "error_probability": plain(findings.error_probabilities[position]),
+            "story": story_of[position] if story_of[position] >= 0 else None,
+            "blame": blame[position],
             "score": row_scores[position],
             "values": before[position],
             "answers": [answer(position, rank, i) for rank, i in enumerate(narrator.answers_of(position))],
@@ -59,5 +62,6 @@ def as_json(findings: Findings) -> str:
     content |= {
         "dtypes": [str(given.sparse.get(label, given.cells[label].dtype)) for label in labels],
         "notes": findings.notes + findings.laws.notes,
+        "stories": [plain(story._asdict()) for story in findings.stories.told],
     }
     return json.dumps(content | {"rows": rows}, allow_nan=False)

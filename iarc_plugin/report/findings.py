@@ -11,10 +11,12 @@ from scipy.special import expit
 
 from iarc_plugin.diagnosis.notes import column_notes
 from iarc_plugin.laws.laws import Laws
+from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.status import ALREADY_NORMAL, FOUND, NOT_FOUND
 from iarc_plugin.report.steps import Narrator
+from iarc_plugin.report.stories.book import Stories
 from iarc_plugin.report.verdicts import Alarms, Verdict, Verdicts
 from iarc_plugin.search.examination import Examination
 from iarc_plugin.search.query import Answers
@@ -34,6 +36,7 @@ class Findings:
     question: Question
     examination: Examination
     alarms: Alarms
+    attribution: Attribution
     fit_notes: list[str] = field(default_factory=list)  # such as the columns that were not checked
 
     @cached_property
@@ -63,7 +66,7 @@ class Findings:
     def verdicts(self) -> Verdicts:
         """What puts each row's diagnosis into words."""
         gauges = [Gauge(self.rows, self.normal, j) for j in range(len(self.rows.table.features))]
-        return Verdicts(self.examination, self.alarms, gauges, self.laws, self.question)
+        return Verdicts(self.examination, self.alarms, self.attribution, gauges, self.laws, self.question)
 
     @cached_property
     def reasons(self) -> dict[int, str]:
@@ -73,12 +76,18 @@ class Findings:
         return caveats | self.answers.reasons
 
     @cached_property
-    def severities(self) -> np.ndarray:
-        """The severity of each input row, without the work of its sentence."""
-        severities = self.alarms.rarity.copy()
-        for position, diagnosis in self.examination.diagnoses.items() if self.question.has_model else ():
-            severities[position] = max(diagnosis.root_causes.max(), severities[position])
-        return severities
+    def blame(self) -> np.ndarray:
+        """By input row, and by the columns of `trained_labels`."""
+        blame, rows = np.zeros((len(self.rows), len(self.trained_labels))), self.rows
+        blame[:, [self.trained_labels.index(rows.labels[name]) for name in rows.table.feature_names]] = (
+            self.attribution.of_all
+        )
+        return blame
+
+    @cached_property
+    def stories(self) -> Stories:
+        """The rows that miss their goal, in groups that have one cause."""
+        return Stories(self.attribution, self.verdicts, self.answers)
 
     @cached_property
     def error_probabilities(self) -> np.ndarray:
@@ -94,7 +103,5 @@ class Findings:
 
     def verdict(self, position: int) -> Verdict:
         """The verdict on one input row, with its severity and the reason for it."""
-        score, severity = float(self.row_scores[position]), float(self.severities[position])
-        answers = self.narrator.answers_of(position)
-        kinds = self.answers.kinds[answers[0]] if answers else np.zeros(0)
-        return self.verdicts.of(position, score, severity, bool(self.already_normal[position]), kinds)
+        score, severity = float(self.row_scores[position]), float(self.alarms.rarity[position])
+        return self.verdicts.of(position, score, severity, bool(self.already_normal[position]))

@@ -27,7 +27,7 @@ from iarc_plugin.search.query import ACTION, CONSEQUENCE, KINDS, REPAIR
 MOST_LINES, LEAST_LINES, MOST_NODES = 14, 6, 14
 INK, QUIET, BEFORE, AFTER, RANGE, USUAL = "#1c2430", "#5b6675", "#c2410c", "#1d5fb8", "#e3efe7", "#b3d4bf"
 FILLS = {ACTION: "#c9ddf7", REPAIR: "#fbd5bd", CONSEQUENCE: "#e4dcf5"}
-_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def plot(findings: Findings, position: int, answer: int | None) -> Figure:
@@ -41,7 +41,7 @@ def plot(findings: Findings, position: int, answer: int | None) -> Figure:
     heights = [0.42 * len(lines) + 0.7] + [0.62 * max(layers, default=0) + 0.9] * bool(layers)
     size = max(9.0, 1.7 * len(layers)), sum(heights) + 0.22 * title.count("\n") + 0.5
     figure = plt.figure(figsize=size, layout="constrained")
-    figure.suptitle(title, x=0.01, ha="left", size=11, color=INK, **_TEXT)
+    figure.suptitle(title, x=0.01, ha="left", size=11, color=INK, **PLAIN_TEXT)
     panels = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     _draw_ranges(panels[0].subplots(), findings, position, answer, lines, len(steps) - MOST_LINES)
     if layers:
@@ -80,7 +80,7 @@ def _draw_ranges(ax: Axes, findings: Findings, position: int, answer: int | None
             "va": "center",
             "color": colour,
             "size": 10,
-        } | _TEXT
+        } | PLAIN_TEXT
         ax.text(-0.01, y, words.clipped(step.name, 28), ha="right", **side)
         ax.text(1.01, y, values + kind, **side)
         if not gauge.measures:

@@ -15,7 +15,7 @@ from iarc_plugin.report.page import Section
 from iarc_plugin.report.sentences import main_changes, sentence
 from iarc_plugin.report.steps import Step
 from iarc_plugin.report.summary import headline, no_answer, severities, worst_first
-from iarc_plugin.report.verdicts import BORDERLINE, WORTH_NAMING
+from iarc_plugin.report.verdicts import BORDERLINE
 from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
 from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR
 
@@ -137,14 +137,7 @@ class _Queue:
 
     def _suspects(self, position: int) -> list[int]:
         """The cells that the row's `why` names, the most to blame first."""
-        if (diagnosis := self.diagnoses.get(position)) is None:
-            return []
-        if outlying := diagnosis.ranked(diagnosis.stands_out):
-            return outlying
-        ranked = np.argsort(-diagnosis.root_causes, kind="stable")[:MOST_SUSPECTS].tolist()
-        return self.findings.examination.run_on.get(position) or [
-            j for j in ranked if diagnosis.root_causes[j] >= WORTH_NAMING
-        ]
+        return self.findings.verdicts.named(position)[:MOST_SUSPECTS] if position in self.diagnoses else []
 
     def _answer(self, position: int, answer: int, steps: list[Step], why: str) -> list[Any]:
         # A reason that the row's own line gives already is not said again.

@@ -30,18 +30,22 @@ def shareable(findings: Findings) -> Findings:
     schema.binary = rows.table.binary
     limits: Any = copy(findings.question.limits)
     limits.table, limits.rules = schema, []
-    shown = answers.kinds.any(axis=0)
+    shown = np.asarray(answers.kinds.any(axis=0))
     for diagnosis in examination.diagnoses.values():
         shown |= diagnosis.root_causes >= NOTICEABLE
-    return replace(
+    shown[[j for position in examination.diagnoses for j in findings.attribution.named(position)]] = True
+    copied = replace(
         findings,
         rows=_own_rows(findings, schema),
         normal=normal.summary(schema, hidden=(_identifiers(normal) | (normal.ids & ~schema.categorical)) & ~shown),
         laws=_outline(findings.laws),
         question=replace(findings.question, limits=limits),
         examination=examination,
+        attribution=findings.attribution.finished(),
         fit_notes=findings.notes,
     )
+    vars(copied)["stories"] = findings.stories.finished()
+    return copied
 
 
 def _naming_only(column: Column, codes: np.ndarray) -> Column:

@@ -1,4 +1,4 @@
-"""The worst rows of a result, for a terminal or a notebook."""
+"""The stories and the worst rows of a result, for a terminal or a notebook."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from iarc_plugin.report import words
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.page import render
 from iarc_plugin.report.sentences import sentence
+from iarc_plugin.report.stories.grouping import LEAST_ALERTS
 
 MOST_ROWS, MOST_ANSWERS, MOST_NOTES, MOST_LETTERS, WIDTH = 10, 3, 5, 600, 100
+MOST_STORIES = 5
 
 
 class Entry(NamedTuple):
@@ -34,6 +36,7 @@ def as_text(findings: Findings) -> str:
         )
 
     parts, entries = [wrapped(headline(findings))], _worst_rows(findings)
+    parts += map(wrapped, _stories(findings))
     for name, verdict, severity, why, lines in entries:
         parts.append(f"row {name}" + f": {verdict}, severity {severity}" * bool(verdict))
         parts += [wrapped(line, "  ") for line in (why, *lines) if line]
@@ -43,22 +46,27 @@ def as_text(findings: Findings) -> str:
 def as_html(findings: Findings) -> str:
     """The summary for a notebook."""
     entries = _worst_rows(findings)
-    footer = _footer(findings, len(entries))
-    return render("notebook.html", noun="row", headline=headline(findings), entries=entries, footer=footer)
+    footer, stories = _footer(findings, len(entries)), _stories(findings)
+    return render(
+        "notebook.html", noun="row", headline=headline(findings), stories=stories, entries=entries, footer=footer
+    )
 
 
 def severities(findings: Findings) -> np.ndarray:
     """Each row's severity, or NaN if nothing is the matter with it."""
     needs_nothing = findings.already_normal.copy()
     needs_nothing[list(findings.examination.diagnoses)] = False
-    return np.where(needs_nothing, np.nan, findings.severities)
+    return np.where(needs_nothing, np.nan, findings.alarms.rarity)
 
 
 def worst_first(findings: Findings) -> np.ndarray:
     """The rows' positions by falling severity. Rows that the model cannot score follow, and then the sound ones."""
     severity = severities(findings)
     needs_nothing = findings.already_normal & np.isnan(severity)
-    return np.lexsort((-np.where(needs_nothing, 0, findings.alarms.excess), -severity, needs_nothing))
+    for position, diagnosis in findings.examination.diagnoses.items():
+        if findings.examination.passed[position]:  # The score of a fault that the detector accepts would bury it.
+            severity[position] = diagnosis.root_causes.max()
+    return np.lexsort((-severity, needs_nothing))
 
 
 def tally(findings: Findings) -> dict[str, int]:
@@ -80,6 +88,17 @@ def no_answer(findings: Findings, position: int) -> str:
         return findings.question.met
     reason = findings.answers.reasons.get(position, "no answer")
     return reason if reason.startswith("no answer") else f"no answer: {reason}"
+
+
+def _stories(findings: Findings) -> list[str]:
+    """The largest stories. Those of a few rows would only repeat the rows."""
+    if np.bincount(findings.stories.of_row + 1)[1:].max(initial=0) < LEAST_ALERTS:
+        return []
+    stories = findings.stories.told
+    shown = [story for story in stories[:MOST_STORIES] if story.alerts >= LEAST_ALERTS]
+    lines = [f"story {number}, {words.clipped(story.sentence(), MOST_LETTERS)}" for number, story in enumerate(shown)]
+    rest = words.counted(sum(story.alerts for story in stories[len(shown) :]), "more row")
+    return lines + [f"... and {rest} in smaller stories: see .stories and .status.story"] * (len(shown) < len(stories))
 
 
 def _worst_rows(findings: Findings) -> list[Entry]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -12,25 +14,22 @@ from iarc_plugin.diagnosis import FOLLOWED, SOUND, Diagnosis
 from iarc_plugin.errors import Account
 from iarc_plugin.laws import Laws
 from iarc_plugin.report import words
+from iarc_plugin.report.attribution import MOST_NAMED, Attribution
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
 from iarc_plugin.search.examination import Examination
-from iarc_plugin.search.query import ACTION, REPAIR
 
 FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
 STANDS_OUT = 3.0  # standard deviations of blame
-WORTH_NAMING, NOTICEABLE = 2.5, 2.0  # the same, for a cell in a sentence; and for the first, if none has more
-ON_ONE_SIDE = 2.0  # standard deviations from the middle of a column
-RARE_SHARE = 0.05
-JUST_OVER = 0.3  # of the way from the threshold to the median normal score, taken outwards
-MOST_NAMED = 3  # cells in a sentence
+NOTICEABLE = 2.0
+RARE_SHARE = 0.1
 
 
 class Alarms(NamedTuple):
-    """How strongly the model objects to each row. Both are NaN where it has no output."""
+    """How strongly the model objects to each row."""
 
-    excess: np.ndarray  # how far the row is from the goal, over how far inside it the median accepted row is
-    rarity: np.ndarray  # how few training rows are as far out, as the standard deviations that are as rare
+    just_over: np.ndarray  # whether the row only just misses the goal
+    rarity: np.ndarray  # how few training rows are as far out, in standard deviations; NaN where there is no output
 
 
 class Verdict(NamedTuple):
@@ -45,47 +44,55 @@ class Verdicts:
 
     examination: Examination
     alarms: Alarms
+    attribution: Attribution
     gauges: list[Gauge]
     laws: Laws
     question: Question
 
-    def of(self, position: int, score: float, severity: float, met: bool, kinds: np.ndarray) -> Verdict:
-        """`score` is the model's for the row, `met` whether that meets the goal, and `kinds` its best answer's."""
+    def of(self, position: int, score: float, severity: float, met: bool) -> Verdict:
+        """`score` is the model's for the row, and `met` whether that meets the goal."""
         diagnosis = self.examination.diagnoses.get(position)
         if diagnosis is None and (met or math.isnan(score)):
             return Verdict("", severity, "")
         if diagnosis is None:
             return Verdict("", severity, self.question.shortfall(score))
-        counters = [f"{self.gauges[j].name} {_RUNS_ON}" for j in self.examination.run_on.get(position, ())]
-        if diagnosis.stands_out.any():
-            doubt = [] if diagnosis.faulty else ["the row may be right as it is"]
-            why = "; ".join([self._outlying_cells(position), *doubt, *counters])
-            return Verdict(FAULT if diagnosis.faulty else RARE, severity, why)
-        breach = self._breach(position)
+        counters = self.examination.run_on.get(position, [])
+        parts = self._cells(position, self.named(position))
+        if (breach := self._breach(position)) and not diagnosis.stands_out.any():
+            parts.append(f"{breach}, but no one cell accounts for that")
+        elif diagnosis.faulty and not diagnosis.stands_out.any():
+            parts.append("its cells do not fit each other, but no one cell accounts for that")
         if diagnosis.faulty:
+            return Verdict(FAULT, severity, "; ".join(parts))
+        stands_out = counters or breach or diagnosis.stands_out.any() or diagnosis.root_causes.max() >= STANDS_OUT
+        if self.alarms.just_over[position] and not stands_out:
             return Verdict(
-                FAULT, severity, f"{breach or 'its cells do not fit each other'}, but no one cell accounts for that"
+                BORDERLINE, severity, "; ".join([*parts, "the alarm is weak, as the row is only just flagged"])
             )
-        is_weak = diagnosis.root_causes.max() < STANDS_OUT and self.alarms.excess[position] < JUST_OVER
-        is_weak &= not (counters or breach)
-        ranked = np.argsort(-diagnosis.root_causes, kind="stable")[: 1 if is_weak else MOST_NAMED].tolist()
-        least = min(WORTH_NAMING, max(diagnosis.root_causes.max(), NOTICEABLE))
-        named = [j for j in ranked if diagnosis.root_causes[j] >= least]
-        unusual, remedy = [self.unusual(position, j) for j in named], self._remedy(named, kinds)
-        if is_weak:
-            return Verdict(
-                BORDERLINE,
-                severity,
-                "; ".join(["the alarm is weak, as the row is only just flagged", *unusual, *remedy]),
-            )
-        if counters or unusual or breach:
-            ending = f"{breach}, but no one cell accounts for that" if breach else "no cell looks wrong"
-            return Verdict(RARE, severity, "; ".join([*counters, *unusual, ending, *remedy]))
-        return Verdict(RARE, severity, "each value is ordinary, but the model finds their combination rare")
+        if diagnosis.stands_out.any():
+            parts.append("the row may be right as it is")
+        return Verdict(RARE, severity, "; ".join(parts or ["no one cell accounts for the alarm"]))
+
+    def named(self, position: int) -> list[int]:
+        """The cells that a row's sentence names: those that the model reacts to, then any others that stand out."""
+        diagnosis = self._of(position)
+        blamed = self.attribution.named(position) if self.question.has_model else []
+        if diagnosis.faulty and diagnosis.stands_out.any():  # Beside a fault, only cells with more blame matter.
+            blamed = list(takewhile(lambda j: diagnosis.kinds[j] == SOUND, blamed)) + [
+                j for j in blamed if diagnosis.stands_out[j]
+            ]
+        counters = self.examination.run_on.get(position, [])
+        return list(dict.fromkeys([*blamed, *diagnosis.ranked(diagnosis.stands_out), *counters]))
 
     def caveat(self, position: int) -> str:
         """For a row that the detector passes although it has a fault: the laws that it breaks, or else the fault."""
-        return f"the model accepts this row, but {self._breach(position) or self._outlying_cells(position)}"
+        fault = self._breach(position) or "; ".join(self._cells(position, self.named(position)))
+        return f"the model accepts this row, but {fault}"
+
+    def main_fault(self, position: int) -> str:
+        """The kind of error in a row's most suspect cell."""
+        at_fault = self._of(position).ranked(self._of(position).at_fault)
+        return self.fault_name(position, at_fault[0]) if at_fault else ""
 
     def stands_out(self, position: int, feature: int) -> bool:
         """Whether the diagnosis restores a cell."""
@@ -111,23 +118,39 @@ class Verdicts:
         ways = ("late", "early") if gauge.is_date else ("high", "low")
         return f"{cell} is {ways[not written > true]}: {expected}"
 
-    def unusual(self, position: int, feature: int) -> str:
-        """What is unusual about a cell that is not at fault."""
-        gauge, peers = self.gauges[feature], self.question.peers
-        value, cell = float(gauge.rows.values[position, feature]), f"{gauge.name} ({gauge.cell(position)})"
-        if math.isnan(value):
-            return f"{gauge.name} is missing"
-        if gauge.measures:
-            ranges = [(gauge.low, gauge.high), gauge.normal.common[:, feature], gauge.normal.usual[:, feature]]
-            names = [f"any {peers} row", f"99% of {peers} rows", f"95% of {peers} rows"]
-            for rows, (low, high) in zip(names, np.array(ranges), strict=True):
-                if value > high or value < low:
-                    return f"{cell} is {'higher' if value > high else 'lower'} than in {rows}"
-            if abs(offset := value - gauge.normal.centre[feature]) > ON_ONE_SIDE * gauge.scale:
-                return f"{cell} is on the {'high' if offset > 0 else 'low'} side"
-        elif (frequency := gauge.share(value)) < min(RARE_SHARE, 0.5 / len(gauge.normal.shares[feature])):
-            return f"{cell} is in {'under 1%' if frequency < 0.01 else f'only {frequency:.0%}'} of {peers} rows"
-        return f"{cell} is unusual beside {self._predictors(position, feature) or 'the rest of the row'}"
+    def _unusual(self, position: int, feature: int) -> str:
+        """What is unusual about a cell that the diagnosis leaves alone, to follow "is"; empty if nothing is."""
+        gauge, rows = self.gauges[feature], self.question.peers
+        value = float(gauge.rows.values[position, feature])
+        if not gauge.measures:
+            if (share := gauge.share(value)) >= min(RARE_SHARE, 0.5 / max(len(gauge.normal.shares[feature]), 1)):
+                return ""
+            return f"in {words.percent(share)} of {rows} rows" if share else f"in no {rows} row"
+        ranges = [
+            (gauge.low, gauge.high),
+            tuple(gauge.normal.common[:, feature]),
+            tuple(gauge.normal.usual[:, feature]),
+        ]
+        names = [f"any {rows} row", f"99% of {rows} rows", f"95% of {rows} rows"]
+        outside = ((name, _side(value, *ends)) for name, ends in zip(names, ranges, strict=True))
+        among, side = next(((name, side) for name, side in outside if side), ("", ""))
+        overall, (own_side, peers) = f"{side}er than in {among}" * bool(side), self._among_peers(position, feature)
+        if not (peers and overall):
+            return peers if own_side else overall
+        return f"{overall}, {'and' if own_side == side else 'but'} {peers}"
+
+    def _among_peers(self, position: int, feature: int) -> tuple[str, str]:
+        """Whether a number is high or low for the row's category, and how it stands there in words."""
+        gauge, peers = self.gauges[feature], self.attribution.peers.get(feature)
+        values = gauge.rows.values[position]
+        if peers is None or values[peers.feature] not in peers.ranges:
+            return "", ""
+        label, ends = (
+            self.gauges[peers.feature],
+            gauge.rows.grid.snap(np.array(peers.ranges[values[peers.feature]]), feature),
+        )
+        side, usual = _side(values[feature], *ends), " to ".join(dict.fromkeys(map(gauge.text, ends.tolist())))
+        return side, f"{side or 'usual'} for {label.name} {label.cell(position)}" + f" (mostly {usual})" * bool(side)
 
     def _of(self, position: int) -> Diagnosis:
         return self.examination.diagnoses[position]
@@ -135,18 +158,31 @@ class Verdicts:
     def _cell(self, position: int, feature: int) -> str:
         return f"{self.gauges[feature].name} ({self.gauges[feature].cell(position)})"
 
-    def _outlying_cells(self, position: int) -> str:
+    def _cells(self, position: int, cells: list[int]) -> list[str]:
+        """The clauses for the first few `cells`, and for the first that is at fault. Cells that are alike share one."""
         diagnosis = self._of(position)
-        cells = diagnosis.ranked(diagnosis.stands_out)
         for j in cells:  # A swap is told once.
             if diagnosis.at_fault[j] and diagnosis.partners[j] in cells:
                 cells.remove(diagnosis.partners[j])
-        parts = [self.outlying(position, j) for j in cells[:MOST_NAMED]]
-        if rest := [self.gauges[j].name for j in cells[MOST_NAMED:]]:
+        told = dict.fromkeys(cells[:MOST_NAMED] + [j for j in cells if diagnosis.at_fault[j]][:1])
+        clauses: dict[str, list[str]] = defaultdict(list)  # the cells by what they are; a whole clause has none
+        for j in told:
+            if j in self.examination.run_on.get(position, ()):
+                clauses[f"{self.gauges[j].name} {_RUNS_ON}"] = []
+            elif diagnosis.stands_out[j]:
+                clauses[self.outlying(position, j)] = []
+            elif math.isnan(self.gauges[j].rows.values[position, j]):
+                clauses["missing"].append(self.gauges[j].name)
+            elif causes := [self._cell(position, k) for k in self.attribution.followed.get((position, j), ())]:
+                clauses[f"{self._cell(position, j)} only followed {words.listing(causes, MOST_NAMED)}"] = []
+            else:
+                clauses[self._unusual(position, j)].append(self._cell(position, j))
+        parts = [_clause(names, state, is_alone=len(clauses) == 1) for state, names in clauses.items()]
+        if rest := [self.gauges[j].name for j in cells if j not in told and diagnosis.stands_out[j]]:
             parts.append(f"{words.listing(rest)} {'stand' if len(rest) > 1 else 'stands'} out too")
         if followed := [self.gauges[j].name for j in np.flatnonzero(diagnosis.kinds == FOLLOWED)]:
             parts.append(f"{words.listing(followed, MOST_NAMED)} only followed")
-        return "; ".join(parts)
+        return parts
 
     def _predictors(self, position: int, feature: int) -> str:
         """The sound cells that tell most about one cell."""
@@ -167,12 +203,6 @@ class Verdicts:
         named = self._predictors(position, feature)
         return f"the rest of the row{f', with {named},' * bool(named)} suggests {value}"
 
-    def _remedy(self, named: list[int], kinds: np.ndarray) -> list[str]:
-        """A detector need not mind what is most unusual, and then the answer would seem to have missed the point."""
-        changed = [self.gauges[j].name for j in np.flatnonzero((kinds == ACTION) | (kinds == REPAIR))]
-        is_elsewhere = bool(named and changed) and not kinds[named].any()
-        return [f"the alarm is most easily cleared through {words.listing(changed, MOST_NAMED)}"] * is_elsewhere
-
     def _breach(self, position: int) -> str:
         laws = [self._law(effect) for effect in self.examination.broken_laws.get(position, ())]
         return f"it breaks {words.listing(laws, MOST_NAMED)}" if laws else ""
@@ -181,6 +211,17 @@ class Verdicts:
         gauge = self.gauges[effect]
         formula = self.laws.model.formulas.get(gauge.column.name)
         return f"the law {gauge.name} = {formula}" if isinstance(formula, str) else f"the law of {gauge.name}"
+
+
+def _clause(cells: list[str], state: str, is_alone: bool) -> str:
+    if state:
+        return f"{words.listing(cells)} {'are' if len(cells) > 1 else 'is'} {state}" if cells else state
+    ordinary = ", each ordinary by itself" if len(cells) > 1 else ", which is ordinary by itself"
+    return f"the model reacts to {words.listing(cells)}" + ordinary * is_alone
+
+
+def _side(value: float, low: float, high: float) -> str:
+    return "high" if value > high else "low" if value < low else ""
 
 
 def _has_no_peers(gauge: Gauge, position: int) -> bool:

@@ -80,11 +80,11 @@ def moment(value: Any) -> str:
     return re.sub(r"(?<= \d\d:\d\d):00(?![.\d])", "", text) if isinstance(value, pd.Timestamp) else text
 
 
-def listing(parts: Sequence[str], most: int = MOST_LISTED) -> str:
+def listing(parts: Sequence[str], most: int = MOST_LISTED, last: str = "and") -> str:
     """As in "a, b and c"."""
     if len(parts) > most + 1:
         parts = [*parts[:most], f"{len(parts) - most:,} more"]
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
+    return f"{', '.join(parts[:-1])} {last} {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
 def counted(count: int, noun: str) -> str:

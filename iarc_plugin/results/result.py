@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.sentences import sentence
 from iarc_plugin.report.sharing import shareable
 from iarc_plugin.report.status import status_table
+from iarc_plugin.report.stories.telling import Story
 from iarc_plugin.report.verdicts import Verdict
 from iarc_plugin.results.recheck import Host, Recheck
 from iarc_plugin.search.query import KINDS
@@ -66,19 +67,45 @@ class Result:
         The status is "found", "already_normal" or "not_found". The reason says why a row has no answer; beside an
         answer, it is a caveat. `error_probability` is that the row holds a recording error. The `verdict` on a flagged
         row is "fault" (that is 0.9 or more), "rare" (something stands out, and may well be true) or "borderline" (it is
-        only just flagged). `severity` ranks the rows, and `why` is a sentence.
+        only just flagged). `severity` ranks the rows, `why` is a sentence, and `story` is the row's line of `stories`.
         """
         findings = self._findings
-        columns = {
+        columns: dict[str, Any] = {
             "score": findings.row_scores,
             "error_probability": findings.error_probabilities,
             "position": np.arange(len(findings.rows)),
         }
         verdicts = pd.DataFrame(map(findings.verdict, range(len(findings.rows))), columns=Verdict._fields)
         verdicts = verdicts.astype({"verdict": str, "severity": float, "why": str}).set_axis(findings.rows.index)
-        return status_table(
-            verdicts.index, findings.status, findings.reasons, **columns, **{n: c.array for n, c in verdicts.items()}
-        )
+        columns |= {name: column.array for name, column in verdicts.items()}
+        story = pd.arrays.IntegerArray(findings.stories.of_row.copy(), mask=findings.stories.of_row < 0)
+        return status_table(verdicts.index, findings.status, findings.reasons, **columns, story=story)
+
+    @cached_property
+    def blame(self) -> pd.DataFrame:
+        """Each cell's share in the model's verdict: one line an input row, by the training columns.
+
+        Positive is towards the alarm or the refusal. A row adds up to how much further from its goal it is than
+        accepted training rows are, in the units of the score, the log odds or the prediction. With no model, it holds
+        the root causes of the flagged rows.
+        """
+        findings = self._findings
+        blame = pd.DataFrame(findings.blame, findings.rows.index, findings.trained_labels, copy=True)
+        if findings.attribution.troubles:
+            raise ValueError(f"The blame needs the model as it was explained. {findings.attribution.troubles[0]}")
+        return blame[[findings.rows.labels[name] for name in findings.rows.table.names]]
+
+    @cached_property
+    def stories(self) -> pd.DataFrame:
+        """The rows that miss their goal as a few stories, the largest first. `status.story` points here.
+
+        `rule` is text for `DataFrame.query`, and is empty for rows that share only their blame. `alerts` counts the
+        story's rows, and `precision` is the share of flagged rows among the training rows that match the rule. `why`
+        tells the story. `change` is one lawful change for all its rows, after which the model accepts the share
+        `mended`.
+        """
+        stories = pd.DataFrame(self._findings.stories.told, columns=Story._fields).rename_axis("story")
+        return stories.astype(get_type_hints(Story))
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -165,6 +192,18 @@ class Result:
         if rank not in range(max(len(answers), 1)):
             raise ValueError(f"There is no rank {rank!r}: ranks count from 0, and the row's answers are {len(answers)}")
         return plots.plot(self._findings, position, answers[rank] if answers else None)
+
+    def plot_blame(self, row: Hashable = None, *, position: int | None = None) -> Figure:
+        """Draw the blame as bars, and return the matplotlib figure.
+
+        With a `row` or a `position`, as for `plot`, the bars are that row's cells. With neither, they are the columns
+        that the whole queue is blamed on, parted by story.
+        """
+        from iarc_plugin.report import bars
+
+        if row is None and position is None and len(self.blame) != 1:
+            return bars.of_queue(self._findings)
+        return bars.of_row(self._findings, self._position(row, position))
 
     def to_html(self, path: str | PathLike[str], series: Iterable[Any] = (), title: str | None = None) -> None:
         """Write one page, which needs no network. It holds the rows that need a look, and only counts the others.

@@ -25,6 +25,9 @@ SAFE_DEPTH, SAMPLING_DEPTH, DEEPEST = 0.2, 3.0, 0.8
 CLASS_DEPTH, SAFE_LOG_ODDS = 1.4, 0.5
 SURE_LOG_ODDS = 3.0  # That is always enough. A forest is quite sure of its median row, which is then endlessly deep.
 SAFE_SHARE = 0.95  # A regressor's goal stays where it is, so its answer need only be as far in as so many rows are.
+# A row is only just flagged within this share of the median accepted row's depth, if it is also among this share of
+# the flagged training rows that are nearest to the threshold.
+JUST_OVER, WEAKEST = 0.15, 0.3
 _CLEARANCE = 1e-5  # Nearer to the threshold than this, a verdict may turn on the order of a sum.
 _TIE = 1e-14  # Many rows may share the very score that is a model's threshold, and those do pass.
 _RESOLUTION = 2.0**22  # Losses are rounded, so that such last bits cannot steer a search either.
@@ -111,19 +114,30 @@ class Aim:
         """Which outputs need no answer: they meet the goal, and a random model's would nearly every time."""
         return self.goal.loss(outputs) + _NOISE_TO_BE_NORMAL * self._noise <= 0
 
-    def excess(self, outputs: np.ndarray) -> np.ndarray:
-        """How far outside the goal each output is, over how far inside it the median accepted row is."""
-        return self.goal.loss(outputs) / (self._depth or 1.0)
-
-    def rarity(self, outputs: np.ndarray) -> np.ndarray:
-        """How few training rows are as far out as each output, as the standard deviations that are as rare."""
-        loss, ordered = self.goal.loss(outputs), self._ordered_loss
-        share = (len(ordered) - ordered.searchsorted(loss) + 1) / (len(ordered) + 1)
-        return np.where(np.isnan(loss), np.nan, np.abs(ndtri(share / 2)).round(2))
+    def is_just_over(self, outputs: np.ndarray) -> np.ndarray:
+        """Which outputs are near the goal, beside both the median accepted row and the training rows that miss it."""
+        return self.goal.loss(outputs) <= self._just_over
 
     @cached_property
-    def _ordered_loss(self) -> np.ndarray:
-        return np.sort(self._sample_loss[~np.isnan(self._sample_loss)])
+    def _just_over(self) -> float:
+        missing = self._sample_loss[self._sample_loss > 0]
+        return min(JUST_OVER * self._depth, np.quantile(missing, WEAKEST, method="lower") if len(missing) else np.inf)
+
+    def rarity(self, outputs: np.ndarray) -> np.ndarray:
+        """How few training rows are as far out as each output, as the standard deviations that are as rare.
+
+        It rises strictly with the loss: linearly between the training rows, and as a logarithm beyond them.
+        """
+        loss, (known, deviations) = self.goal.loss(outputs), self._rarities
+        spread = self._depth or np.ptp(known) or 1.0
+        above, below = (np.log1p((gap / spread).clip(min=0)) for gap in (loss - known[-1], known[0] - loss))
+        return np.interp(loss, known, deviations) / (1 + below) + above
+
+    @cached_property
+    def _rarities(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct losses of the training rows, and the rarity of each."""
+        known, counts = np.unique(self._sample_loss[np.isfinite(self._sample_loss)], return_counts=True)
+        return known, -ndtri(counts[::-1].cumsum()[::-1] / (counts.sum() + 1) / 2)
 
     def wary(self) -> Aim:
         """The same aim, for rows on which the model's score and its verdict differ: its loss follows the verdict."""

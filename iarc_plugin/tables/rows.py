@@ -133,6 +133,11 @@ def differs(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return (before != after) & ((before == before) | (after == after))
 
 
+def hashes(values: np.ndarray) -> np.ndarray:
+    """One number for each row, which equal rows share."""
+    return pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
+
+
 def _categories(cells: Any, dtype: pd.CategoricalDtype) -> pd.Categorical:
     """The cells with the training categories in the training order, followed by any new ones."""
     if isinstance(cells, pd.Categorical) and cells.dtype == dtype and cells.categories.equals(dtype.categories):

@@ -1,0 +1,90 @@
+"""What the model reacted to in each row, worked out when it is first read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from iarc_plugin.laws import Laws, breach_in
+from iarc_plugin.models import ModelChanged, ModelFailure
+from iarc_plugin.report.judges import Judge
+from iarc_plugin.report.peers import Peers, peers_of
+from iarc_plugin.tables import Normal, Rows
+
+MOST_NAMED = 3  # cells in a sentence
+WORTH_NAMING = 0.25  # of the blame of the row's most blamed cell
+
+
+@dataclass(frozen=True, eq=False)
+class Attribution:
+    """The blame of a result's rows. There is one judge for each goal."""
+
+    rows: Rows
+    judges: Sequence[Judge]
+    normal: Normal
+    laws: Laws
+    troubles: list[str] = field(default_factory=list)  # why the model could not be asked; its blame is then zero
+
+    @cached_property
+    def of_alerts(self) -> np.ndarray:
+        """By row and feature, the blame of the rows that miss their goal."""
+        blame = np.zeros(self.rows.values.shape)
+        for judge in self.judges:
+            self._fill(blame, judge, judge.alerts)
+        return blame
+
+    @cached_property
+    def of_all(self) -> np.ndarray:
+        """The same for every row."""
+        blame = self.of_alerts.copy()
+        for judge in self.judges:
+            self._fill(blame, judge, np.setdiff1d(judge.positions, judge.alerts))
+        return blame
+
+    def named(self, position: int) -> list[int]:
+        """The few cells that are most to blame for an alert, in order."""
+        blame = self.of_alerts[position]
+        ranked = np.argsort(-blame, kind="stable")[:MOST_NAMED].tolist()
+        return [j for j in ranked if blame[j] > 0 and blame[j] >= WORTH_NAMING * blame.max()]
+
+    @cached_property
+    def peers(self) -> dict[int, Peers]:
+        """For each blamed number that a category explains."""
+        table, blame = self.normal.table, self.of_alerts
+        labels = np.flatnonzero(table.discrete & ~self.normal.ids).tolist()
+        is_named = ((blame > 0) & (blame >= WORTH_NAMING * blame.max(axis=1, keepdims=True))).any(axis=0)
+        numbers = np.flatnonzero(is_named & ~table.discrete & ~self.normal.ids).tolist() if labels else []
+        return {j: peers for j in numbers if (peers := peers_of(j, self.normal, self.rows.values, labels))}
+
+    @cached_property
+    def followed(self) -> dict[tuple[int, int], list[int]]:
+        """By position and blamed effect, its unusual causes, where a stated law or a formula leads from them to it."""
+        values, (low, high), followed = self.rows.values, self.normal.usual, {}
+        is_unusual = ((values < low) | (values > high)) & ~self.normal.table.discrete
+        for law in (law for law in self.laws.mechanisms if (law.exact or not law.learned) and not law.loose):
+            positions = np.flatnonzero((self.of_alerts[:, law.effect] > 0) & is_unusual[:, law.causes].any(axis=1))
+            if law.categorical or not len(positions):
+                continue
+            with np.errstate(all="ignore"):
+                holds = np.isfinite(law.expect(values[positions])) & (breach_in(law, values[positions]) == 0)
+            for p in positions[holds & is_unusual[positions, law.effect]].tolist():
+                followed[p, law.effect] = [j for j in law.causes if is_unusual[p, j]]
+        return followed
+
+    def finished(self) -> Attribution:
+        """A copy with everything worked out, and without the model and the training rows."""
+        nothing: Any = None
+        copy = Attribution(nothing, (), nothing, nothing, self.troubles)
+        vars(copy).update({name: getattr(self, name) for name in ("of_alerts", "of_all", "peers", "followed")})
+        return copy
+
+    def _fill(self, blame: np.ndarray, judge: Judge, positions: np.ndarray) -> None:
+        try:
+            if len(positions):
+                blame[positions] = judge.blame(positions)
+        except (ModelFailure, ModelChanged) as trouble:  # The answers must stay readable.
+            self.troubles.append(str(trouble))

@@ -1,0 +1,86 @@
+"""Subgroup discovery by beam search: the short rule that matches many alerts, and few rows that the model accepts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from iarc_plugin.report.stories.conditions import Beyond, Condition, Equal, Missing, rounded
+
+MOST_CONDITIONS, BEAM = 3, 8
+MOST_COLUMNS, MOST_LABELS = 12, 8  # the most blamed columns, and the commonest labels of each
+QUANTILES = np.linspace(0, 1, 21)
+LEAST_PRECISION = 0.6  # from 0 for the share of all rows that are flagged, to 1
+PRECISION_POWER = 4  # A rule's worth is the alerts that it matches, times its precision to this power,
+LENGTH_COST = 0.9  # and times this for each condition.
+
+Rule = tuple[Condition, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Rows on which the model's verdict is known. Numbers are floats, and labels are categoricals."""
+
+    cells: pd.DataFrame
+    flagged: np.ndarray
+    steps: pd.Series  # for each column of numbers, the gap between neighbouring values; 0 if they are not rounded
+    single: pd.Series  # and whether they came as float32
+
+    def precision(self, flagged: np.ndarray, matched: np.ndarray) -> np.ndarray:
+        """How much likelier than any row a matching one is to be flagged, from 0 to 1."""
+        base = self.flagged.mean()
+        return ((flagged / (matched + 0.5) - base) / (1 - base + 1e-9)).clip(min=0)
+
+
+def best_rule(alerts: pd.DataFrame, blame: pd.DataFrame, known: Population) -> Rule:
+    """The rule of most worth, or none. An alert counts only as far as the rule names a cell that it is blamed on."""
+    relevance = (2 * blame.div(blame.max(axis=1), axis=0)).clip(0, 1).fillna(0)
+    columns = relevance.sum().loc[lambda total: total > 0].nlargest(MOST_COLUMNS).index
+    conditions = [condition for column in columns for condition in _conditions(alerts[column], known)]
+    if not conditions:
+        return ()
+    in_alerts = np.array([condition.holds(alerts) for condition in conditions])
+    in_known = np.array([condition.holds(known.cells) for condition in conditions], dtype=np.float32)
+    weights = np.array([relevance[condition.column] for condition in conditions], dtype=np.float32)
+
+    best: tuple[float, tuple[int, ...]] = 0.0, ()
+    beam: list[tuple[int, ...]] = [()]
+    for length in range(1, MOST_CONDITIONS + 1):
+        found: dict[frozenset, tuple[float, tuple[int, ...]]] = {}
+        for parent in map(list, beam):
+            inside, matches = in_alerts[parent].all(axis=0), in_known[parent].prod(axis=0)
+            weight = np.maximum(weights[:, inside], weights[parent][:, inside].max(axis=0, initial=0))
+            precision = known.precision(in_known @ (matches * known.flagged), in_known @ matches)
+            covered = (in_alerts[:, inside] * weight).sum(axis=1)
+            worth = covered * precision**PRECISION_POWER * LENGTH_COST**length
+            if (sound := worth * (precision >= LEAST_PRECISION)).max() > best[0]:
+                best = sound.max(), (*parent, int(sound.argmax()))
+            promise = covered * precision  # Later conditions can raise the precision, but not the cover.
+            promise[parent] = 0
+            for c in np.argsort(-promise, kind="stable"):  # One rule for each set of columns keeps the beam diverse.
+                key = frozenset(conditions[i].column for i in (*parent, c))
+                if promise[c] > found.get(key, (0,))[0]:
+                    found[key] = promise[c], (*parent, int(c))
+        beam = [rule for _, rule in sorted(found.values(), reverse=True)[:BEAM]]
+    return tuple(
+        conditions[c] for c in sorted(best[1], key=lambda c: -weights[c, in_alerts[list(best[1])].all(0)].sum())
+    )
+
+
+def _conditions(cells: pd.Series, known: Population) -> list[Condition]:
+    column, gaps = cells.name, [Missing(cells.name)] * bool(cells.isna().any())
+    if column not in known.steps:
+        counts = cells.value_counts().head(MOST_LABELS)
+        return [*gaps, *(Equal(column, label) for label in counts.index[counts > 0])]
+    numbers, usual = cells[np.isfinite(cells)], known.cells[column][~known.flagged]
+    spread = np.nanmax([usual[np.isfinite(usual)].std(), 10 * known.steps[column], 1e-12])
+    limits = np.quantile(numbers, QUANTILES, method="nearest") if len(numbers) else []
+    single = known.single[column]
+    beyond = (
+        Beyond(column, rounded(limit, spread, up), up, single)
+        for up in (True, False)
+        for limit in limits[:: 1 if up else -1]
+    )
+    return [*gaps, *dict.fromkeys(beyond)]
