@@ -21,7 +21,7 @@ from iarc_alibi.layout import Layout
 from iarc_alibi.saving import VersionedExplainer
 from iarc_hosts.recheck import ShapedInput, TableInput
 from iarc_plugin import CausalModel, Constraints, Target, methods
-from iarc_plugin.explainers.base import saved_table
+from iarc_plugin.explainers.base import restore_lessons, saved_lessons, saved_table
 from iarc_plugin.report.status import FOUND
 from iarc_plugin.results.result import findings_of, hosted
 from iarc_plugin.saving.training import SavedTable
@@ -78,6 +78,7 @@ class IARCExplainer(VersionedExplainer, FitMixin):
     explainer_ : the fitted method.
     """
 
+    explainer_: Any
     _rebuilt: ClassVar = {
         *("meta", "predictor", "causal_model", "constraints", "options", "explainer_"),
         *("_training", "_layout", "_arrays", "_host", "_fitted_with"),
@@ -173,6 +174,11 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         only_numbers = self._arrays and answers.dtype != object and (no_gaps or not len(answers))
         return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), only_numbers)
 
+    def teach(self, X: Any, decisions: Any) -> IARCExplainer:
+        """Learn from a reviewer's decisions on the rows `X`, as `IARC.teach` does."""
+        self._fitted().teach(self._rows(X), decisions)
+        return self
+
     def root_causes(self, X: Any) -> pd.DataFrame:
         """How much each cell of `X` is to blame: high where it broke, low where it only followed a cause that did."""
         return self._fitted().root_causes(self._rows(X))
@@ -190,16 +196,20 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         return arguments | {"random_state": self.explainer_.seed_} if has_drawn_seed else arguments
 
     def _learned(self) -> Any:
-        return self._training and {"table": saved_table(self._fitted()), "blank": self._training.blank}
+        if self._training is None:
+            return None
+        explainer = self._fitted()
+        return {"table": saved_table(explainer), "blank": self._training.blank, "lessons": saved_lessons(explainer)}
 
     @staticmethod
-    def _read_learned(plain: Any) -> Training | None:
-        return plain and Training(SavedTable(plain["table"]), plain["blank"])
+    def _read_learned(plain: Any) -> tuple[Training, Any] | None:
+        return plain and (Training(SavedTable(plain["table"]), plain["blank"]), plain.get("lessons"))
 
-    def _rebuild(self, predictor: Any, arguments: dict[str, Any], learned: Training | None) -> None:
+    def _rebuild(self, predictor: Any, arguments: dict[str, Any], learned: tuple[Training, Any] | None) -> None:
         IARCExplainer.__init__(self, predictor, **arguments)
         if learned is not None:
-            self._fit(predictor, learned)
+            self._fit(predictor, learned[0])
+            restore_lessons(self.explainer_, learned[1])
 
     def _rebuild_version1(self, saved: Any, predictor: Any, given: dict[str, Any]) -> None:
         arguments, training = version1.tabular_settings(saved)
@@ -238,7 +248,9 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
         options = {k: v for k, v in self.options.items() if takes_any or k in known or k not in GRADIENT_SETTINGS}
         explainer = method(model, causal_model=self.causal_model, constraints=constraints, **options)
+        taught = saved_lessons(self.explainer_) if training is self._training else None
         self.explainer_ = explainer.fit(table)
+        restore_lessons(explainer, taught)
         self._training, self._layout, self._arrays, self._host = training, layout, blank is not None, host
         self._fitted_with = self.causal_model, self.constraints
 

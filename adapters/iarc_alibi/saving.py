@@ -1,4 +1,4 @@
-"""Alibi's saved folders. Version 2 keeps the explainer as plain data, in the same kind of file as `IARC.save`."""
+"""Alibi's saved folders. From version 2 on, the explainer is plain data, in a file like that of `IARC.save`."""
 
 from __future__ import annotations
 

@@ -3,6 +3,7 @@
 A `search` collects `accounts` of each row, from the error models and from `spreading` and `reversals`. The `posterior`
 sums them, under `rates` that are fitted to the table. `restoring` turns the best into a row, and `root_causes` ranks
 the cells. `Diagnoser` puts these together, and `fitting` makes one from training rows that have errors of their own.
+`lessons` holds what reviewers have decided.
 """
 
 from iarc_plugin.diagnosis.accounts import FOLLOWED, SOUND

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from iarc_plugin.diagnosis.accounts import OUTLYING, SOUND, Accounts, leading, row_maxima, row_sums
+from iarc_plugin.diagnosis.lessons import Lessons
 from iarc_plugin.diagnosis.outcome import FAULT_ODDS, Diagnosis
 from iarc_plugin.diagnosis.posterior import Likelihoods, Posterior
 from iarc_plugin.diagnosis.rates import Rates
@@ -53,6 +55,12 @@ class Diagnoser:
     with_loose: LawFactors  # the laws, with those that only tell which cell follows which
     checked: np.ndarray  # the features that may be wrong
     rare_odds: float = FAULT_ODDS  # the log odds of an error that few training rows reach
+    lessons: Lessons | None = None
+
+    def taught(self, lessons: Lessons | None) -> Diagnoser:
+        """A copy that knows these lessons, and no others."""
+        accepted, reviewed = (lessons.error_counts(self.errors), lessons.reviewed.sum()) if lessons else (None, 0.0)
+        return replace(self, rates=replace(self.rates, accepted=accepted, reviewed=reviewed), lessons=lessons)
 
     def diagnose(
         self, rows: Rows, gain: float = 0.0, movable: np.ndarray | bool = True, referee: Referee | None = None
@@ -70,11 +78,16 @@ class Diagnoser:
             for part, evidence in self.evidence(rows, gain):
                 losses = None if referee is None else lambda values, owner, part=part: referee(values, part[owner])
                 found.put(part, self.concluded(rows.values[part], evidence, gain, movable[part], losses))
+                if self.lessons:  # Which precedents a row has must not depend on the arguments.
+                    plain = self.concluded(rows.values[part], evidence, 0.0, movable[part] | True)
+                    most = self.lessons.most_odds(rows.take(part), plain, self.model.laws.normal, self.errors)
+                    found.log_odds[part] = np.minimum(found.log_odds[part], most.round(4))
+                    found.probability[part] = np.minimum(found.probability[part], expit(found.log_odds[part, None]))
         return found
 
     def flags(self, diagnosis: Diagnosis) -> np.ndarray:
         """The rows that are worth a look where there is no detector: the faults, and the rare ones."""
-        return diagnosis.faulty | (diagnosis.stands_out.any(axis=1) & (diagnosis.log_odds > self.rare_odds))
+        return diagnosis.looks_faulty | (diagnosis.stands_out.any(axis=1) & (diagnosis.untaught_odds > self.rare_odds))
 
     def with_root_causes(self, rows: Rows, diagnosis: Diagnosis) -> Diagnosis:
         causes, values = np.zeros(rows.values.shape), self._readable(rows)
@@ -119,7 +132,7 @@ class Diagnoser:
             Posterior(evidence.accounts, evidence.cells, self.rates),
             evidence.restored,
         )
-        found.log_odds[:] = np.logaddexp(posterior.log_odds, evidence.untried).round(4)
+        found.log_odds[:] = found.untaught_odds[:] = np.logaddexp(posterior.log_odds, evidence.untried).round(4)
         *at, _, chances = posterior.error_counts()
         np.add.at(found.probability, tuple(at), chances)
         found.probability[:] = np.minimum(found.probability.round(6), found.error_probability[:, None])

@@ -16,6 +16,7 @@ class Diagnosis(NamedTuple):
     """Arrays over (row[, feature]), or over the features of one row. A cell that does not stand out stays as it is."""
 
     log_odds: np.ndarray  # that the row holds a recording error
+    untaught_odds: np.ndarray  # the same, before the decisions on like rows lowered them
     probability: np.ndarray  # that each cell is one
     evidence: np.ndarray  # the nats for the restored row, were the row known to be spoilt; -inf if there is none
     kinds: np.ndarray  # `SOUND`, `FOLLOWED`, or for a cell that stands out its likeliest error model, as in `Accounts`
@@ -29,13 +30,15 @@ class Diagnosis(NamedTuple):
     @classmethod
     def sound(cls, rows: np.ndarray) -> Diagnosis:
         """Of rows in which nothing stands out."""
-        (log_odds, evidence), (low, high) = np.full((2, len(rows)), -np.inf), np.full((2, *rows.shape), np.nan)
+        (*odds, evidence), (low, high) = np.full((3, len(rows)), -np.inf), np.full((2, *rows.shape), np.nan)
         kinds, partners, (probability, causes) = (
             np.zeros(rows.shape, np.int8),
             np.full(rows.shape, -1, np.int16),
             np.zeros((2, *rows.shape)),
         )
-        return cls(log_odds, probability, evidence, kinds, partners, rows.copy(), low, high, kinds != SOUND, causes)
+        return cls(
+            odds[0], odds[1], probability, evidence, kinds, partners, rows.copy(), low, high, kinds != SOUND, causes
+        )
 
     def take(self, which: np.ndarray) -> Diagnosis:
         return Diagnosis(*(part[which] for part in self))
@@ -60,6 +63,11 @@ class Diagnosis(NamedTuple):
     @property
     def faulty(self) -> np.ndarray:
         return self.log_odds >= FAULT_ODDS
+
+    @property
+    def looks_faulty(self) -> np.ndarray:
+        """The faults, and the rows that would be faults but for the decisions on their likes."""
+        return self.untaught_odds >= FAULT_ODDS
 
     @property
     def at_fault(self) -> np.ndarray:

@@ -25,6 +25,8 @@ class Rates:
     prior: np.ndarray  # in a row that is spoilt
     counts: np.ndarray  # of the errors that were seen,
     rows: float  # in so many rows
+    accepted: np.ndarray | None = None  # the counts of those that a reviewer has confirmed,
+    reviewed: float = 0.0  # in so many further rows
 
     @classmethod
     def unfitted(cls, models: Sequence[ErrorModel], width: int) -> Rates:
@@ -38,12 +40,17 @@ class Rates:
     def logs(self) -> np.ndarray:
         """(way, error model, feature): the log rate of the errors that were seen, and that in a spoilt row."""
         totals = self.counts.sum(axis=1, keepdims=True)
-        spread = OWN_COLUMN * self.counts + (1 - OWN_COLUMN) * totals / self.counts.shape[1]
         # One error is left out of each kind, so that a lone one is not its own evidence.
-        seen = spread * (1 - 1 / np.maximum(totals, 1)) / self.rows
+        seen = _spread(self.counts) * (1 - 1 / np.maximum(totals, 1)) / self.rows
+        if self.accepted is not None:  # Undecided rows may be errors too, so a review can only raise a rate.
+            seen += _spread(self.accepted) / (self.rows + self.reviewed)
         return np.log([seen + 1e-12, self.prior])
 
     @property
     def log_ways(self) -> np.ndarray:
         """The log weight of each way, for a row with any error at all."""
         return np.log([1, SPOILT_ROWS / FURTHER_ERRORS])
+
+
+def _spread(counts: np.ndarray) -> np.ndarray:
+    return OWN_COLUMN * counts + (1 - OWN_COLUMN) * counts.mean(axis=1, keepdims=True)

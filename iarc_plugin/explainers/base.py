@@ -18,17 +18,20 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from iarc_plugin.diagnosis import Diagnoser
+from iarc_plugin.diagnosis.lessons import Lessons
 from iarc_plugin.explainers.arguments import check_margin, check_random_state
 from iarc_plugin.explainers.jobs import INTERRUPTED, Job, Progress
+from iarc_plugin.explainers.teaching import lessons_after
 from iarc_plugin.laws import CausalModel, check_model, fit_laws
 from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
 from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.judges import ModelJudge
+from iarc_plugin.report.priorities import Priorities
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
 from iarc_plugin.results.result import Result
-from iarc_plugin.saving import archive, ids, settings, training
+from iarc_plugin.saving import archive, ids, lessons, settings, training
 from iarc_plugin.search.examination import Examination, LazyDiagnoser, examine
 from iarc_plugin.search.identifiers import idle_ids, unread_ids, without_id_numbers
 from iarc_plugin.search.query import Aim, Query
@@ -109,6 +112,8 @@ class Explainer(BaseEstimator):
         check_random_state(self.random_state)
         self.seed_ = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
         self.__dict__.pop("_as_fitted", None)
+        self._lessons: Lessons | None = None
+        self._priorities: Priorities | None = None
         self._fit(train, categorical, ignore)
         self.roles_ = self.table_.roles
         self._as_fitted = {name: getattr(self, name) for name in ("detector", "causal_model", "constraints")}
@@ -133,17 +138,42 @@ class Explainer(BaseEstimator):
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
         self.learn()
 
+    def teach(self: E, rows: Any, decisions: Any) -> E:
+        """Learn from a reviewer's decisions, in place, and return the explainer.
+
+        In later results, `priority` puts the likes of accepted and real alerts first. The likes of a row that was real
+        or dismissed are no longer called faults, and an accepted fix makes its kind of error likelier. No row is
+        hidden. Decisions add up, the last one on a row holds, and `save` keeps them. `fit` forgets them.
+
+        Parameters
+        ----------
+        rows : the table that was explained.
+        decisions : "accept", "real", "dismiss" or None for each row, a dict of those by position, or the path of the
+            file that the page saves.
+        """
+        self._check_fitted()
+        self._adopt(lessons_after(self._lessons, self._read(rows), decisions, self._diagnoser().taught(None)))
+        return self
+
+    def _adopt(self, taught: Lessons | None) -> None:
+        """Earlier results keep the diagnoser that they were made with."""
+        if taught is not None:
+            self._lessons, self._priorities = taught, Priorities(taught, self.normal_)
+            self._diagnoser = partial(copy, self._diagnoser().taught(taught))
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted explainer to a file, from which `load` builds one that gives the same answers.
 
-        The file holds the settings and about 20,000 training rows at most, without their index and without the ids and
-        free text that the model does not read. It holds no model and no pickle. An argument that is code, such as a
-        causal model with a Python function, is left out with a warning, and `load` asks for it.
+        The file holds the settings, about 20,000 training rows at most and the rows that were taught, without their
+        index and without the ids and free text that the model does not read. It holds no model and no pickle. An
+        argument that is code, such as a causal model with a Python function, is left out with a warning, and `load`
+        asks for it.
         """
         self._check_fitted()
         arguments = {name: value for name, value in self.get_params().items() if name != "detector"}
         content = {"class": type(self).__name__, "has_detector": self.detector is not None, "seed": self.seed_}
         content |= {"arguments": vars(settings.Settings.of(arguments)), "table": saved_table(self)}
+        content["lessons"] = saved_lessons(self)
         if self.constraints is not self._as_fitted["constraints"]:  # The laws were learned under the earlier ones.
             content["as_fitted"] = {"constraints": self._as_fitted["constraints"]}
         archive.write(path, FORMAT, content)
@@ -173,6 +203,8 @@ class Explainer(BaseEstimator):
         own = {name: getattr(explainer, name) for name in as_fitted}
         explainer.__dict__.update(as_fitted)
         explainer.fit(table).__dict__.update(own)
+        with archive.refusing(path):
+            restore_lessons(explainer, content.get("lessons"))
         return explainer
 
     @property
@@ -277,7 +309,7 @@ class Explainer(BaseEstimator):
         judges = [ModelJudge(aim, read, outputs, own, self.seed_) for aim, own in zip(aims, owners, strict=True)]
         alarms, blame = Alarms(just_over, rarity), Attribution(read, judges, self.normal_, self.laws_)
         findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms, blame)
-        return Result(findings, goal_of_row)
+        return Result(replace(findings, priorities=self._priorities), goal_of_row)
 
     def root_causes(self, rows: Any) -> pd.DataFrame:
         """How much each cell is to blame, in standard deviations: under 3 is ordinary.
@@ -357,6 +389,16 @@ def saved_table(explainer: Explainer) -> dict[str, Any]:
     saved = explainer._saved_table()
     training.check_plain(saved)
     return saved
+
+
+def saved_lessons(explainer: Explainer) -> dict[str, Any] | None:
+    """What a fitted explainer was taught, as plain values."""
+    return lessons.described(explainer._lessons, explainer.table_.feature_names) if explainer._lessons else None
+
+
+def restore_lessons(explainer: Explainer, saved: dict[str, Any] | None) -> None:
+    """Teach a fitted explainer what `saved_lessons` gave."""
+    explainer._adopt(lessons.restored(saved, explainer.table_.feature_names) if saved else None)
 
 
 def _no_verdicts(scorer: Scorer, rows: Rows, reason: str = "") -> tuple[np.ndarray, np.ndarray, dict[int, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from copy import copy
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -88,7 +89,10 @@ class IARC(Explainer):
             return super()._answered(rows, n, target, limits, margin, include_normal, done, may_presume)
         if (target.label if isinstance(target, Target) else target) not in (None, 0):
             raise ValueError(f"With no model, rows can only be made normal, so there is no target {target!r}")
-        return Result(self._check.findings(self._read(rows), limits, include_normal, self.progress, done))
+        check = copy(self._check)
+        check.diagnoser = self._diagnoser()  # It may have been taught since.
+        findings = check.findings(self._read(rows), limits, include_normal, self.progress, done)
+        return Result(replace(findings, priorities=self._priorities))
 
     def _saved_table(self) -> dict[str, Any]:
         return super()._saved_table() if self._check is None else ids.without(self._check.given, self._check.unsaved())

@@ -12,7 +12,9 @@ from scipy.special import expit
 from iarc_plugin.diagnosis.notes import column_notes
 from iarc_plugin.laws.laws import Laws
 from iarc_plugin.report.attribution import Attribution
+from iarc_plugin.report.fixes import Fix, fixes_of
 from iarc_plugin.report.gauges import Gauge
+from iarc_plugin.report.priorities import Priorities
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.status import ALREADY_NORMAL, FOUND, NOT_FOUND
 from iarc_plugin.report.steps import Narrator
@@ -38,6 +40,7 @@ class Findings:
     alarms: Alarms
     attribution: Attribution
     fit_notes: list[str] = field(default_factory=list)  # such as the columns that were not checked
+    priorities: Priorities | None = None
 
     @cached_property
     def status(self) -> np.ndarray:
@@ -88,6 +91,19 @@ class Findings:
     def stories(self) -> Stories:
         """The rows that miss their goal, in groups that have one cause."""
         return Stories(self.attribution, self.verdicts, self.answers)
+
+    @cached_property
+    def fixes(self) -> dict[int, Fix]:
+        """By position, what accepting a row writes."""
+        return fixes_of(self.rows, self.examination.diagnoses, self.answers, self.question, self.normal, self.laws)
+
+    @cached_property
+    def priority_factors(self) -> np.ndarray:
+        """Each row's priority over its severity."""
+        if self.priorities is None:
+            return np.ones(len(self.rows))
+        alerts = np.union1d(np.flatnonzero(~self.already_normal), np.fromiter(self.examination.diagnoses, int))
+        return self.priorities.factors(self.rows, alerts)
 
     @cached_property
     def error_probabilities(self) -> np.ndarray:

@@ -43,8 +43,10 @@ def shareable(findings: Findings) -> Findings:
         examination=examination,
         attribution=findings.attribution.finished(),
         fit_notes=findings.notes,
+        priorities=None,
     )
     vars(copied)["stories"] = findings.stories.finished()
+    vars(copied).update(fixes=findings.fixes, priority_factors=findings.priority_factors)
     return copied
 
 

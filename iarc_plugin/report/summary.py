@@ -60,13 +60,13 @@ def severities(findings: Findings) -> np.ndarray:
 
 
 def worst_first(findings: Findings) -> np.ndarray:
-    """The rows' positions by falling severity. Rows that the model cannot score follow, and then the sound ones."""
+    """The rows' positions by falling priority. Rows that the model cannot score follow, and then the sound ones."""
     severity = severities(findings)
     needs_nothing = findings.already_normal & np.isnan(severity)
     for position, diagnosis in findings.examination.diagnoses.items():
         if findings.examination.passed[position]:  # The score of a fault that the detector accepts would bury it.
             severity[position] = diagnosis.root_causes.max()
-    return np.lexsort((-severity, needs_nothing))
+    return np.lexsort((-severity * findings.priority_factors, needs_nothing))
 
 
 def tally(findings: Findings) -> dict[str, int]:

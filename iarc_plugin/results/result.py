@@ -19,6 +19,7 @@ from iarc_plugin.report.sharing import shareable
 from iarc_plugin.report.status import status_table
 from iarc_plugin.report.stories.telling import Story
 from iarc_plugin.report.verdicts import Verdict
+from iarc_plugin.results.applying import applied
 from iarc_plugin.results.recheck import Host, Recheck
 from iarc_plugin.search.query import KINDS
 
@@ -68,6 +69,7 @@ class Result:
         answer, it is a caveat. `error_probability` is that the row holds a recording error. The `verdict` on a flagged
         row is "fault" (that is 0.9 or more), "rare" (something stands out, and may well be true) or "borderline" (it is
         only just flagged). `severity` ranks the rows, `why` is a sentence, and `story` is the row's line of `stories`.
+        `priority` is higher where a row is more worth a person's time; until `teach` is called, it is the severity.
         """
         findings = self._findings
         columns: dict[str, Any] = {
@@ -78,6 +80,7 @@ class Result:
         verdicts = pd.DataFrame(map(findings.verdict, range(len(findings.rows))), columns=Verdict._fields)
         verdicts = verdicts.astype({"verdict": str, "severity": float, "why": str}).set_axis(findings.rows.index)
         columns |= {name: column.array for name, column in verdicts.items()}
+        columns["priority"] = findings.alarms.rarity * findings.priority_factors
         story = pd.arrays.IntegerArray(findings.stories.of_row.copy(), mask=findings.stories.of_row < 0)
         return status_table(verdicts.index, findings.status, findings.reasons, **columns, story=story)
 
@@ -160,6 +163,24 @@ class Result:
     def laws(self) -> Laws:
         """The laws that the answers keep. `laws.notes` lists doubts about them, such as a contradicted sign."""
         return self._findings.laws
+
+    def apply(self, table: Any, decisions: Any = None) -> Any:
+        """A mended copy of the table that was explained, of the same kind. All other cells stay bit for bit.
+
+        Parameters
+        ----------
+        table : the rows that were explained, in the same order. The first cell that differs is named in an error.
+        decisions : left out, the faults are corrected, with what follows from them, and nothing else. Otherwise only
+            the accepted rows change, and one that is no fault gets its best answer. Pass "accept", "real" or "dismiss"
+            in a dict by position or in a list with one a row, or the path of the file that the page saves.
+
+        >>> from iarc_plugin import IARC
+        >>> train = pd.DataFrame({"width": range(1, 41), "height": [2, 3, 5, 7] * 10}).eval("area = width * height")
+        >>> rows = pd.DataFrame({"width": [18, 4], "height": [3, 7], "area": [540, 28]})
+        >>> IARC().fit(train).explain(rows).apply(rows)["area"].tolist()
+        [54, 28]
+        """
+        return applied(self._findings, table, decisions)
 
     def recheck(self, detector: Any) -> pd.Series:
         """Which answers another model accepts, such as the detector after it was trained again.

@@ -15,7 +15,7 @@ import numpy as np
 from iarc_plugin.files import replacing
 from iarc_plugin.saving.values import Reader, Writer
 
-VERSIONS = {"iarc-explainer": 1, "iarc-alibi-explainer": 2}  # Alibi's version 1 was a folder of pickles.
+VERSIONS = {"iarc-explainer": 2, "iarc-alibi-explainer": 3}  # Each reads the earlier ones, which hold no lessons.
 CONTENT = "content.json"
 # Unpacked. The largest training sample, of 2,000 columns, takes 384 MB as numbers.
 MOST_BYTES, MOST_CONTENT_BYTES = 2**30, 2**28
@@ -41,9 +41,9 @@ def read(path: str | os.PathLike[str], format: str) -> dict[str, Any]:
             document = json.loads(member.read(MOST_CONTENT_BYTES))
         if (found := document.pop("format")) != format:
             raise _Refusal(f"its format is {found!r:.60}, not {format!r}")
-        if (version := document.pop("version")) != VERSIONS[format]:
+        if (version := document.pop("version")) not in range(1, VERSIONS[format] + 1):
             raise _Refusal(
-                f"it has format version {version!r:.20}, and this release reads version {VERSIONS[format]}. "
+                f"it has format version {version!r:.20}, and this release reads up to version {VERSIONS[format]}. "
                 "A newer file needs a newer iarc-plugin"
             )
         reader = Reader({name: _array(archive, name) for name in set(archive.namelist()) - {CONTENT}})

@@ -146,7 +146,7 @@ class Examination:
                 some = self.rows.take(positions)
                 allowed = is_flagged and movable(some.values, self.read(), diagnoser)
                 diagnosis = diagnoser.diagnose(some, ALARM_GAIN * is_flagged, allowed)
-                log_odds[positions], kept = diagnosis.log_odds, np.flatnonzero(diagnosis.faulty | is_flagged)
+                log_odds[positions], kept = diagnosis.log_odds, np.flatnonzero(diagnosis.looks_faulty | is_flagged)
                 diagnosis = diagnoser.with_root_causes(some.take(kept), diagnosis.take(kept))
                 found |= dict(zip(positions[kept].tolist(), diagnosis.each(), strict=True))
         return found, log_odds

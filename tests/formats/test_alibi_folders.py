@@ -162,6 +162,6 @@ def test_a_subclass_keeps_its_attributes(tmp_path):
 
 def test_a_newer_folder_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "explainer.iarc", "w") as file:
-        file.writestr("content.json", '{"format": "iarc-alibi-explainer", "version": 3}')
-    with pytest.raises(ValueError, match="format version 3"):
+        file.writestr("content.json", '{"format": "iarc-alibi-explainer", "version": 4}')
+    with pytest.raises(ValueError, match="format version 4"):
         IARCExplainer.load(tmp_path, cases.chances)

@@ -296,8 +296,8 @@ def test_a_damaged_file_is_refused_or_reads_the_same(saved, path):
 
 
 def test_a_newer_or_oversized_file_is_refused(saved, path, monkeypatch):
-    rewrite(path, {"content.json": members(path)["content.json"].replace(b'"version": 1', b'"version": 2')})
-    with pytest.raises(ValueError, match="format version 2, and this release reads version 1"):
+    rewrite(path, {"content.json": members(path)["content.json"].replace(b'"version": 2', b'"version": 3')})
+    with pytest.raises(ValueError, match="format version 3, and this release reads up to version 2"):
         IARC.load(path, HEAVY)
     monkeypatch.setattr(archive, "MOST_BYTES", 1_000)
     for attempt in (lambda: IARC.load(path, HEAVY), lambda: saved.save(path)):
