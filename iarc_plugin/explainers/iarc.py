@@ -16,7 +16,7 @@ from iarc_plugin.laws import CausalModel, Laws
 from iarc_plugin.models import Target
 from iarc_plugin.results.result import Result
 from iarc_plugin.saving import ids
-from iarc_plugin.search import impossible, reasons, stage1, stage2
+from iarc_plugin.search import belief, impossible, reasons, stage1, stage2
 from iarc_plugin.search.examination import examine, movable
 from iarc_plugin.search.identifiers import idle_ids
 from iarc_plugin.search.neighbours import Neighbours
@@ -104,7 +104,7 @@ class IARC(Explainer):
         aims = [*self.usual_aims_, *(aim.safer for aim in self.usual_aims_ if self._is_likely)]
         self._neighbours = {aim: Neighbours(aim, self.limits_, self.normal_) for aim in aims}
         if self._is_likely:
-            self._diagnoser()
+            self._implausibility = belief.Implausibility(self._diagnoser().model)
         # A loose learned pattern is no reason to rewrite a column that the model does not read.
         read = self.scorer_.used_features
         kept = [law for law in self.laws_.mechanisms if read[law.effect] or not (law.learned and law.loose)]
@@ -142,7 +142,7 @@ class IARC(Explainer):
             submit.diagnoses = dict(enumerate(diagnosis.each()))
             held &= ~diagnosis.at_fault
             answers, origin, caveats = stage1.restored(query, diagnosis, self._likely_laws, held, self.normal_)
-            query = query.blaming(diagnosis.root_causes)
+            query = query.blaming(diagnosis.root_causes).believing(self._implausibility)
             unsettled = submit(answers) if len(answers.owner) else waiting
             if query.n == 1:
                 waiting = unsettled
@@ -157,7 +157,8 @@ class IARC(Explainer):
         if query.aim.clears_alarms:
             unusual |= stage1.overreach(submit.answers, rows.values, diagnosis)
         caveats = {position: text for position, text in caveats.items() if position not in submit.waiting}
-        submit(reasons=unusual | submit.answers.reasons | caveats)
+        doubts = belief.still_unusual(submit.answers, rows, diagnoser) if query.aim.clears_alarms else {}
+        submit(reasons=unusual | doubts | submit.answers.reasons | caveats)
 
     def _propose_safe(
         self, query: Query, origin: np.ndarray, laws: Laws, held: np.ndarray, waiting: np.ndarray, submit: Submit

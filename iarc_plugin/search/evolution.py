@@ -37,7 +37,11 @@ class Evolution:
     def run(self) -> Evolution:
         """Seed, evolve and polish. On a tree model the walk between its thresholds follows, or does it all."""
         space, fee = self.space, self.attempt.fee
-        if self.attempt.shortcut and not self.attempt.scouts and tree_steps.suffices(space):
+        if (
+            self.attempt.shortcut
+            and not (self.attempt.scouts or self.attempt.believable)
+            and tree_steps.suffices(space)
+        ):
             (self.population,) = self.evaluate(always=tree_steps.from_scratch(space, self.near, fee, self._seed))
             return self
         self.population = self.evolve(self.seed())
@@ -121,6 +125,8 @@ class Evolution:
         wanted = (cost < self.best.cost * dearest) & genes.any(axis=-1)
         if always is not None:
             wanted[:, : always.shape[1]] = True
+        if self.attempt.believable and space.query.implausibility and wanted.any():
+            cost[wanted] += space.query.implausibility(decoded.values[wanted])
         loss = self._loss(decoded.values, wanted)
         scored = Population(genes, cost, np.where(breach > 0, np.maximum(loss, 0) + breach + LEAST_BREACH, loss))
         rivals = self.best.joined(scored.least(scored.valid_cost))

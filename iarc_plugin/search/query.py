@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -159,6 +160,7 @@ class Query:
     n : the number of answers wanted for each row.
     presumed : whether the `outputs` came from a shortcut, so that the model has yet to confirm them.
     blamed : by row and feature, the cell that is most to blame, where the method has asked.
+    implausibility : what rows of values pay for being unlikely, where answers are to be believable.
     """
 
     rows: Rows
@@ -168,6 +170,7 @@ class Query:
     n: int
     presumed: bool = False
     blamed: np.ndarray | None = None
+    implausibility: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -186,6 +189,10 @@ class Query:
     def blaming(self, blame: np.ndarray) -> Query:
         """The same question, once the blame of each cell is known."""
         return self._knowing(replace(self, blamed=blame == blame.max(axis=1, keepdims=True)), slice(None))
+
+    def believing(self, implausibility: Callable[[np.ndarray], np.ndarray]) -> Query:
+        """The same question, for answers that are believable as a whole."""
+        return self._knowing(replace(self, implausibility=implausibility), slice(None))
 
     def _knowing(self, query: Query, positions: np.ndarray | slice) -> Query:
         """Pass on what the model has been asked already."""

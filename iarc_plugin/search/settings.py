@@ -20,6 +20,7 @@ class Attempt:
     shortcut: bool = True  # Without it, the user's own model scores each candidate, in single precision too.
     law_price: float = inf  # The cost of breaking a learned law.
     learned_laws: bool = True  # Whether effects follow the learned laws at all.
+    believable: bool = False  # Whether candidates pay for being unlikely, which costs a density for each.
     repairs: bool = True  # Whether it starts from the rows as stage 1 left them.
 
 

@@ -59,8 +59,8 @@ def search(
     held, read, width = np.broadcast_to(held, origin.shape), query.read_by_model, origin.shape[1]
     ids = idle_ids(query.aim.scorer, near.normal, laws, query.limits) & ~read  # No attempt gains by changing these.
 
-    def proposals(attempt: Attempt, positions: np.ndarray) -> Answers:
-        """What one attempt proposes for some of the rows."""
+    def proposals(attempt: Attempt, positions: np.ndarray, *earlier: Answers) -> Answers:
+        """What one attempt proposes for some of the rows, ahead of any `earlier` proposals."""
         size = _rows_in_step(query, attempt)
         found: list[Answers] = []
         for rows in np.split(positions, range(size, len(positions), size)):
@@ -73,16 +73,19 @@ def search(
             try:
                 answers = _answers(space, diversity.several(run.run(), seed))
             except KeyboardInterrupt:
-                submit(Answers.join([*found, _answers(space, run.best).placed_at(rows)], width))
+                submit(Answers.join([*found, _answers(space, run.best).placed_at(rows), *earlier], width))
                 raise
-            notes = reasons.obstacles(run, read[rows])
+            notes = {} if earlier else reasons.obstacles(run, read[rows])
             if attempt.law_price < np.inf or not attempt.learned_laws:
                 notes |= reasons.laws_given_up(answers, laws, near.normal.table)
             found.append(replace(answers, reasons=notes).placed_at(rows))
-        return Answers.join(found, width)
+        return Answers.join([*found, *earlier], width)
 
     for attempt in _distinct(attempts, laws, repaired=bool(differs(query.rows.values, origin).any())):
         proposed = proposals(attempt, waiting)
+        if query.implausibility and len(proposed.owner):
+            unlikely = np.unique(proposed.owner[query.implausibility(proposed.values) > 0])
+            proposed = proposals(replace(attempt, believable=True), unlikely, proposed) if len(unlikely) else proposed
         waiting = np.intersect1d(waiting, submit(proposed), assume_unique=True)
         # Verification rejects an answer where a shortcut, single precision or a lucky draw has misled the search.
         if len(waiting) and len(rejected := np.intersect1d(waiting, proposed.owner)):
