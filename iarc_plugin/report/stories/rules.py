@@ -10,10 +10,10 @@ import pandas as pd
 from iarc_plugin.report.stories.conditions import Beyond, Condition, Equal, Missing, rounded
 
 MOST_CONDITIONS, BEAM = 3, 8
-MOST_COLUMNS, MOST_LABELS = 12, 8  # the most blamed columns, and the commonest labels of each
+MOST_COLUMNS, MOST_LABELS = 24, 8  # the most blamed columns, and the commonest labels of each
 QUANTILES = np.linspace(0, 1, 21)
-LEAST_PRECISION = 0.6  # from 0 for the share of all rows that are flagged, to 1
-PRECISION_POWER = 4  # A rule's worth is the alerts that it matches, times its precision to this power,
+LEAST_PRECISION = 0.7  # from 0 for the share of all rows that are flagged, to 1
+PRECISION_POWER = 2  # A rule's worth is the alerts that it matches, times its precision to this power,
 LENGTH_COST = 0.9  # and times this for each condition.
 
 Rule = tuple[Condition, ...]
@@ -73,7 +73,10 @@ def _conditions(cells: pd.Series, known: Population) -> list[Condition]:
     column, gaps = cells.name, [Missing(cells.name)] * bool(cells.isna().any())
     if column not in known.steps:
         counts = cells.value_counts().head(MOST_LABELS)
-        return [*gaps, *(Equal(column, label) for label in counts.index[counts > 0])]
+        # What rare labels share is that they are not the commonest.
+        labels = known.cells[column].value_counts().index
+        others = [Equal(column, labels[0], negated=True)] if len(labels) > 2 else []
+        return [*gaps, *(Equal(column, label) for label in counts.index[counts > 0]), *others]
     numbers, usual = cells[np.isfinite(cells)], known.cells[column][~known.flagged]
     spread = np.nanmax([usual[np.isfinite(usual)].std(), 10 * known.steps[column], 1e-12])
     limits = np.quantile(numbers, QUANTILES, method="nearest") if len(numbers) else []
