@@ -8,12 +8,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from iarc_plugin.laws import Laws, breach_in
 from iarc_plugin.models import ModelChanged, ModelFailure
 from iarc_plugin.report.judges import Judge
-from iarc_plugin.report.peers import Peers, peers_of
+from iarc_plugin.report.peers import LEAST_PEERS, Peers, peers_of
 from iarc_plugin.tables import Normal, Rows
+from iarc_plugin.tables.table import SAMPLE_ROWS
 
 MOST_NAMED = 3  # cells in a sentence
 WORTH_NAMING = 0.25  # of the blame of the row's most blamed cell
@@ -61,6 +63,18 @@ class Attribution:
         return {j: peers for j in numbers if (peers := peers_of(j, self.normal, self.rows.values, labels))}
 
     @cached_property
+    def flagged_segments(self) -> dict[tuple[int, float], float]:
+        """By feature and code, the share of the training rows that is flagged, for blamed labels where most are."""
+        segments, table = {}, self.normal.table
+        for judge in (judge for judge in self.judges if judge.is_model):
+            for j in np.flatnonzero(table.discrete & (self.of_alerts > 0).any(axis=0)).tolist():
+                flagged = pd.Series(judge.sample_flagged).groupby(table.sample.values[:, j]).agg(["mean", "size"])
+                flagged = flagged[flagged.index.isin(self.rows.values[judge.alerts, j])]
+                shares = flagged["mean"][(flagged["mean"] > 0.5) & (flagged["size"] >= LEAST_PEERS)]
+                segments |= {(j, code): share for code, share in shares.items()}
+        return segments
+
+    @cached_property
     def followed(self) -> dict[tuple[int, int], list[int]]:
         """By position and blamed effect, its unusual causes, where a stated law or a formula leads from them to it."""
         values, (low, high), followed = self.rows.values, self.normal.usual, {}
@@ -75,11 +89,17 @@ class Attribution:
                 followed[p, law.effect] = [j for j in law.causes if is_unusual[p, j]]
         return followed
 
+    @cached_property
+    def is_sampled(self) -> bool:
+        """Whether some training rows were not scored, so that a normal one may lie beyond the normal range."""
+        return len(self.normal.table.sample) > SAMPLE_ROWS
+
     def finished(self) -> Attribution:
         """A copy with everything worked out, and without the model and the training rows."""
         nothing: Any = None
         copy = Attribution(nothing, (), nothing, nothing, self.troubles)
-        vars(copy).update({name: getattr(self, name) for name in ("of_alerts", "of_all", "peers", "followed")})
+        names = ("of_alerts", "of_all", "peers", "flagged_segments", "followed", "is_sampled")
+        vars(copy).update({name: getattr(self, name) for name in names})
         return copy
 
     def _fill(self, blame: np.ndarray, judge: Judge, positions: np.ndarray) -> None:

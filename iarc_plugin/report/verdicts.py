@@ -65,10 +65,8 @@ class Verdicts:
         if diagnosis.faulty:
             return Verdict(FAULT, severity, "; ".join(parts))
         stands_out = counters or breach or diagnosis.stands_out.any() or diagnosis.root_causes.max() >= STANDS_OUT
-        if self.alarms.just_over[position] and not stands_out:
-            return Verdict(
-                BORDERLINE, severity, "; ".join([*parts, "the alarm is weak, as the row is only just flagged"])
-            )
+        if self.alarms.just_over[position] and not (stands_out or self._is_beyond_normal(position)):
+            return Verdict(BORDERLINE, severity, "; ".join([*parts, _WEAK]))
         if diagnosis.stands_out.any():
             parts.append("the row may be right as it is")
         return Verdict(RARE, severity, "; ".join(parts or ["no one cell accounts for the alarm"]))
@@ -114,24 +112,33 @@ class Verdicts:
             account = Account(cell, written, true, gauge.text(true), expected, partner)
             return self.examination.error_models[int(diagnosis.kinds[feature])].describe(account)
         if not gauge.measures:
-            return f"{cell} is {'rare' if _has_no_peers(gauge, position) else 'unusual here'}; {expected}"
+            return f"{cell} is {'rare' if _has_no_peers(gauge, position) else 'unusual here'}: {expected}"
         ways = ("late", "early") if gauge.is_date else ("high", "low")
         return f"{cell} is {ways[not written > true]}: {expected}"
+
+    def _is_beyond_normal(self, position: int) -> bool:
+        """Whether a number that is to blame lies outside the range of the normal rows."""
+        gauges = [self.gauges[j] for j in self.attribution.named(position) if self.gauges[j].measures]
+        return any(_side(gauge.rows.values[position, gauge.feature], gauge.low, gauge.high) for gauge in gauges)
 
     def _unusual(self, position: int, feature: int) -> str:
         """What is unusual about a cell that the diagnosis leaves alone, to follow "is"; empty if nothing is."""
         gauge, rows = self.gauges[feature], self.question.peers
         value = float(gauge.rows.values[position, feature])
         if not gauge.measures:
+            if flagged := self.attribution.flagged_segments.get((feature, value)):
+                return f"flagged in {words.percent(flagged)} of its training rows"
             if (share := gauge.share(value)) >= min(RARE_SHARE, 0.5 / max(len(gauge.normal.shares[feature]), 1)):
                 return ""
-            return f"in {words.percent(share)} of {rows} rows" if share else f"in no {rows} row"
+            none = f"hardly any {rows} row" if self.attribution.is_sampled else f"no {rows} row"
+            return f"in {words.percent(share)} of {rows} rows" if share else f"in {none}"
         ranges = [
             (gauge.low, gauge.high),
             tuple(gauge.normal.common[:, feature]),
             tuple(gauge.normal.usual[:, feature]),
         ]
-        names = [f"any {rows} row", f"99% of {rows} rows", f"95% of {rows} rows"]
+        beyond_all = f"99.9% of {rows} rows" if self.attribution.is_sampled else f"any {rows} row"
+        names = [beyond_all, f"99% of {rows} rows", f"95% of {rows} rows"]
         outside = ((name, _side(value, *ends)) for name, ends in zip(names, ranges, strict=True))
         among, side = next(((name, side) for name, side in outside if side), ("", ""))
         overall, (own_side, peers) = f"{side}er than in {among}" * bool(side), self._among_peers(position, feature)
@@ -165,24 +172,49 @@ class Verdicts:
             if diagnosis.at_fault[j] and diagnosis.partners[j] in cells:
                 cells.remove(diagnosis.partners[j])
         told = dict.fromkeys(cells[:MOST_NAMED] + [j for j in cells if diagnosis.at_fault[j]][:1])
-        clauses: dict[str, list[str]] = defaultdict(list)  # the cells by what they are; a whole clause has none
+        clauses: dict[str, list[int]] = defaultdict(list)  # the cells by what they are; a whole clause has none
         for j in told:
             if j in self.examination.run_on.get(position, ()):
                 clauses[f"{self.gauges[j].name} {_RUNS_ON}"] = []
             elif diagnosis.stands_out[j]:
                 clauses[self.outlying(position, j)] = []
             elif math.isnan(self.gauges[j].rows.values[position, j]):
-                clauses["missing"].append(self.gauges[j].name)
-            elif causes := [self._cell(position, k) for k in self.attribution.followed.get((position, j), ())]:
-                clauses[f"{self._cell(position, j)} only followed {words.listing(causes, MOST_NAMED)}"] = []
+                clauses["missing"].append(j)
+            elif (position, j) in self.attribution.followed:
+                clauses[self._following(position, j)] = []
             else:
-                clauses[self._unusual(position, j)].append(self._cell(position, j))
-        parts = [_clause(names, state, is_alone=len(clauses) == 1) for state, names in clauses.items()]
+                clauses[self._unusual(position, j)].append(j)
+        parts = [self._clause(position, alike, state, len(clauses) == 1) for state, alike in clauses.items()]
         if rest := [self.gauges[j].name for j in cells if j not in told and diagnosis.stands_out[j]]:
             parts.append(f"{words.listing(rest)} {'stand' if len(rest) > 1 else 'stands'} out too")
         if followed := [self.gauges[j].name for j in np.flatnonzero(diagnosis.kinds == FOLLOWED)]:
             parts.append(f"{words.listing(followed, MOST_NAMED)} only followed")
         return parts
+
+    def _clause(self, position: int, cells: list[int], state: str, is_alone: bool) -> str:
+        """That some `cells` are in a `state`, which is empty for ordinary ones."""
+        if not cells:
+            return state
+        gauges, are_several = [self.gauges[j] for j in cells], len(cells) > 1
+        names = words.listing([g.name if state == "missing" else self._cell(position, g.feature) for g in gauges])
+        if not state:
+            ordinary = ", each ordinary by itself" if are_several else ", which is ordinary by itself"
+            return f"the model reacts to {names}" + ordinary * is_alone
+        if state.endswith(("normal row", "normal rows")) and gauges[0].measures:
+            medians = words.listing([gauge.text(gauge.normal.centre[gauge.feature]) for gauge in gauges])
+            state += f" (median{'s' * are_several} {medians})"
+        return f"{names} {'are' if are_several else 'is'} {state}"
+
+    def _following(self, position: int, effect: int) -> str:
+        """That an effect is unusual only because its causes are."""
+        causes = [self._cell(position, j) for j in self.attribution.followed[position, effect]]
+        gauge, is_learned = (
+            self.gauges[effect],
+            any(law.learned for law in self.laws.mechanisms if law.effect == effect),
+        )
+        side = _side(gauge.rows.values[position, effect], *gauge.usual)
+        followed = f"only followed {words.listing(causes, MOST_NAMED)}" + ", by a learned formula" * is_learned
+        return f"{self._cell(position, effect)} is {side}, but {followed}"
 
     def _predictors(self, position: int, feature: int) -> str:
         """The sound cells that tell most about one cell."""
@@ -213,13 +245,6 @@ class Verdicts:
         return f"the law {gauge.name} = {formula}" if isinstance(formula, str) else f"the law of {gauge.name}"
 
 
-def _clause(cells: list[str], state: str, is_alone: bool) -> str:
-    if state:
-        return f"{words.listing(cells)} {'are' if len(cells) > 1 else 'is'} {state}" if cells else state
-    ordinary = ", each ordinary by itself" if len(cells) > 1 else ", which is ordinary by itself"
-    return f"the model reacts to {words.listing(cells)}" + ordinary * is_alone
-
-
 def _side(value: float, low: float, high: float) -> str:
     return "high" if value > high else "low" if value < low else ""
 
@@ -232,4 +257,5 @@ def _has_no_peers(gauge: Gauge, position: int) -> bool:
     return share < RARE_SHARE and share <= min(gauge.normal.shares[gauge.feature].values())
 
 
+_WEAK = "the alarm is weak, as the row is only just flagged"
 _RUNS_ON = "is a counter or a clock that has run past the training rows, which the model takes for an anomaly"

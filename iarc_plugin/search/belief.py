@@ -16,6 +16,7 @@ from iarc_plugin.tables import Rows
 
 UNLIKELY_SHARE = 0.05  # An answer pays for being less likely than all but this share of the normal rows,
 COST_OF_A_NAT = 2.0  # in standard deviations of change.
+LEAST_SEGMENT = 20  # A label that so many training rows have, and no normal ones, is no mere name.
 
 
 class Implausibility:
@@ -36,13 +37,18 @@ class Implausibility:
 
 
 def still_unusual(answers: Answers, rows: Rows, diagnoser: Diagnoser) -> dict[int, str]:
-    """A caveat for each of the `rows` whose best answer the diagnosis would flag."""
-    best = answers.take(answers.rank == 0)
+    """A caveat for each of the `rows` whose best answer the diagnosis would flag, or has no normal rows to judge by."""
+    best, normal = answers.take(answers.rank == 0), diagnoser.model.laws.normal
     diagnosis = diagnoser.diagnose(rows.changed_to(best.values, best.owner))
+    is_flagged = diagnoser.flags(diagnosis)
+    misfits = diagnosis.stands_out & is_flagged[:, None]
+    is_unseen = diagnoser.model.density.is_unseen(diagnoser.model.columns.readable(best.values))
+    for k, j in np.argwhere(is_unseen & (best.values == rows.values[best.owner])):
+        misfits[k, j] |= np.count_nonzero(normal.table.sample.values[:, j] == best.values[k, j]) >= LEAST_SEGMENT
     caveats = {}
-    for k in np.flatnonzero(diagnoser.flags(diagnosis)):
-        names = " and ".join(repr(rows.table.features[j].name) for j in np.flatnonzero(diagnosis.stands_out[k]))
-        caveats[int(best.owner[k])] = "the model accepts the answer, but the training rows make it hard to believe" + (
-            f": the rest of it does not fit its {names}" if names else ""
+    for k in np.flatnonzero(is_flagged | misfits.any(axis=1)):
+        names = " and ".join(repr(rows.table.features[j].name) for j in np.flatnonzero(misfits[k]))
+        caveats[int(best.owner[k])] = "the model accepts the answer, but it is unlike the normal rows" + (
+            f" in its {names}" * bool(names)
         )
     return caveats

@@ -43,14 +43,20 @@ class Queue:
 
     @cached_property
     def groups(self) -> list[Group]:
-        """Each alert is in the group of the first rule that it matches, or else in that of its most blamed cell."""
+        """Each alert is in the group of the first rule that it matches.
+
+        The others are grouped by their most blamed cell, and by whether that is high or low.
+        """
         groups, left = [], self.judge.alerts
         for rule in self._rules() if len(left) >= LEAST_ALERTS else ():
             matched = all_hold(rule, self._at(left))
             groups.append(Group(rule, left[matched]))
             left = left[~matched]
-        most_blamed = self.blame[left].argmax(axis=1)
-        return groups + [Group((), left[most_blamed == j]) for j in np.unique(most_blamed)]
+        most_blamed, table = self.blame[left].argmax(axis=1), self.rows.table
+        medians = pd.DataFrame(self.sample.values).median().to_numpy()
+        is_high = (self.rows.values[left, most_blamed] > medians[most_blamed]) & ~table.discrete[most_blamed]
+        keys = 2 * most_blamed + is_high
+        return groups + [Group((), left[keys == key]) for key in np.unique(keys)]
 
     def _rules(self) -> list[Rule]:
         rules: list[Rule] = []

@@ -24,6 +24,7 @@ MOST_TRIED, FEW_TRIED = 60, 6  # alerts on which the candidates are compared; fe
 LEVELS = np.array([0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1])  # quantiles of the normal rows, the mildest first
 # A further edit must get so many more of the alerts accepted, and so must each further level.
 EDIT_COST, LEVEL_COST = 0.1, 0.04
+LEAST_MENDED = 0.2  # A change that helps fewer is no change for the story.
 
 
 class Edit(NamedTuple):
@@ -66,13 +67,14 @@ class Remedy:
             edits = self._best()
             values, is_lawful = self._applied(edits, np.arange(len(self.rows)))
         owner = np.flatnonzero(is_lawful)
-        if not edits or not (mended := self.judge.accepts(self.rows.changed_to(values[owner], owner)).sum()):
+        mended = self.judge.accepts(self.rows.changed_to(values[owner], owner)).sum() / len(self.rows) if edits else 0
+        if mended < LEAST_MENDED:
             return "", np.nan
         moved = np.asarray(differs(self.rows.values, values)[owner].any(axis=0))
         moved[[j for edit in edits for j in self._group_of(edit.feature)]] = False
         followers = words.listing([gauges[j].name for j in np.flatnonzero(moved)], MOST_EDITS)
         change = words.listing([edit.words(gauges[edit.feature]) for edit in edits])
-        return change + f" ({followers} following)" * bool(followers), mended / len(self.rows)
+        return change + f" ({followers} following)" * bool(followers), mended
 
     def _best(self) -> list[Edit]:
         count = FEW_TRIED if self.judge.is_slow else MOST_TRIED

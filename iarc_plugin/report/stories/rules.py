@@ -44,6 +44,7 @@ def best_rule(alerts: pd.DataFrame, blame: pd.DataFrame, known: Population) -> R
     in_alerts = np.array([condition.holds(alerts) for condition in conditions])
     in_known = np.array([condition.holds(known.cells) for condition in conditions], dtype=np.float32)
     weights = np.array([relevance[condition.column] for condition in conditions], dtype=np.float32)
+    weights[in_known[:, ~known.flagged].sum(axis=1) > 0.5 * (~known.flagged).sum()] = 0  # It names nothing unusual.
 
     best: tuple[float, tuple[int, ...]] = 0.0, ()
     beam: list[tuple[int, ...]] = [()]
@@ -64,9 +65,12 @@ def best_rule(alerts: pd.DataFrame, blame: pd.DataFrame, known: Population) -> R
                 if promise[c] > found.get(key, (0,))[0]:
                     found[key] = promise[c], (*parent, int(c))
         beam = [rule for _, rule in sorted(found.values(), reverse=True)[:BEAM]]
-    return tuple(
-        conditions[c] for c in sorted(best[1], key=lambda c: -weights[c, in_alerts[list(best[1])].all(0)].sum())
-    )
+    chosen, inside = list(best[1]), in_alerts[list(best[1])].all(axis=0)
+    for c in best[1]:  # A later condition may imply an earlier one.
+        others = [other for other in chosen if other != c]
+        if others and in_known[others].prod(axis=0).sum() == in_known[chosen].prod(axis=0).sum():
+            chosen = others
+    return tuple(conditions[c] for c in sorted(chosen, key=lambda c: -weights[c, inside].sum()))
 
 
 def _conditions(cells: pd.Series, known: Population) -> list[Condition]:
@@ -78,7 +82,8 @@ def _conditions(cells: pd.Series, known: Population) -> list[Condition]:
         others = [Equal(column, labels[0], negated=True)] if len(labels) > 2 else []
         return [*gaps, *(Equal(column, label) for label in counts.index[counts > 0]), *others]
     numbers, usual = cells[np.isfinite(cells)], known.cells[column][~known.flagged]
-    spread = np.nanmax([usual[np.isfinite(usual)].std(), 10 * known.steps[column], 1e-12])
+    usual = usual[np.isfinite(usual)]
+    spread = np.nanmax([usual.quantile(0.75) - usual.quantile(0.25) or usual.std(), 10 * known.steps[column], 1e-12])
     limits = np.quantile(numbers, QUANTILES, method="nearest") if len(numbers) else []
     single = known.single[column]
     beyond = (
