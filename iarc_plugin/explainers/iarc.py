@@ -142,7 +142,7 @@ class IARC(Explainer):
             submit.diagnoses = dict(enumerate(diagnosis.each()))
             held &= ~diagnosis.at_fault
             answers, origin, caveats = stage1.restored(query, diagnosis, self._likely_laws, held, self.normal_)
-            query = query.blaming(diagnosis.root_causes).believing(self._implausibility)
+            query = query.blaming(diagnosis.root_causes, self.normal_).believing(self._implausibility)
             unsettled = submit(answers) if len(answers.owner) else waiting
             if query.n == 1:
                 waiting = unsettled

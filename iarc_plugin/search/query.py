@@ -159,7 +159,7 @@ class Query:
     limits : the constraints, as arrays over the features.
     n : the number of answers wanted for each row.
     presumed : whether the `outputs` came from a shortcut, so that the model has yet to confirm them.
-    blamed : by row and feature, the cell that is most to blame, where the method has asked.
+    blamed : by row and feature, the cells that are most to blame, where the method has asked.
     implausibility : what rows of values pay for being unlikely, where answers are to be believable.
     """
 
@@ -186,9 +186,12 @@ class Query:
         rows = replace(self.rows, occurring=occurring) if occurring else self.rows
         return self._knowing(replace(self, aim=aim, rows=rows), slice(None))
 
-    def blaming(self, blame: np.ndarray) -> Query:
-        """The same question, once the blame of each cell is known."""
-        return self._knowing(replace(self, blamed=blame == blame.max(axis=1, keepdims=True)), slice(None))
+    def blaming(self, root_causes: np.ndarray, normal: Normal) -> Query:
+        """The same question, blaming each row's first root cause and the extreme numbers that the model reads."""
+        values, (low, high) = self.rows.values, normal.common
+        is_extreme = ((values < low) | (values > high)) & ~normal.table.discrete & self.read_by_model
+        blamed = is_extreme | (root_causes == root_causes.max(axis=1, keepdims=True))
+        return self._knowing(replace(self, blamed=blamed), slice(None))
 
     def believing(self, implausibility: Callable[[np.ndarray], np.ndarray]) -> Query:
         """The same question, for answers that are believable as a whole."""
