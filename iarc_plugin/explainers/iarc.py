@@ -157,7 +157,11 @@ class IARC(Explainer):
         if query.aim.clears_alarms:
             unusual |= stage1.overreach(submit.answers, rows.values, diagnosis)
         caveats = {position: text for position, text in caveats.items() if position not in submit.waiting}
-        doubts = belief.still_unusual(submit.answers, rows, diagnoser) if query.aim.clears_alarms else {}
+        doubts = (
+            belief.still_unusual(submit.answers, rows, diagnoser, self._implausibility)
+            if query.aim.clears_alarms
+            else {}
+        )
         submit(reasons=unusual | doubts | submit.answers.reasons | caveats)
 
     def _propose_safe(

@@ -16,15 +16,18 @@ from iarc_plugin.tables import Rows
 
 UNLIKELY_SHARE = 0.05  # An answer pays for being less likely than all but this share of the normal rows,
 COST_OF_A_NAT = 2.0  # in standard deviations of change.
-LEAST_SEGMENT = 20  # A label that so many training rows have, and no normal ones, is no mere name.
+UNBELIEVABLE_SHARE = 0.005  # Beyond this share, it comes with a caveat.
 
 
 class Implausibility:
-    """What each of some rows pays for being unlikely. Most normal rows pay nothing."""
+    """What rows pay for being unlikely. Most normal rows pay nothing, and hardly any more than `most`."""
 
     def __init__(self, model: NormalModel) -> None:
         self._model = model
-        self._floor = np.nanquantile(self._log_density(model.laws.normal.values[:CALIBRATING_ROWS]), UNLIKELY_SHARE)
+        normal = model.laws.normal.values
+        usual = self._log_density(normal[:: -(-len(normal) // CALIBRATING_ROWS)])
+        self._floor, lowest = np.nanquantile(usual, [UNLIKELY_SHARE, UNBELIEVABLE_SHARE])
+        self.most = COST_OF_A_NAT * (self._floor - lowest)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         # The last bits of a density depend on its batch.
@@ -36,19 +39,15 @@ class Implausibility:
         return density.log_density(rows) - np.nansum(density.log_slopes(rows), axis=1)
 
 
-def still_unusual(answers: Answers, rows: Rows, diagnoser: Diagnoser) -> dict[int, str]:
-    """A caveat for each of the `rows` whose best answer the diagnosis would flag, or has no normal rows to judge by."""
-    best, normal = answers.take(answers.rank == 0), diagnoser.model.laws.normal
-    diagnosis = diagnoser.diagnose(rows.changed_to(best.values, best.owner))
-    is_flagged = diagnoser.flags(diagnosis)
-    misfits = diagnosis.stands_out & is_flagged[:, None]
-    is_unseen = diagnoser.model.density.is_unseen(diagnoser.model.columns.readable(best.values))
-    for k, j in np.argwhere(is_unseen & (best.values == rows.values[best.owner])):
-        misfits[k, j] |= np.count_nonzero(normal.table.sample.values[:, j] == best.values[k, j]) >= LEAST_SEGMENT
-    caveats = {}
-    for k in np.flatnonzero(is_flagged | misfits.any(axis=1)):
-        names = " and ".join(repr(rows.table.features[j].name) for j in np.flatnonzero(misfits[k]))
-        caveats[int(best.owner[k])] = "the model accepts the answer, but it is unlike the normal rows" + (
-            f" in its {names}" * bool(names)
-        )
-    return caveats
+def still_unusual(answers: Answers, rows: Rows, diagnoser: Diagnoser, implausibility: Implausibility) -> dict[int, str]:
+    """A caveat for each row whose best answer the diagnosis would flag, or is less likely than nearly any other."""
+    best, model = answers.take(answers.rank == 0), diagnoser.model
+    if not len(best.owner):
+        return {}
+    is_flagged = diagnoser.flags(diagnoser.diagnose(rows.changed_to(best.values, best.owner)))
+    best = best.take(is_flagged | (implausibility(best.values) > implausibility.most))
+    if not len(best.owner):
+        return {}
+    misfits = model.surprises(model.columns.readable(best.values)).round(4).argmax(axis=1)
+    caveat = "the model accepts the answer, but it is hard to believe: its {!r} does not fit the rest"
+    return {int(p): caveat.format(rows.table.features[j].name) for p, j in zip(best.owner, misfits, strict=True)}

@@ -84,7 +84,7 @@ class Teller:
     def _faults(self, group: Group) -> Iterator[str]:
         kinds = Counter(self.faults[position] for position in group.members.tolist() if position in self.faults)
         if (share := kinds.total() / len(group.members)) > 0.5:
-            named = words.listing([kind for kind, _ in kinds.most_common(2) if kind])
+            named = words.listing([kind for kind, count in kinds.most_common(2) if kind and count > kinds.total() / 4])
             yield f"recording errors in {words.percent(share)}" + f" ({named})" * bool(named)
 
     def _name(self, column: object) -> str:
