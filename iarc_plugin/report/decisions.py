@@ -38,6 +38,11 @@ class Decision(NamedTuple):
     values: dict[Hashable, Any] | None = None  # by the rows' labels, what was accepted; None for what is proposed
 
 
+def keys_of(rows: Rows, positions: np.ndarray) -> list[str]:
+    """What the file knows each of some rows by."""
+    return [f"v{VERSION}-{p}-{cells}" for p, cells in zip(positions.tolist(), fingerprints(rows, positions), strict=True)]
+
+
 def read_decisions(decisions: Any, rows: Rows) -> dict[int, Decision]:
     """By position, the decisions on some rows, in whichever form they are given. Undecided rows are left out."""
     if isinstance(decisions, str | PathLike):

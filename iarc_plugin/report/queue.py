@@ -7,11 +7,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from iarc_plugin.report import words
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.gauges import OVERHANG
+from iarc_plugin.report.naming import id_and_captions
 from iarc_plugin.report.page import Section
+from iarc_plugin.report.review import review_data, undecided
 from iarc_plugin.report.sentences import main_changes, sentence
 from iarc_plugin.report.steps import Step
 from iarc_plugin.report.summary import headline, no_answer, severities, worst_first
@@ -20,7 +23,7 @@ from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
 from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR
 
 MOST_ANSWERS = 250_000  # rows and answers together
-MOST_SUSPECTS, MOST_CAPTIONS = 3, 2
+MOST_SUSPECTS = 3
 NORMAL, UNCHECKED, OFF_TARGET, ON_TARGET = "normal", "not checked", "off target", "on target"
 OTHER_VERDICTS = {
     OFF_TARGET: "needs a change",
@@ -94,20 +97,36 @@ class _Queue:
         findings, listed, rows = self.findings, self.listed, self.findings.rows
         texts = {key: Field.of(HEADINGS[key], line) for key, line in self.lines.items()}
         index_name = ", ".join(words.label(name) for name in rows.index.names if name is not None)
+        stories = findings.stories.of_row[listed]
         fields = {
             "name": Field.of(index_name or "Row", rows.index[listed].to_flat_index()),
             "verdict": texts.pop("verdict"),
             "severity": Field.of("Severity", severities(findings)[listed], words.severity),
             **texts,
             "score": Field.of(findings.question.score.capitalize(), findings.row_scores[listed], words.score),
+            "story": Field.of("Story", pd.arrays.IntegerArray(stories, mask=stories < 0)),
+            "decision": undecided(len(listed)),
         }
+        if (findings.priority_factors != 1).any():
+            fields["priority"] = Field.of("Priority", (findings.alarms.rarity * findings.priority_factors)[listed], words.severity)
         record = [Field.of(words.label(label), rows.as_given(label)[listed]) for label in findings.trained_labels]
-        captions = sorted(set(range(len(record))) - set(self.column_of))[:MOST_CAPTIONS]
+        name, captions = id_and_captions(rows, findings.normal, listed)
         details = {"opened": self.opened, "phrases": list(self.phrases), "gauges": self._gauges(), "overhang": OVERHANG}
-        groups = ["cause", "fault", "fix", "obstacle", "note"]
+        details |= {"stories": self._stories(), **review_data(findings, listed)}
+        groups = ["decision", "cause", "fault", "fix", "obstacle", "note"]
         ranks = np.argsort(worst_first(findings))
         order, verdicts = np.argsort(ranks[listed]), VERDICTS | OTHER_VERDICTS
-        return Worklist("row", order, fields, verdicts, groups, record, captions, details)
+        place = findings.trained_labels.index
+        id_place = None if name is None else place(name)
+        return Worklist("row", order, fields, verdicts, groups, record, list(map(place, captions)), details, id_place)
+
+    def _stories(self) -> list[list[str]]:
+        """Each story's number, what it tells, and its shared change. That of a lone row would only repeat the row."""
+        return [
+            [str(number), story.why, f"with {story.change}, {words.percent(story.mended)} would pass" if story.change else ""]
+            for number, story in enumerate(self.findings.stories.told)
+            if story.alerts > 1
+        ]
 
     def _read(self, item: int, position: int) -> dict[str, str]:
         """The texts of one row, by the keys of `HEADINGS`."""

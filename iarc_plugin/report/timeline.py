@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,10 +28,12 @@ from iarc_plugin.report.summary import MOST_ROWS, Entry
 from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
 
 MOST_DRAWN = 300  # The worst incidents get charts, at about 10 kB each.
+MOST_READINGS = 100_000  # that were replaced, at about 60 bytes each; the worst incidents come first
 MOST_LANES = 10
 LEAST_CONTEXT = 30  # steps drawn on either side of an incident
 NO_SENSOR, ALL_SENSORS, OTHER_SENSORS = "no sensor at fault", "all sensors", "the other sensors"
 KINDS = {"drift": "drifted", "stuck": "was stuck", "gap": "had no reading"}  # Other faults are told by their values.
+FURTHEST = ["furthest off at", "as logged there", "expected there"]
 LEGEND = {"read": "as logged", "expected": "expected", "band": "likely range", "mark": "the incident"}
 
 
@@ -94,7 +97,10 @@ class Timeline:
         times = self.times.to_flat_index()
         record = {"start": times[start], "end": times[end], "steps": end - start + 1, "sensors at fault": at_fault}
         columns = [Field.of(name, cells, words.moment) for name, cells in record.items()]
-        worklist = Worklist("incident", self._order, fields, VERDICTS, ["cause", "fault"], columns, captions=[0])
+        furthest = [self._furthest(item) for item in range(len(table))]
+        columns += [Field.of(name, [cells[k] for cells in furthest]) for k, name in enumerate(FURTHEST)]
+        data = {"span": [0, 1], "readings": {item: self._readings(item) for item in self._with_readings}}
+        worklist = Worklist("incident", self._order, fields, VERDICTS, ["cause", "fault"], columns, [0], data)
         details = {item: self._section(item, place < MOST_DRAWN) for place, item in enumerate(self._order.tolist())}
         content = {"overview": self._overview(), "lanes": self._lanes(), "details": details}
         return worklist.page("timeline.html", title=title, sections=[], **content)
@@ -141,6 +147,36 @@ class Timeline:
             faults[fault["incident"]].append(fault)
         return list(faults.values())
 
+    @cached_property
+    def _replaced(self) -> list[pd.DataFrame]:
+        """The lines of `changes`, by the position of their incident."""
+        changes = self.changes.sort_values("step", kind="stable")
+        return [changes.iloc[slice(*changes["step"].searchsorted([span.start, span.stop]))] for span in self._spans]
+
+    @cached_property
+    def _with_readings(self) -> set[int]:
+        """The incidents whose replaced readings the page has room for."""
+        sizes = np.array([len(self._replaced[item]) for item in self._order], dtype=int)
+        return set(self._order[sizes.cumsum() <= MOST_READINGS].tolist())
+
+    def _readings(self, item: int) -> list[list[str]]:
+        """The replaced readings of one incident, in the order in which incident.js names their parts."""
+        changes = self._replaced[item]
+        times = self.times[changes["step"]]
+        numbers = changes[["before", "after", "low", "high"]].to_numpy(float).tolist()
+        return [
+            [words.moment(time), self._names[sensor], _reading(before), _reading(after), *_band(low, high)]
+            for time, sensor, (before, after, low, high) in zip(times, changes["sensor"], numbers, strict=True)
+        ]
+
+    def _furthest(self, item: int) -> list[Any]:
+        """The `FURTHEST` of the likely cause's replaced readings."""
+        changes = self._replaced[item]
+        if not len(changes := changes[changes["sensor"].map(self._names) == self._causes[item]]):
+            return [None] * len(FURTHEST)
+        line = changes.iloc[np.nan_to_num(np.abs(changes["before"] - changes["after"]).to_numpy(float)).argmax()]
+        return [words.moment(self.times[line["step"]]), _reading(line["before"]) or None, _reading(line["after"])]
+
     def _at_fault(self, item: int) -> list[str]:
         return list(dict.fromkeys(self._names[fault["sensor"]] for fault in self._faults[item]))
 
@@ -183,6 +219,8 @@ class Timeline:
         context = max((span.stop - span.start) // 2, LEAST_CONTEXT)
         close = self._close_up(span, slice(max(span.start - context, 0), min(span.stop + context, len(self.times))))
         lines = first_lines([line for fault in self._faults[item] for line in self._fault_lines(fault, close)])
+        if item not in self._with_readings:
+            lines.append("The page has no room for the replaced readings, which `changes` lists.")
         if not is_drawn:
             return Section(title, text, [*lines, f"Only the {MOST_DRAWN} worst incidents are drawn."])
         return Section(title, text, lines, self._charts(item, close), ticks(close.times), LEGEND)
@@ -206,11 +244,24 @@ class Timeline:
         return [fault_line(name, read, due, close.times, span) for span in fault_stretches(read, due, is_replaced)]
 
     def _charts(self, item: int, close: CloseUp) -> list[Chart]:
-        """The most blamed sensor, and the others whose readings were replaced."""
+        """The most blamed sensor, those that the sentence names, and as many of the other replaced ones as fit."""
         first, *others = np.argsort(-self.blame.iloc[item].to_numpy(), kind="stable").tolist()
         replaced = [j for j in others if np.isfinite(close.expected[close.incident, j]).any()]
         names, charts = list(self._names.values()), []
-        for j in [first, *replaced][:MOST_CHARTS]:
+        why = self.table["why"].iat[item]
+        named = [first, *(j for j in others if re.search(rf"(?<!\w){re.escape(names[j])}(?!\w)", why))]
+        for j in list(dict.fromkeys([*named, *replaced]))[: max(len(named), MOST_CHARTS)]:
             curves = {"read": close.readings[:, j], "expected": close.expected[:, j]}
             charts.append(chart(names[j], curves, [close.incident], (close.low[:, j], close.high[:, j])))
         return charts
+
+
+def _reading(value: float) -> str:
+    """As a spreadsheet reads it."""
+    return "" if np.isnan(value) else f"{value:.10g}"
+
+
+def _band(low: float, high: float) -> list[str]:
+    """With the digits that its width calls for."""
+    decimals = words.decimals_for((high - low) / 20) if 0 < high - low < np.inf else 10
+    return [_reading(round(end, decimals)) for end in (low, high)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -58,7 +60,12 @@ class Worklist:
     groups: Sequence[str]  # the keys of the fields by which the summary counts the items
     record: Sequence[Field] = ()  # the user's own columns
     captions: Sequence[int] = ()  # which of those stand under an item's name
-    details: Mapping[str, Any] = field(default_factory=dict)  # what changes.js draws in an open row
+    details: Mapping[str, Any] = field(default_factory=dict)  # what the template's own scripts read
+    id: int | None = None  # which of the user's columns stands for an item's name
+
+    def heading(self, key: str) -> str:
+        """What stands above a column of the list."""
+        return (self.record[self.id] if key == "name" and self.id is not None else self.fields[key]).name
 
     def page(self, template: str, **content: Any) -> str:
         """Fill in a template that extends worklist.html."""
@@ -68,10 +75,13 @@ class Worklist:
             "fields": [{"key": key, **field._asdict()} for key, field in self.fields.items()],
             "record": [field._asdict() for field in self.record],
             "captions": list(self.captions),
+            "id": self.id,
             "verdicts": list(self.verdicts.items()),
             "groups": [key for key in self.groups if self.fields[key].texts],
             **self.details,
         }
+        # The browser keeps each page's decisions under this name.
+        data["page"] = hashlib.sha256(json.dumps([content["title"], data]).encode()).hexdigest()[:24]
         first = self.order[:ITEMS_WITHOUT_SCRIPT].tolist()
         first_items = [{key: field.text(item) for key, field in self.fields.items()} for item in first]
         return render(template, worklist=self, data=data, first_items=first_items, **content)

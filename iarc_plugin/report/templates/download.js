@@ -11,21 +11,26 @@ function spreadsheetCell(text) {
   return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }
 
-function spreadsheet(items, separator) {
-  const columns = allFields.filter((field) => field.texts.length || data.record.includes(field));
-  const isOurNumber = ({ key }) => key === "severity" || key === "score";
-  const cells = columns.map((field) => field.texts.map((text) => (
-    spreadsheetCell(isOurNumber(field) ? text.replaceAll(",", "") : text)
-  )));
-  const lines = items.map((item) => columns.map((field, at) => cells[at][field.codes[item]] ?? ""));
-  return [columns.map(({ name }) => spreadsheetCell(name)), ...lines].map((line) => `${line.join(separator)}\r\n`).join("");
+// A cell without the apostrophes that `spreadsheetCell` gave it.
+const asTyped = (text) => text.replace(new RegExp(`^'(?=\\s*${SIGN})|(?<=[;\\t\\r\\n])'(?="*${SIGN})`, "g"), "");
+
+const spreadsheet = (lines, separator) => lines.map((line) => `${line.map(spreadsheetCell).join(separator)}\r\n`).join("");
+
+// A header, and a line for each item.
+function tableOf(items) {
+  const own = allFields.filter((field) => field.texts.length || data.record.includes(field)).map((field) => [
+    field.name,
+    (item) => (OUR_NUMBERS.includes(field.key) ? textOf(field, item).replaceAll(",", "") : textOf(field, item)),
+  ]);
+  const columns = [...own, ...(review?.columnsFor(items) ?? [])];
+  return [columns.map(([name]) => name), ...items.map((item) => columns.map(([, cellOf]) => cellOf(item)))];
 }
 
-function download(items) {
+function download(name, lines) {
   const link = make("a");
   // Excel takes a file for UTF-8 only if it starts with this mark.
-  link.href = URL.createObjectURL(new Blob(["\ufeff", spreadsheet(items, ",")], { type: "text/csv" }));
-  link.download = `${document.title}.csv`;
+  link.href = URL.createObjectURL(new Blob(["\ufeff", spreadsheet(lines, ",")], { type: "text/csv" }));
+  link.download = `${name}.csv`;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
@@ -33,7 +38,7 @@ function download(items) {
 // The older command is the only one that works on a page which is served without HTTPS.
 function copy(items) {
   document.addEventListener("copy", (event) => {
-    event.clipboardData.setData("text/plain", spreadsheet(items, "\t"));
+    event.clipboardData.setData("text/plain", spreadsheet(tableOf(items), "\t"));
     event.preventDefault();
   }, { once: true });
   return document.execCommand("copy");
