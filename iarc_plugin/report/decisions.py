@@ -40,7 +40,9 @@ class Decision(NamedTuple):
 
 def keys_of(rows: Rows, positions: np.ndarray) -> list[str]:
     """What the file knows each of some rows by."""
-    return [f"v{VERSION}-{p}-{cells}" for p, cells in zip(positions.tolist(), fingerprints(rows, positions), strict=True)]
+    return [
+        f"v{VERSION}-{p}-{cells}" for p, cells in zip(positions.tolist(), fingerprints(rows, positions), strict=True)
+    ]
 
 
 def read_decisions(decisions: Any, rows: Rows) -> dict[int, Decision]:

@@ -108,7 +108,9 @@ class _Queue:
             "decision": undecided(len(listed)),
         }
         if (findings.priority_factors != 1).any():
-            fields["priority"] = Field.of("Priority", (findings.alarms.rarity * findings.priority_factors)[listed], words.severity)
+            fields["priority"] = Field.of(
+                "Priority", (findings.alarms.rarity * findings.priority_factors)[listed], words.severity
+            )
         record = [Field.of(words.label(label), rows.as_given(label)[listed]) for label in findings.trained_labels]
         name, captions = id_and_captions(rows, findings.normal, listed)
         details = {"opened": self.opened, "phrases": list(self.phrases), "gauges": self._gauges(), "overhang": OVERHANG}
@@ -123,7 +125,11 @@ class _Queue:
     def _stories(self) -> list[list[str]]:
         """Each story's number, what it tells, and its shared change. That of a lone row would only repeat the row."""
         return [
-            [str(number), story.why, f"with {story.change}, {words.percent(story.mended)} would pass" if story.change else ""]
+            [
+                str(number),
+                story.why,
+                f"with {story.change}, {words.percent(story.mended)} would pass" if story.change else "",
+            ]
             for number, story in enumerate(self.findings.stories.told)
             if story.alerts > 1
         ]

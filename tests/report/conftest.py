@@ -5,25 +5,16 @@ import pandas as pd
 import pytest
 
 from iarc_plugin.laws import CausalModel, fit_laws
-from iarc_plugin.normality import fit_examiner
+from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.findings import Findings
+from iarc_plugin.report.judges import DiagnosisJudge
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
 from iarc_plugin.results.result import Result
-from iarc_plugin.search.examination import Examination
+from iarc_plugin.search.examination import Examination, LazyDiagnoser
 from iarc_plugin.search.query import ACTION, KINDS, Answers
 from iarc_plugin.tables import Limits, Normal, Table
-
-
-class EveryRowNormal:
-    """In place of an explainer's `LazyExaminer`, which needs a model."""
-
-    def __init__(self, normal, laws):
-        self.read = np.ones(len(normal.scale), dtype=bool)
-        self.examiner = fit_examiner(normal.values, np.ones(len(normal.values), dtype=bool), normal, laws, 0)
-
-    def __call__(self):
-        return self.examiner
+from tests.report.browsing import browser, visit  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -65,8 +56,11 @@ def answered():
             Question("detector", (), (), Limits(table, constraints)),
         )
         passed, twos = np.isin(range(len(read)), met), np.full(len(read), 2.0)
-        examination = Examination(read, ~passed, passed, {}, EveryRowNormal(normal, laws))
-        return Result(Findings(read, twos, passed, found, normal, laws, question, examination, Alarms(twos, twos)))
+        diagnoser, everything = LazyDiagnoser(normal, laws, 0), np.ones(len(table.features), dtype=bool)
+        examination = Examination(read, ~passed, passed, {}, diagnoser, lambda: everything)
+        blame = Attribution(read, [DiagnosisJudge(examination, table.sample)], normal, laws)
+        alarms = Alarms(np.zeros(len(read), dtype=bool), twos)
+        return Result(Findings(read, twos, passed, found, normal, laws, question, examination, alarms, blame))
 
     return build
 

@@ -2,9 +2,7 @@
 
 import csv
 import io
-import os
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -14,44 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from iarc_plugin import IARC, CausalModel, Detector
 from iarc_plugin.report import queue as queue_page
 from iarc_plugin.timeseries import WindowRepair
+from tests.report.browsing import PHONE, chromium_only, downloaded, listed, opened
 
 pytestmark = pytest.mark.xdist_group("browser")
-PHONE = {"width": 340, "height": 700}
 WORST = [942, 412, 930]  # in the table of orders
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = [path for name in ("chromium", "chromium-browser", "google-chrome") if (path := shutil.which(name))]
-    if not os.environ.get("CI"):
-        pytest.importorskip("playwright")
-        if not found:
-            pytest.skip("Chromium is not on PATH")
-    assert found, "Chromium is not on PATH"
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found[0])
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Writes and opens a page, which must cause no error and no request."""
-    path, trouble, pages = tmp_path / "page.html", [], []
-
-    def open_page(write, address="", **options):
-        write(path)
-        pages.append(page := browser.new_page(**options))
-        page.on("pageerror", trouble.append)
-        page.on("console", trouble.append)
-        page.on("request", lambda request: request.url.startswith(path.as_uri()) or trouble.append(request))
-        page.goto(path.as_uri() + address)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not trouble
 
 
 @pytest.fixture(scope="module")
@@ -69,31 +33,20 @@ def orders():
     )
     rows = table.head(1_032).copy()
     rows.loc[WORST, "price"], rows.loc[7, "weight"] = (955.5, 310.4, 120.9), 14_477
-    # Every order in the queue is flagged, and half of them only just.
+    # Every order in the queue is flagged.
     rows["weight"] = rows["weight"].clip(lower=9_001)
     detector = Detector(lambda rows: (rows["weight"] - 9_000) * 8.44e-5 + (rows["price"] - 60).clip(lower=0), 0)
     explainer = IARC(detector, CausalModel([]), progress=False).fit(table)
     return rows, explainer.explain(rows.assign(secret="not for the page"))
 
 
-def listed(page):
-    return page.locator(".item .name button").all_inner_texts()
+def numbers(page):
+    """Those of the listed orders."""
+    return [int(name.removeprefix("A-")) for name in listed(page)]
 
 
 def groups(page, key):
     return [text.split("\n") for text in page.locator(f"#group-{key} .bar").all_inner_texts()]
-
-
-def opened(page, name):
-    line = page.locator(".item").filter(has=page.get_by_role("button", name=name, exact=True)).first
-    line.locator("button").click()
-    return line.locator("+ .opened")
-
-
-def downloaded(page):
-    with page.expect_download() as download:
-        page.click("#download")
-    return download.value.path().read_bytes().decode("utf-8-sig")
 
 
 def has_sideways_scrolling(page):
@@ -122,18 +75,18 @@ def test_the_worst_rows_come_first_and_any_column_sorts(visit, orders):
     _, result = orders
     page = visit(result.to_html)
     severities = result.status["severity"].sort_values(ascending=False)
-    assert set(map(str, WORST)) <= set(listed(page)[:4])
-    assert severities[[int(name) for name in listed(page)]].tolist() == severities.head(50).tolist()
+    assert set(WORST) <= set(numbers(page)[:4])
+    assert severities[numbers(page)].tolist() == severities.head(50).tolist()
     first = page.locator(".item").first.inner_text()
     assert "fault" in first and result.status["why"][severities.index[0]] in first
     page.click("thead .severity")
-    assert severities[int(listed(page)[0])] == severities.min()
-    assert page.locator(".item .verdict").first.inner_text() == "borderline"
+    assert severities[numbers(page)[0]] == severities.min()
+    assert page.locator(".item .verdict").first.inner_text() == "rare"
     page.click("thead .name")
-    assert listed(page) == [str(i) for i in range(50)]
+    assert numbers(page) == list(range(50))
     page.select_option("#sort", "column:price")
     page.click("#reverse")
-    assert listed(page)[:3] == list(map(str, WORST))
+    assert numbers(page)[:3] == WORST
     page.select_option("#sort", "score")
     page.click("#reverse")
     assert page.locator("mark").first.inner_text() == "Anomaly score: 0.0000844"
@@ -145,8 +98,8 @@ def test_a_csv_file_becomes_a_page_whose_worst_rows_are_its_faults(visit, wines,
     spoilt.to_csv(tmp_path / "wines.csv", index=False)
     table = pd.read_csv(tmp_path / "wines.csv")
     page = visit(IARC().fit(table).explain(table).to_html)
-    assert set(listed(page)[:3]) == {"30", "200", "390"}
-    detail = opened(page, "200")
+    assert set(listed(page)[:3]) == {"B30", "B200", "B390"}
+    detail = opened(page, "B200")
     assert "slipped decimal point" in detail.inner_text() and "B200" in detail.inner_text()
 
 
@@ -175,19 +128,23 @@ def test_a_search_covers_every_value_and_several_words(visit, orders):
         "zurich": rows.index[rows.shop == "Zürich"],
         "cash northwest": rows.index[(rows.shop == "Northwest") & (rows.paid == "cash")],
         '"north"': rows.index[rows.shop == "North"],
+        "Weight: 14,477": [7],
+        f"weight {rows.weight[3]} paid {rows.paid[3]}": rows.index[
+            (rows.weight == rows.weight[3]) & (rows.paid == rows.paid[3])
+        ],
         "not-for-the-page (": [],
     }
     for search, wanted in everything.items():
         page.fill("#search", search)
         assert page.inner_text("#count").startswith(f"{len(wanted)} of 1,032 rows"), search
-        assert {int(name) for name in listed(page)} <= set(wanted)
+        assert set(numbers(page)) <= set(wanted)
     page.fill("#search", "cash")
     assert page.locator("mark").first.inner_text() == "paid: cash"
 
 
 def test_an_open_row_shows_its_whole_record_and_its_fault(visit, orders):
     rows, result = orders
-    detail = opened(page := visit(result.to_html), "942")
+    detail = opened(page := visit(result.to_html), "A-0942")
     record = dict(zip(*(detail.locator(part).all_inner_texts() for part in ("dt", "dd")), strict=True))
     assert record == {name: str(cell) for name, cell in rows.loc[942].items()}
     change = result.changes.query("row == 942 and feature == 'price'").iloc[0]
@@ -211,8 +168,8 @@ def test_other_answers_and_rows_without_one(visit, queue):
 def test_the_address_keeps_the_place_through_a_reload_and_back(visit, orders):
     page = visit(orders[1].to_html)
     at_first = listed(page)
-    page.click(".tile[data-verdict=borderline]")
-    borderline = listed(page)
+    page.click(".tile[data-verdict=rare]")
+    rare = listed(page)
     page.locator("#search").press_sequentially("cash")
     page.select_option("#sort", "column:price")
     page.click("#next")
@@ -225,16 +182,50 @@ def test_the_address_keeps_the_place_through_a_reload_and_back(visit, orders):
         assert 0 <= same.locator(".opened").bounding_box()["y"] < same.viewport_size["height"]
     for _ in ("page", "order", "search"):
         page.go_back()
-    assert (listed(page), page.input_value("#search")) == (borderline, "")
+    assert (listed(page), page.input_value("#search")) == (rare, "")
     page.go_back()
     assert listed(page) == at_first
+
+
+def test_a_reload_and_back_return_to_the_same_line(visit, orders):
+    page = visit(orders[1].to_html)
+    page.evaluate("scrollTo(0, 1500)")
+    page.reload()
+    page.wait_for_function("() => Math.abs(scrollY - 1500) < 2")
+    page.locator("#next").scroll_into_view_if_needed()
+    bottom = page.evaluate("scrollY")
+    page.click("#next")
+    assert page.evaluate("scrollY") < 1500 < bottom
+    page.evaluate("history.back()")
+    page.wait_for_function("(bottom) => Math.abs(scrollY - bottom) < 2", arg=bottom)
+
+
+def test_several_verdicts_can_be_picked(visit, orders):
+    page, counts = visit(orders[1].to_html), orders[1].status["verdict"].value_counts()
+    page.click(".tile[data-verdict=fault]")
+    page.click(".tile[data-verdict=rare]")
+    page.reload()
+    assert page.inner_text("#count").startswith(f"{counts['fault'] + counts['rare']:,} ")
+    assert page.locator(".tile[aria-pressed=true]").count() == 2
+    page.click(".chip:has-text('rare')")
+    assert page.inner_text("#count").startswith(f"{counts['fault']} of")
+
+
+def test_a_line_is_named_by_its_id_and_an_exact_id_is_found_first(visit, wines, answered):
+    page = visit(answered(wines, wines[::-1], []).to_html)
+    page.fill("#search", "b12")
+    assert len(listed(page)) == 11 and listed(page)[0] == "B12"
+    assert page.inner_text(".item .name >> nth=0").split("\n") == ["B12", "2024-01-13 08:30:00", "row 12"]
+    nameless = wines[["sugar", "cask"]]
+    page = visit(answered(nameless, nameless[:1], []).to_html)
+    assert page.inner_text(".item .name").split("\n") == ["0", wines["cask"][0]]
 
 
 def test_a_spoilt_address_still_gives_the_list(visit, queue):
     assert len(listed(visit(queue.to_html, "#sort=constructor&page=99&open=x.77&what=%"))) == 5
 
 
-def test_print_copy_and_download_take_the_whole_filter(visit, orders):
+def test_copy_and_download_take_the_whole_filter(visit, orders):
     rows, result = orders
     wanted = rows[rows.shop == "Zürich"]
     page = visit(result.to_html, "#search=zurich")
@@ -249,6 +240,11 @@ def test_print_copy_and_download_take_the_whole_filter(visit, orders):
     page.press("#search", "ControlOrMeta+v")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(page.evaluate("pasted")), sep="\t", index_col="Row"), table)
 
+
+@chromium_only
+def test_a_print_takes_the_whole_filter(visit, orders):
+    rows, result = orders
+    page, wanted = visit(result.to_html, "#search=zurich"), rows[rows.shop == "Zürich"]
     page.evaluate("addEventListener('beforeprint', () => { printed = document.querySelectorAll('.item').length })")
     page.pdf()
     assert page.evaluate("printed") == len(wanted)
@@ -275,7 +271,7 @@ def test_the_keyboard_goes_to_the_new_rows(visit, orders):
         assert 0 <= box["y"] < 500
         return page.inner_text(":focus")
 
-    for control in ("#next", ".tile[data-verdict=borderline]", "#group-fix .bar >> nth=0", ".chip >> nth=0", "#search"):
+    for control in ("#next", ".tile[data-verdict=rare]", "#group-fix .bar >> nth=0", ".chip >> nth=0", "#search"):
         page.press(control, "Enter")
         assert focus() == listed(page)[0], control
     page.keyboard.press("ArrowDown")
@@ -289,9 +285,9 @@ def test_every_group_of_the_summary_has_a_name(visit, orders):
     verdicts = orders[1].status["verdict"].value_counts()
     assert page.inner_text(".tile[data-verdict=fault] b") == str(verdicts["fault"])
     causes = groups(page, "cause")
-    assert causes[0][0] == "only a weak alarm"
+    assert causes[0][0] == "weight"
     assert {name for name, _ in causes} <= {"only a weak alarm", "a rare mix of ordinary values", *orders[0]}
-    assert sum(int(count) for _, count in causes) == 1_032
+    assert sum(int(count.replace(",", "")) for _, count in causes) == 1_032
     page.click("#group-cause .bar >> nth=1")
     assert page.inner_text("#count").startswith(f"{causes[1][1]} of")
 
@@ -427,6 +423,29 @@ def test_a_log_has_a_timeline_that_leads_to_its_incidents(visit, plant):
     page.fill("#search", "stuck")
     assert pd.read_csv(io.StringIO(downloaded(page)))["Likely cause"].tolist() == ["<u>flow</u>"]
     assert page.locator("u").count() == 0
+
+
+def test_an_incident_is_found_by_a_moment_within_it_and_has_its_values(visit, plant):
+    explainer, log = plant
+    found = explainer.incidents(log[800:].tz_localize("Europe/Zurich"))
+    page = visit(found.to_html, viewport=PHONE)
+    for search, count in (("2024-05-01 22:07", 1), ("2024-05-01 19:00", 0), ("pressure 2024-05-01T16:44", 1)):
+        page.fill("#search", search)
+        assert len(listed(page)) == count, search
+    assert page.locator(".name small").evaluate("(time) => time.scrollWidth <= time.clientWidth")
+    changes = found.changes.query("sensor == 'pressure'")
+    assert f"{changes['after'].iloc[0]:.10g}" in opened(page, listed(page)[0]).locator(".readings").inner_text()
+    readings = pd.read_csv(io.StringIO(downloaded(page, "#download-readings"))).query("Sensor == 'pressure'")
+    np.testing.assert_allclose(readings[["As logged", "Expected"]], changes[["before", "after"]])
+    assert pd.read_csv(io.StringIO(downloaded(page)))["expected there"].item() in readings["Expected"].tolist()
+
+
+def test_every_sensor_that_an_incidents_sentence_names_is_drawn(visit, plant):
+    explainer, log = plant
+    found = explainer.incidents(log[800:1_100])
+    assert visit(found.to_html).locator(".opened figcaption").all_inner_texts() == ["pressure"]
+    found.table["why"] += " <u>flow</u> did not follow as usual."
+    assert visit(found.to_html).locator(".opened figcaption").all_inner_texts() == ["pressure", "<u>flow</u>"]
 
 
 def test_charts_are_readable_on_a_phone_in_the_dark(visit, plant, queue):
