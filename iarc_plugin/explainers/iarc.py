@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from iarc_plugin.explainers.advising import Adviser
 from iarc_plugin.explainers.base import Explainer
 from iarc_plugin.explainers.checking import Check
 from iarc_plugin.explainers.jobs import Progress
@@ -25,6 +26,7 @@ from iarc_plugin.search.settings import ATTEMPTS, LIKELY, Attempt
 from iarc_plugin.search.verification import Submit
 from iarc_plugin.tables import Constraints, Limits
 from iarc_plugin.tables.clocks import TIMES
+from iarc_plugin.tables.personal import protected_features
 
 
 class IARC(Explainer):
@@ -86,6 +88,8 @@ class IARC(Explainer):
         may_presume: bool = False,
     ) -> Result:
         if self._check is None:
+            if self._advises:
+                limits = limits.protecting(self._protected)
             return super()._answered(rows, n, target, limits, margin, include_normal, done, may_presume)
         if (target.label if isinstance(target, Target) else target) not in (None, 0):
             raise ValueError(f"With no model, rows can only be made normal, so there is no target {target!r}")
@@ -113,6 +117,9 @@ class IARC(Explainer):
         # But where a column cannot pass another, as a width cannot pass a length, holding one would hold both.
         ordered = [j for ordering in self.laws_.orderings if read[ordering.features].any() for j in ordering.features]
         self._is_ordered = np.isin(np.arange(len(read)), ordered)
+        if self.kind_ != "detector":
+            self._protected = protected_features(self.table_)
+            self._adviser = Adviser(self.scorer_, self.normal_, self._likely_laws, self.limits_, self.seed_)
 
     def rows_at_once(self, query: Query) -> int:
         """As many rows as fit in the search's working memory, since they all evolve in lock-step."""
@@ -147,8 +154,12 @@ class IARC(Explainer):
             if query.n == 1:
                 waiting = unsettled
 
-        is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
         query = query.aimed(query.aim, diagnoser.model.columns.occurring)
+        if self._advises:  # A row that meets its goal needs no advice, only alternatives.
+            is_met = query.aim.is_met(query.outputs)
+            self._adviser.propose(query, held, waiting[~is_met], submit)
+            waiting = waiting[is_met]
+        is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
         self._propose_safe(query, origin, self._likely_laws, held, waiting[~is_adrift], submit)
         self._propose_safe(query, origin, stage1.without_patterns(self._likely_laws), held, waiting[is_adrift], submit)
         caveats |= dict.fromkeys(waiting[is_adrift].tolist(), "learned laws gave way, as the row breaks too many")
@@ -187,6 +198,10 @@ class IARC(Explainer):
     def _near(self, query: Query) -> Neighbours:
         kept: dict[Aim, Neighbours] = self._neighbours if query.limits is self.limits_ else {}
         return kept.get(query.aim) or Neighbours(query.aim, query.limits, self.normal_)
+
+    @property
+    def _advises(self) -> bool:
+        return self._is_likely and self.kind_ != "detector"
 
     @property
     def _is_likely(self) -> bool:

@@ -41,6 +41,8 @@ class Cost:
         cost = np.subtract(values, self._anchor, out=np.empty_like(values))
         np.abs(cost, out=cost)
         cost *= self._rates
+        if space.guide:
+            np.maximum(cost, space.guide.ranks.distance(space.origin, values) * space.costs, out=cost)
         cost += self._fees
         cost[~differs(space.origin, values) if space.gaps.any() else space.origin == values] = 0.0
         if self._steerable:

@@ -10,7 +10,9 @@ import numpy as np
 from iarc_plugin.search import settings
 from iarc_plugin.search.evolution import Evolution
 from iarc_plugin.search.genetic import Population, fittest, one_of, pick
+from iarc_plugin.search.purpose import purposeful
 from iarc_plugin.search.settings import FIRST
+from iarc_plugin.search.singles import singles
 from iarc_plugin.search.space import Space
 from iarc_plugin.tables.rows import differs
 
@@ -19,12 +21,30 @@ def several(run: Evolution, seed: int) -> Population:
     """Each row's `n` answers in order of cost, and the attempt's spares behind them."""
     space, wanted = run.space, run.space.query.n
     if (count := wanted + run.attempt.spares) == 1:
-        return run.best
+        return purposeful(run, run.best) if space.guide else run.best
     # A probe is an answer in its own right if the row needed its gene.
     probes = run.probed.only(run.unchanged.loss > 0)
     candidates = run.best.joined(*_other_runs(run, seed), probes, *_variants(run, count))
+    candidates = candidates.take(fittest(candidates.valid_cost, settings.SHORTLIST * count + space.origin.shape[-1]))
+    if space.guide:
+        return _shortest_first(run, candidates, count)
     chosen = _most_different(space, candidates, count)
     return chosen.take(fittest(np.where(np.arange(count) < wanted, chosen.valid_cost, np.inf), count))
+
+
+def _shortest_first(run: Evolution, candidates: Population, count: int) -> Population:
+    """Advice: the best answer, those that change one column, and then others. They are offered by their length."""
+    space, candidates = run.space, purposeful(run, candidates)
+    first = candidates.least(candidates.valid_cost)
+    if space.trends:
+        short = singles(run)
+        short = short.take(fittest(short.valid_cost, count))
+        is_near = short.cost <= np.maximum(settings.DEAREST_SINGLE * first.cost, short.cost[:, :1])
+        first = first.joined(short.only(is_near & (first.loss <= 0)))
+    chosen = _most_different(space, first.joined(candidates), count)
+    is_offered = (np.arange(count) < space.query.n) & (chosen.loss <= 0)
+    lengths = np.where(is_offered, np.count_nonzero(chosen.genes, axis=-1), np.inf)
+    return chosen.take(np.lexsort((chosen.valid_cost * is_offered, lengths)))
 
 
 def _other_runs(first: Evolution, seed: int) -> Iterator[Population]:
@@ -59,8 +79,7 @@ def _variants(run: Evolution, count: int) -> list[Population]:
 
 
 def _most_different(space: Space, candidates: Population, count: int) -> Population:
-    """The cheapest candidate, then each time the cheapest of those that differ most clearly from all chosen so far."""
-    candidates = candidates.take(fittest(candidates.valid_cost, settings.SHORTLIST * count + space.origin.shape[-1]))
+    """The first valid candidate, then each time the first of those that differ most clearly from all chosen so far."""
     values, cost = space.decode(candidates.genes).values, candidates.valid_cost
     changed, filled = differs(space.before, values), space.normal.filled(values)
     moves = space.sizes(filled - space.normal.filled(space.origin))

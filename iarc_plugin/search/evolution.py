@@ -119,6 +119,8 @@ class Evolution:
         genes = np.concatenate(broods, axis=1)
         if self._solves:  # It draws only where some row needs it, so it gets a generator of its own.
             genes = compensated(space, genes, law_price, np.random.default_rng(self.rng.integers(2**32)))
+        if space.trends:  # A gene that is barred would only mislead the operators.
+            genes = space.allowed(genes)
         decoded = space.decode(genes)
         breach, fine = total_breach(space, decoded, law_price)
         cost = self.cost(decoded) + fine

@@ -55,6 +55,11 @@ class Aim:
         """Whether the model is a detector, and the goal is that it accepts the rows."""
         return self.scorer.kind == "detector" and bool(self.goal.loss(np.array(self.scorer.threshold)) <= 0)
 
+    @property
+    def slack(self) -> float:
+        """The loss up to which the aim is still met, only not safely."""
+        return self._inset - (self.margin or 0.0) if self.safely and self._depth else 0.0
+
     @cached_property
     def _inset(self) -> float:
         """How far inside the goal an answer must be, as a share of `_depth`."""

@@ -7,8 +7,9 @@ import numpy as np
 from iarc_plugin.laws import Laws
 from iarc_plugin.search.breaches import law_breaches, limit_breaches
 from iarc_plugin.search.evolution import Evolution
-from iarc_plugin.search.query import Answers
+from iarc_plugin.search.query import ACTION, Answers, Query
 from iarc_plugin.search.space import Space
+from iarc_plugin.search.trends import Trends
 from iarc_plugin.tables import Table
 
 MOST_NAMED = 6
@@ -60,6 +61,7 @@ def _barred(space: Space, neighbours: np.ndarray, read: np.ndarray) -> dict[str,
         beyond[:, j] = ~np.isin(neighbours[:, j], codes)
     return {
         STRANDED: space.bounds.stranded[:, 0],
+        "{} is protected": limits.protected & matters,
         "{} is immutable and its value is impossible": limits.immutable & impossible & matters,
         "{} is immutable": limits.immutable & matters,
         "{} may only increase": limits.rising & (neighbours < before) & ~impossible & matters,
@@ -86,3 +88,39 @@ def newly_unusual(answers: Answers, before: np.ndarray, laws: Laws, table: Table
         rows = answers.owner[(now[name] > 0) & (then[name] == 0)].tolist()
         reasons |= dict.fromkeys(rows, f"the answer is unusual by {name}, which is only a learned pattern")
     return reasons
+
+
+def still_unusual(answers: Answers, laws: Laws, table: Table) -> dict[int, str]:
+    """For rows that broke some learned `laws` and whose answers still do, which one."""
+    reasons: dict[int, str] = {}
+    for name, breach in law_breaches(laws, table, answers.values):
+        text = f"the row is unusual by {name}, which is only a learned pattern, and so is its answer"
+        reasons |= dict.fromkeys(answers.owner[breach > 0].tolist(), text)
+    return reasons
+
+
+def against_trends(answers: Answers, before: np.ndarray, trends: Trends, table: Table) -> dict[int, str]:
+    """For rows whose answers act against clear trends, in which columns."""
+    against = (trends.gain(before[answers.owner], answers.values) < 0) & (answers.kinds == ACTION) & trends.clear
+    reasons = {}
+    for row in np.unique(answers.owner[against.any(axis=1)]).tolist():
+        names = ", ".join(repr(table.feature_names[j]) for j in np.flatnonzero(against[answers.owner == row].any(axis=0)))
+        reasons[row] = f"the answer goes against the model's overall trend in {names}, as no other was found"
+    return reasons
+
+
+def without_margin(answers: Answers, query: Query) -> dict[int, str]:
+    """For rows that were offered a short answer that falls short of the query's margin, which answers those are."""
+    if query.n == 1 or not query.aim.slack or not len(answers.owner):
+        return {}
+    is_short = query.aim.loss(query.aim.scorer.quick_outputs(query.rows, answers.values, answers.owner)) > 0
+    reasons, ranks = {}, answers.rank
+    for row in np.unique(answers.owner[is_short]).tolist():
+        which = ", ".join(map(str, ranks[is_short & (answers.owner == row)]))
+        reasons[row] = f"an answer that changes one column passes with little to spare (rank {which})"
+    return reasons
+
+
+def beside(answers: Answers, caveats: dict[int, str]) -> dict[int, str]:
+    """The caveats, each after the one that its row has already."""
+    return {row: "; ".join(filter(None, [answers.reasons.get(row), text])) for row, text in caveats.items()}

@@ -61,13 +61,16 @@ class Probes(NamedTuple):
         step = np.maximum(settings.SMALL_STEP * space.normal.scale, space.grid.step)
         step = np.where(binary, 1 - 2 * space.start, np.copysign(step, donors.centre) * ~space.switches) * space.free
         everything, second, third = np.ones_like(categorical), donors.neighbours[:, 1:2], donors.neighbours[:, 2:3]
+        count = most_probes(len(categorical)) // len(categorical)
         ways = [
             (donors.centre, everything),
             (np.where(categorical, second, step), everything),
             (donors.average, everything),
             (third, categorical),  # Categories have no direction, so they get more tries.
             (donors.stranger, categorical),
-        ][: most_probes(len(categorical)) // len(categorical)]
+        ][:count]
+        if space.trends:  # The way to go is known, and only how far is not.
+            ways = [(space.ladder(count), everything)]
         ways += [(donors.scouts[:, : settings.PROBED_SCOUTS], everything)]
         tried = [features for moves, features in ways for _ in range(moves.shape[1])]
         return cls(np.concatenate([moves for moves, _ in ways], axis=1), np.array(tried))

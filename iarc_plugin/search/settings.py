@@ -28,6 +28,10 @@ FIRST = Attempt()
 # People want few changes, and want them soon, more than the last few per cent of distance.
 LIKELY = replace(FIRST, fee=0.25, generations=3)
 BLAMED_COST = 0.25  # of its usual cost. People expect an answer to change the cell that its sentence blames.
+# An applicant must carry out each change, and has no wrong values to bring into range.
+ADVICE = replace(LIKELY, fee=0.4, brings_into_range=False)
+# So many times dearer in advice: a record of the past, and a column whose trend is unclear or runs counter to the data.
+RELUCTANCE = 3.0
 _SECOND = Attempt(generations=16, scouts=24, solves=True, keeps_held=False, brings_into_range=False)
 ATTEMPTS = [
     FIRST,
@@ -92,6 +96,10 @@ VARIANTS = 3  # Of each kind for each answer, as many are invalid or alike.
 SHORTLIST = 20  # For each answer; comparing more would take longer than finding them.
 SAME_SIZE = 0.05  # A change that is shorter by less than this has not been spared.
 LEAST_APART = 0.25  # Answers nearer than this to each other are much the same.
+RUNGS = 16  # The values of one feature that are tried for an answer that changes it alone.
+MOST_SINGLES = 20  # The features that are tried so.
+SHORTFALL_RATE = 2.0  # Such an answer pays for any margin that it lacks, at this times the best answer's price of loss.
+DEAREST_SINGLE = 3.0  # Beyond this times the best answer's cost, only the cheapest of them is offered.
 
 # Memory.
 CANDIDATES_AN_ANSWER = 60  # About so many are bred, or compared, for each answer.

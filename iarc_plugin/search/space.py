@@ -17,6 +17,7 @@ from iarc_plugin.search import ties
 from iarc_plugin.search.bounds import Bounds
 from iarc_plugin.search.query import Query
 from iarc_plugin.search.settings import BLAMED_COST
+from iarc_plugin.search.trends import Guide
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.grid import clipped
 
@@ -35,11 +36,12 @@ class Decoded(NamedTuple):
 class Space:
     """The candidates of a query's rows, starting from `origin`: the rows as stage 1 left them."""
 
-    def __init__(self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal) -> None:
+    def __init__(self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal, guide: Guide | None = None) -> None:
         self.query, self.origin, self.bounds, self.laws, self.normal = query, origin[:, None], bounds, laws, normal
         self.before, self.grid = query.rows.values[:, None], query.rows.grid
         self.gaps = np.isnan(self.origin)
-        self.costs = query.limits.costs
+        self.guide, self.trends = guide, guide.trends if guide else None
+        self.costs = query.limits.costs * guide.costs if guide else query.limits.costs
         if query.blamed is not None:  # A feature that the user has made dearer stays so.
             self.costs = self.costs * np.where(query.blamed[:, None] & (self.costs <= self.costs.min()), BLAMED_COST, 1)
         self.start = np.where(self.gaps, normal.centre + OFF_CENTRE * normal.scale, bounds.inside)  # of each gene
@@ -57,7 +59,7 @@ class Space:
 
     def decode(self, genes: np.ndarray) -> Decoded:
         """The rows that `genes` stand for: rounded, within bounds, and with their effects moved."""
-        genes, bounds, grid = self._allowed(genes), self.bounds, self.grid
+        genes, bounds, grid = self.allowed(genes), self.bounds, self.grid
         touched = genes != 0
         values = grid.snap(np.add(genes, self.start, out=np.empty_like(genes)))
         np.minimum(np.maximum(values, bounds.low, out=values), bounds.high, out=values)
@@ -92,14 +94,27 @@ class Space:
         space.free = self.free & ~features
         return space
 
-    def _allowed(self, genes: np.ndarray) -> np.ndarray:
-        """Only the genes of free features, and no more than `max_changes` of them: the largest."""
+    def ladder(self, count: int) -> np.ndarray:
+        """(row, rung, feature): each feature's genes that go ever further along its trend."""
+        assert self.guide and self.trends
+        rungs = self.trends.ladder(self.start, self.bounds.low, self.bounds.high, self.guide.ranks, count)
+        return np.where(self.free, rungs - self.start, 0.0)
+
+    def is_barred(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """Which cells of the candidates of some `rows` would not gain by their trends. A gap may get any value."""
+        assert self.trends
+        return (self.trends.gain(self.start[rows], values) <= 0) & ~self.gaps[rows]
+
+    def allowed(self, genes: np.ndarray) -> np.ndarray:
+        """Only the genes of free features that follow any trends, and no more than `max_changes`: the largest."""
         rows, count, width = genes.shape
         limits = self.query.limits
         # Laws work a feature at a time, so each feature's values lie together in memory.
         genes = np.multiply(genes, self.free, out=np.empty((width, rows, count)).transpose(1, 2, 0))
         for group in limits.one_hot:  # A column is cleared only by setting another.
             genes[..., group] = genes[..., group].clip(min=0)
+        if self.trends:
+            genes *= ~self.is_barred(clipped(self.start + genes, self.bounds.low, self.bounds.high))
         if limits.max_changes < width:
             genes *= np.argsort(-self.sizes(genes), kind="stable").argsort() < limits.max_changes
         return genes

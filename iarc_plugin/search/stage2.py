@@ -19,6 +19,7 @@ from iarc_plugin.search.query import Answers, Query
 from iarc_plugin.search.seeds import most_probes
 from iarc_plugin.search.settings import Attempt
 from iarc_plugin.search.space import Space
+from iarc_plugin.search.trends import Guide
 from iarc_plugin.tables.rows import differs
 
 
@@ -45,6 +46,7 @@ def search(
     submit: Callable[[Answers], np.ndarray],
     waiting: np.ndarray,
     attempts: Sequence[Attempt] = settings.ATTEMPTS,
+    guide: Guide | None = None,
 ) -> None:
     """Submit the least lawful changes that take each row from `origin` to where the query's aim is met.
 
@@ -55,6 +57,7 @@ def search(
     submit : verifies answers, and returns the positions of the rows that still have none.
     waiting : the positions of the rows to search for.
     attempts : each is made for those of them that have no answer yet.
+    guide : makes the answers advice.
     """
     held, read, width = np.broadcast_to(held, origin.shape), query.read_by_model, origin.shape[1]
     ids = idle_ids(query.aim.scorer, near.normal, laws, query.limits) & ~read  # No attempt gains by changing these.
@@ -68,7 +71,7 @@ def search(
             start = origin[rows] if attempt.repairs else part.rows.values
             staying = (held[rows] & attempt.keeps_held) | ids[rows]
             bounds = Bounds.of(part, start, near.normal, staying, read[rows] & attempt.brings_into_range)
-            space = Space(part, start, bounds, laws if attempt.learned_laws else laws.stated(), near.normal)
+            space = Space(part, start, bounds, laws if attempt.learned_laws else laws.stated(), near.normal, guide)
             run = Evolution(space, near, attempt, [seed, 0])
             try:
                 answers = _answers(space, diversity.several(run.run(), seed))

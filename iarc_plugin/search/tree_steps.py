@@ -122,6 +122,8 @@ def _walked(
             floor, ceiling = asked[r] - weights[r] @ trees.base
             task = tree_walk.Task(cost, homes[r], first, last, weights[r], floor, ceiling, changes_left[r])
             tree_walk.price(bins.starts, *ends, cells[r], task, values)
+            if space.guide:
+                _reprice(space, r, bins.starts, cells[r], task.cost, values)
             if tree_walk.walk(nodes, task, start_bins[r], draws, found, memory) < np.inf:
                 walked[r] = np.where(found < 0, np.nan, values[found])
         # In single precision an untouched cell may cross a threshold, and the answer must hold even then.
@@ -141,6 +143,21 @@ def _cells(space: Space, trees: Ensemble, rows: np.ndarray, free: np.ndarray, fe
     high = np.minimum(space.bounds.high[:, 0], trees.encoding.last)
     fees = change_fees(space, fee)[:, 0] * (rows == space.origin[:, 0])  # A cell that has changed already has paid.
     return np.stack([rows, low, high, fees, np.broadcast_to(length_rates(space), space.origin.shape)[:, 0]], axis=1)
+
+
+def _reprice(
+    space: Space, row: int, starts: np.ndarray, cells: np.ndarray, cost: np.ndarray, values: np.ndarray
+) -> None:
+    """Raise the `cost` of one row's bins to their distance in ranks, and close those that lie against a trend."""
+    assert space.guide
+    (own, _, _, fees, _), counts = cells, np.diff(starts)
+    is_bin = np.arange(counts.max()) < counts[:, None]
+    moved = np.tile(own[:, None], counts.max())  # (feature, bin)
+    moved[is_bin] = values
+    least = fees + space.guide.ranks.distance(own, moved.T) * space.costs
+    if space.trends:
+        least[space.is_barred(moved.T[None], slice(row, row + 1))[0]] = np.inf
+    np.maximum(cost, np.where(moved.T == own, 0.0, least).T[is_bin], out=cost)
 
 
 def _changes_left(space: Space, rows: np.ndarray) -> list[int]:

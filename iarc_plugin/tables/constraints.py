@@ -27,6 +27,7 @@ class Constraints:
     one_hot : groups of columns of which exactly one is set.
     costs : how many times dearer than usual it is to change a column.
     forbidden_moves : for a categorical column, the `(from, to)` pairs that no answer takes.
+    mutable : columns that advice may change although they are protected, as age and sex are.
 
     >>> Constraints(immutable=["sex"], ranges={"age": (18, 90)}, max_changes=3).max_changes
     3
@@ -41,9 +42,10 @@ class Constraints:
     one_hot: Sequence[Sequence[Hashable]] = ()
     costs: Mapping[Any, float] = field(default_factory=dict)
     forbidden_moves: Mapping[Any, Sequence[tuple[Any, Any]]] = field(default_factory=dict)
+    mutable: Sequence[Hashable] = ()
 
     def __post_init__(self) -> None:
-        for name in ("immutable", "increase_only", "decrease_only", "rules", "one_hot"):
+        for name in ("immutable", "mutable", "increase_only", "decrease_only", "rules", "one_hot"):
             object.__setattr__(self, name, listed(getattr(self, name)))
         for name in ("ranges", "costs", "forbidden_moves"):
             object.__setattr__(self, name, dict(getattr(self, name) or {}))
@@ -51,6 +53,8 @@ class Constraints:
         for name, moves in self.forbidden_moves.items():
             if not all(isinstance(move, tuple | list) and len(move) == 2 for move in moves):
                 raise ValueError(f"The forbidden moves of {name!r} are a list of (from, to) pairs, not {moves!r}")
+        if both := [name for name in self.mutable if name in self.immutable]:
+            raise ValueError(f"Column {both[0]!r} cannot be both mutable and immutable")
         if self.max_changes is not None and not (isinstance(self.max_changes, Integral) and self.max_changes >= 1):
             raise ValueError(f"max_changes must be a whole number of 1 or more, not {self.max_changes!r}")
         for column, cost in self.costs.items():

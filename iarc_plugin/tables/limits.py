@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ class Limits:
         self.table = table
         width = len(table.features)
         self.immutable, self.rising, self.falling = np.zeros((3, width), dtype=bool)
+        self.mutable = np.zeros(width, dtype=bool)  # the features that the user has freed
+        self.protected = np.zeros(width, dtype=bool)  # those that are immutable only by default
         self.low, self.high = np.full(width, -np.inf), np.full(width, np.inf)
         self.categories: dict[int, np.ndarray] = {}  # the codes that a feature may have
         self.forbidden: list[tuple[int, int, int]] = []  # feature, from, to
@@ -32,6 +35,15 @@ class Limits:
         for given in constraints:
             if given is not None:
                 self._add(given)
+
+    def protecting(self, features: np.ndarray) -> Limits:
+        """The same limits with some features held, unless the user has freed them. A group of dummies counts as one."""
+        limits, features, freed = copy(self), features.copy(), self.mutable.copy()
+        for group in self.dummies:
+            features[group], freed[group] = features[group].any(), freed[group].any()
+        limits.protected = features & ~freed & ~self.immutable
+        limits.immutable = self.immutable | limits.protected
+        return limits
 
     @property
     def dummies(self) -> list[np.ndarray]:
@@ -79,8 +91,9 @@ class Limits:
         if not isinstance(given, Constraints):
             raise TypeError(f"constraints must be a Constraints, not a {type(given).__name__}")
         table = self.table
-        immutable = {find(name, table.names) for name in given.immutable}
-        self.immutable |= [name in immutable for name in table.feature_names]
+        for mask, names in ((self.immutable, given.immutable), (self.mutable, given.mutable)):
+            found = {find(name, table.names) for name in names}
+            mask |= [name in found for name in table.feature_names]
         for direction, names in ((self.rising, given.increase_only), (self.falling, given.decrease_only)):
             for j in self._positions(names):
                 if not table.features[j].ordered:

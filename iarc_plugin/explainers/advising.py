@@ -1,0 +1,73 @@
+"""Advice: the likely answers of a classifier or a regressor, which a person is meant to act on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from iarc_plugin.laws import Laws, breach_in
+from iarc_plugin.models import Goal, Scorer
+from iarc_plugin.search import reasons, stage2
+from iarc_plugin.search.dependence import Dependence, wants_more
+from iarc_plugin.search.neighbours import Neighbours
+from iarc_plugin.search.query import Query
+from iarc_plugin.search.settings import ADVICE, ATTEMPTS, RELUCTANCE
+from iarc_plugin.search.trends import Guide, Trends
+from iarc_plugin.search.verification import Submit
+from iarc_plugin.tables import Limits, Normal
+from iarc_plugin.tables.personal import past_features
+from iarc_plugin.tables.ranks import Ranks
+
+
+class Adviser:
+    """Runs stage 2 along the model's trends. An applicant's facts are taken as true, so there is no stage 1."""
+
+    def __init__(self, scorer: Scorer, normal: Normal, laws: Laws, limits: Limits, seed: int) -> None:
+        self._normal, self._laws, self._seed = normal, laws, seed
+        self._dependence, self._ranks = Dependence(scorer, normal, laws, limits, seed), Ranks(normal)
+        self._past = past_features(normal.table)
+        self._trends: dict[tuple[Goal, bool], Trends] = {}
+
+    def propose(self, query: Query, held: np.ndarray, waiting: np.ndarray, submit: Submit) -> None:
+        """Answer the `waiting` rows. Cells that are `held` change only where there is no other way."""
+        safer, table, values = query.aimed(query.aim.safer, {}), self._normal.table, query.rows.values
+        near = {aimed: Neighbours(aimed.aim, query.limits, self._normal) for aimed in (safer, query)}
+        for rows, trends, laws in self._alike(query, waiting):
+            costs = np.where(self._past | ~trends.clear | ~trends.typical, RELUCTANCE, 1.0)
+            along, anywhere = Guide(self._ranks, costs, trends), Guide(self._ranks, costs, None)
+            pending = rows
+            for aimed, guide, attempts in [
+                (safer, along, [ADVICE]),
+                (query, along, [ADVICE, replace(ATTEMPTS[1], fee=ADVICE.fee, keeps_held=True)]),
+                (safer, anywhere, [ADVICE]),
+                (query, anywhere, [ADVICE, *ATTEMPTS[1:]]),
+            ]:
+                stage2.search(aimed, values, laws, held, near[aimed], self._seed, submit, pending, attempts, guide)
+                answers = submit.answers.take(np.isin(submit.answers.owner, pending))
+                if guide is anywhere:
+                    submit(reasons=reasons.beside(answers, reasons.against_trends(answers, values, trends, table)))
+                elif aimed is safer:
+                    submit(reasons=reasons.beside(answers, reasons.without_margin(answers, safer)))
+                if not len(pending := np.intersect1d(pending, submit.waiting)):
+                    break
+            if laws is not self._laws:
+                answers = submit.answers.take(np.isin(submit.answers.owner, rows))
+                submit(reasons=reasons.beside(answers, reasons.still_unusual(answers, self._laws, table)))
+
+    def _alike(self, query: Query, waiting: np.ndarray) -> Iterator[tuple[np.ndarray, Trends, Laws]]:
+        """The rows in groups, each with its trends and its laws. A pattern that a row breaks does not describe it."""
+        laws, goal, values = self._laws, query.aim.goal, query.rows.values[waiting]
+        keys = [wants_more(goal, query.outputs[waiting])]
+        keys += [(breach_in(law, values) > 0) & (law.learned and not law.exact) for law in laws.mechanisms]
+        keys += [ordering.breach(values) > 0 for ordering in laws.orderings]
+        distinct, group = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
+        for number, (upwards, *broken) in enumerate(distinct.tolist()):
+            if (goal, upwards) not in self._trends:
+                self._trends[goal, upwards] = self._dependence.trends(goal, upwards)
+            holds = [not is_broken for is_broken in broken]
+            mechanisms, orderings = compress(laws.mechanisms, holds), compress(laws.orderings, holds[len(laws.mechanisms) :])
+            own = laws if all(holds) else replace(laws, mechanisms=list(mechanisms), orderings=list(orderings))
+            yield waiting[group.ravel() == number], self._trends[goal, upwards], own
