@@ -50,7 +50,10 @@ MODELS: dict[str, Callable[[int], Any]] = {
     ),
     "forest": lambda seed: _encoded(RandomForestClassifier(random_state=seed)),
     "logistic": lambda seed: _encoded(LogisticRegression(max_iter=1000)),
-    "XGBoost, numbers": lambda seed: XGBClassifier(n_estimators=100, max_depth=4, n_jobs=1, random_state=seed),
+    "XGBoost, numbers": lambda seed: XGBClassifier(
+        n_estimators=200, learning_rate=0.05, max_depth=3, n_jobs=1, random_state=seed
+    ),
+    "overfitted XGBoost, numbers": lambda seed: XGBClassifier(n_estimators=100, max_depth=4, n_jobs=1, random_state=seed),
 }
 
 

@@ -13,7 +13,8 @@ from iarc_plugin.models import Goal, Scorer
 from iarc_plugin.search import reasons, stage2
 from iarc_plugin.search.dependence import Dependence, wants_more
 from iarc_plugin.search.neighbours import Neighbours
-from iarc_plugin.search.query import Query
+from iarc_plugin.search.query import Aim, Query
+from iarc_plugin.search.roughness import roughness
 from iarc_plugin.search.settings import ADVICE, ATTEMPTS, RELUCTANCE
 from iarc_plugin.search.trends import Guide, Trends
 from iarc_plugin.search.verification import Submit
@@ -30,6 +31,14 @@ class Adviser:
         self._dependence, self._ranks = Dependence(scorer, normal, laws, limits, seed), Ranks(normal)
         self._past = past_features(normal.table)
         self._trends: dict[tuple[Goal, bool], Trends] = {}
+        self._dummies = limits.dummies
+        self._roughness: dict[Goal, float] = {}
+
+    def gauged(self, aim: Aim) -> Aim:
+        """The aim, with the roughness that sets its safe margin."""
+        if aim.scorer.kind == "classifier" and aim.goal not in self._roughness:
+            self._roughness[aim.goal] = roughness(aim.scorer, aim.goal, self._dummies, self._seed)
+        return replace(aim, roughness=self._roughness.get(aim.goal, 0.0))
 
     def propose(self, query: Query, held: np.ndarray, waiting: np.ndarray, submit: Submit) -> None:
         """Answer the `waiting` rows. Cells that are `held` change only where there is no other way."""

@@ -156,7 +156,7 @@ class IARC(Explainer):
 
         query = query.aimed(query.aim, diagnoser.model.columns.occurring)
         if self._advises:  # A row that meets its goal needs no advice, only alternatives.
-            is_met = query.aim.is_met(query.outputs)
+            query, is_met = query.aimed(self._adviser.gauged(query.aim), {}), query.aim.is_met(query.outputs)
             self._adviser.propose(query, held, waiting[~is_met], submit)
             waiting = waiting[is_met]
         is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]

@@ -22,8 +22,8 @@ KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 # that if it lies this share of the way from the threshold to the median accepted row, and a further `SAMPLING_DEPTH`
 # over the root of the number of such rows.
 SAFE_DEPTH, SAMPLING_DEPTH, DEEPEST = 0.2, 3.0, 0.8
-# A classifier also fits the noise in its labels, so it needs so many times that, and some log odds on top.
-CLASS_DEPTH, SAFE_LOG_ODDS = 1.4, 0.5
+# A classifier's answer leads by so many log odds and that share for sampling, or by more if the model is rough.
+SAFE_LOG_ODDS, ROUGHNESS_RATE = 0.35, 1.5
 SURE_LOG_ODDS = 3.0  # That is always enough. A forest is quite sure of its median row, which is then endlessly deep.
 SAFE_SHARE = 0.95  # A regressor's goal stays where it is, so its answer need only be as far in as so many rows are.
 # A row is only just flagged within this share of the median accepted row's depth, if it is also among this share of
@@ -44,6 +44,7 @@ class Aim:
     goal: Goal
     margin: float | None  # None: the user gave none
     safely: bool = False  # whether, where the user says no more, answers lie far enough inside to survive retraining
+    roughness: float = 0.0  # of a classifier near this goal, in log odds
 
     @cached_property
     def safer(self) -> Aim:
@@ -67,10 +68,11 @@ class Aim:
             return self.margin or 0.0
         if self.scorer.kind == "regressor":
             return float(-np.quantile(self._accepted_loss, SAFE_SHARE)) / self._depth
-        inset = SAFE_DEPTH + SAMPLING_DEPTH / len(self._accepted_loss) ** 0.5
-        if self.scorer.kind == "classifier":
-            inset = min(CLASS_DEPTH * inset * self._depth + SAFE_LOG_ODDS, SURE_LOG_ODDS) / self._depth
-        return min(inset, DEEPEST)
+        sampling = SAMPLING_DEPTH / len(self._accepted_loss) ** 0.5
+        if self.scorer.kind == "detector":
+            return min(SAFE_DEPTH + sampling, DEEPEST)
+        lead = max(SAFE_LOG_ODDS + sampling, self.roughness * (ROUGHNESS_RATE + self.roughness))
+        return min(min(lead, SURE_LOG_ODDS) / self._depth, DEEPEST)
 
     @cached_property
     def _accepted_loss(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from iarc_plugin.tables.normal import Normal
 
 MOST_KNOTS = 101
-EVEN_SPAN = 12**0.5  # standard deviations from end to end of a column that is spread evenly
+SPAN = (2 * np.pi) ** 0.5  # standard deviations for each unit of rank, at the middle of a normal distribution
 
 
 class Ranks:
@@ -36,5 +36,5 @@ class Ranks:
         return values
 
     def distance(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """The share of rows that each cell passes, scaled to equal standard deviations in an evenly spread column."""
-        return np.nan_to_num(EVEN_SPAN * np.abs(self.of(after) - self.of(before)))
+        """The share of rows that each cell passes, scaled so that in a normal column it is at most standard deviations."""
+        return np.nan_to_num(SPAN * np.abs(self.of(after) - self.of(before)))
