@@ -34,7 +34,7 @@ TABLES = {
     "mortgages": ("AER/HMDA", "deny", "no", ["afam", "single"]),
     "staff": ("modeldata/attrition", "Attrition", "No", ["Age", "Gender", "MaritalStatus"]),
     "adult": ("adult.csv.gz", "income", ">50K", ["age", "marital_status", "relationship", "race", "sex", "native_country"]),
-    "cards": ("AER/CreditCard", "card", "yes", ["age", "dependents"]),
+    "loans": ("modeldata/lending_club", "Class", "good", []),
 }
 MOST_ROWS, TRAINING_SHARE, TREND_ROWS = 5_000, 0.6, 300
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from iarc_plugin.laws import Laws
 from iarc_plugin.models import Goal, Scorer, has_output
@@ -18,10 +17,11 @@ from iarc_plugin.search.space import Space
 from iarc_plugin.search.trends import Trends
 from iarc_plugin.tables import Limits, Normal
 
-QUANTILES = np.linspace(0.05, 0.95, 10)
+QUANTILES = np.linspace(0.02, 0.98, 11)
 MOST_CATEGORIES = 50
 MOST_ROWS, LEAST_ROWS, MOST_SCORED = 200, 12, 20_000
 CLEAR = 3.0  # standard errors of the mean slope
+BORNE_OUT = 0.5  # The slope of the scores on a curve is 1 if its feature is independent of the others.
 TURNING = 0.5  # A curve turns if it falls back by this share of its rise.
 
 
@@ -48,6 +48,7 @@ class Dependence:
         table, sign = self._normal.table, 1 if upwards else -1
         scores, width = sign * goal.score(self._outputs), len(table.features)
         turn, way, slopes, heights = np.full(width, np.nan), np.ones(width), np.zeros((len(scores), width)), {}
+        own_scores, typical = sign * goal.score(self._scorer.sample_outputs), np.ones(width, dtype=bool)
         for j in np.unique(self._features).astype(int).tolist():
             values, curves = self._values[self._features == j], scores[:, self._features == j]
             curves = np.nan_to_num(curves - curves[:, :1])  # A row that the model fails on says nothing.
@@ -59,12 +60,10 @@ class Dependence:
             else:
                 turn[j], way[j], weights = _shape(values, mean)
                 slopes[:, j] = curves @ weights
+                typical[j] = _is_borne_out(np.interp(table.sample.values[:, j], values, mean), own_scores)
         slope = slopes.mean(axis=0)
         clear = np.abs(slope) * np.sqrt(len(slopes)) > CLEAR * slopes.std(axis=0)
-        own_scores = pd.Series(sign * goal.score(self._scorer.sample_outputs)).rank()
-        with np.errstate(all="ignore"):
-            association = pd.DataFrame(table.sample.values).rank().corrwith(own_scores).to_numpy()
-        typical = ~(np.isinf(turn) & (association * slope < 0))
+        typical &= ~np.isfinite(turn)
         for group in self._dummies:
             clear[group], typical[group] = clear[group].any(), True
         return Trends(turn, way, heights, [(group, slope[group]) for group in self._dummies], clear, typical)
@@ -94,6 +93,13 @@ class Dependence:
 def wants_more(goal: Goal, outputs: np.ndarray) -> np.ndarray:
     """Which rows need a higher score."""
     return outputs < goal.low / 2 + goal.high / 2 if isinstance(goal, Interval) else np.ones(len(outputs), dtype=bool)
+
+
+def _is_borne_out(heights: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether rows that stand higher on a feature's curve really score higher. If not, it only offsets another."""
+    known = np.isfinite(heights + scores)
+    heights = heights[known] - heights[known].mean()
+    return bool(heights @ scores[known] >= BORNE_OUT * heights @ heights)
 
 
 def _shape(values: np.ndarray, curve: np.ndarray) -> tuple[float, int, np.ndarray]:

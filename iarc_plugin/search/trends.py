@@ -19,7 +19,7 @@ class Trends:
     heights: dict[int, np.ndarray]  # for a category, how good each code is; NaN for one that was not tried
     dummies: list[tuple[np.ndarray, np.ndarray]]  # each group's features, and how much better than none each is
     clear: np.ndarray  # the features on whose trend the training rows agree
-    typical: np.ndarray  # those in which the rows that score better also lie on the better side
+    typical: np.ndarray  # those whose trend runs one way, and shows in the training rows as they are
 
     def gain(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Positive for each cell that moves with its trend, negative for one that moves against it, or NaN."""
