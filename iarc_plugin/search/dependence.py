@@ -17,7 +17,7 @@ from iarc_plugin.search.space import Space
 from iarc_plugin.search.trends import Trends
 from iarc_plugin.tables import Limits, Normal
 
-QUANTILES = np.linspace(0.02, 0.98, 11)
+QUANTILES = np.linspace(0.05, 0.95, 10)
 MOST_CATEGORIES = 50
 MOST_ROWS, LEAST_ROWS, MOST_SCORED = 200, 12, 20_000
 CLEAR = 3.0  # standard errors of the mean slope

@@ -23,7 +23,7 @@ KINDS = np.array(["", "action", "consequence", "repair"], dtype=object)
 # over the root of the number of such rows.
 SAFE_DEPTH, SAMPLING_DEPTH, DEEPEST = 0.2, 3.0, 0.8
 # A classifier's answer leads by so many log odds and that share for sampling, or by more if the model is rough.
-SAFE_LOG_ODDS, ROUGHNESS_RATE = 0.35, 1.6
+SAFE_LOG_ODDS, ROUGHNESS_RATE = 0.35, 1.5
 SURE_LOG_ODDS = 3.0  # That is always enough. A forest is quite sure of its median row, which is then endlessly deep.
 SAFE_SHARE = 0.95  # A regressor's goal stays where it is, so its answer need only be as far in as so many rows are.
 # A row is only just flagged within this share of the median accepted row's depth, if it is also among this share of
