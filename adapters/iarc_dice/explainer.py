@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import partialmethod
 from numbers import Integral
 from os import PathLike
@@ -83,12 +84,14 @@ class DiceIARC(ExplainerBase):
         data = data_interface
         self.predicted_outcome_name = f"{data.outcome_name}_pred"
         self._declared_ranges, self._declared_costs = declared_ranges(data), {}
+        model = None if model_interface is None else scoring_model(self.model)
         if train is not None:
             train = as_frame(train, data.feature_names)[data.feature_names]
         elif isinstance(data, PrivateData):
             train, laws = stand_in(data, options.get("causal_model"))
             options["causal_model"], self._declared_costs = laws, declared_costs(data)
-            if method == "iarc":  # Drawn rows do not show what is likely.
+            # Drawn rows do not show what is normal. Advice needs only the model's trends.
+            if method == "iarc" and (model is None or model.kind == "detector"):
                 options.setdefault("prefer", "nearest")
             # A formula may lead beyond the range of its column, and then so do the drawn rows.
             self._declared_ranges = {n: data.permitted_range[n] for n in data.feature_names if n in laws.formulas}
@@ -96,7 +99,6 @@ class DiceIARC(ExplainerBase):
             train = training_table(data)
         train = train.round(getattr(data, "continuous_features_precision", None) or {})
         categorical, ids = coded_columns(data, train)
-        model = None if model_interface is None else scoring_model(self.model)
         self.explainer: Explainer = methods("table")[method].load()(model, **options)
         self.explainer.fit(train, categorical=categorical, ignore=ids + listed(ignore))
 
@@ -135,7 +137,7 @@ class DiceIARC(ExplainerBase):
         """
         if unknown := kwargs.keys() - _OTHER_METHODS_OPTIONS:
             raise TypeError(f"generate_counterfactuals() got an unexpected keyword argument {min(unknown)!r}")
-        every = features_to_vary is None or (isinstance(features_to_vary, str) and features_to_vary == "all")
+        every = _means_all(features_to_vary)
         free = self.data_interface.feature_names if every else listed(features_to_vary)
         self._validate_counterfactual_configuration(
             *(query_instances, total_CFs, desired_class, desired_range, permitted_range, free),
@@ -143,6 +145,7 @@ class DiceIARC(ExplainerBase):
         )
         target = desired_range if desired_range is not None else self._target(desired_class, stopping_threshold)
         constraints = self._constraints(free, permitted_range, feature_weights)
+        constraints = constraints if every else replace(constraints, mutable=free)
         result = self.explainer.explain(
             self._rows(query_instances),
             total_CFs,
@@ -200,9 +203,12 @@ class DiceIARC(ExplainerBase):
     ) -> CounterfactualExplanations:
         """The share of answers that change each feature, for each row and over all rows.
 
-        The arguments are DiCE's. Unlike DiCE's own count, this one does not take a gap for a change.
+        The arguments are DiCE's. Unlike DiCE's own count, this one does not take a gap for a change. Protected
+        columns may change too, or a model that leans on them would seem not to.
         """
         if cf_examples_list is None:
+            if not args[3:] and _means_all(kwargs.get("features_to_vary")):
+                kwargs["features_to_vary"] = self.data_interface.feature_names
             found = self.generate_counterfactuals(query_instances, total_CFs, *args, **kwargs)
             cf_examples_list = found.cf_examples_list
         names = self.data_interface.feature_names
@@ -282,6 +288,10 @@ class DiceIARC(ExplainerBase):
             wanted = np.zeros_like(before) if self.explainer.kind_ == "detector" else (before < 1).astype(int)
         batch = Batch(result, data.outcome_name, _outcomes(before, classes), _outcomes(after, classes))
         return [Examples(batch, position, data, label, None) for position, label in enumerate(classes[wanted].tolist())]
+
+
+def _means_all(features_to_vary: Any) -> bool:
+    return features_to_vary is None or (isinstance(features_to_vary, str) and features_to_vary == "all")
 
 
 def _costs(weights: Mapping[str, float]) -> dict[str, float]:

@@ -33,14 +33,22 @@ TABLES = {
     "german": ("german_credit.csv", "credit_risk", "good", ["age", "personal_status_sex", "foreign_worker"]),
     "mortgages": ("AER/HMDA", "deny", "no", ["afam", "single"]),
     "staff": ("modeldata/attrition", "Attrition", "No", ["Age", "Gender", "MaritalStatus"]),
-    "adult": ("adult.csv.gz", "income", ">50K", ["age", "marital_status", "relationship", "race", "sex", "native_country"]),
+    "adult": (
+        "adult.csv.gz",
+        "income",
+        ">50K",
+        ["age", "marital_status", "relationship", "race", "sex", "native_country"],
+    ),
     "loans": ("modeldata/lending_club", "Class", "good", []),
 }
 MOST_ROWS, TRAINING_SHARE, TREND_ROWS = 5_000, 0.6, 300
 
 
 def _encoded(model: Any) -> Any:
-    categories = OneHotEncoder(sparse_output=False, handle_unknown="ignore"), make_column_selector(dtype_include="category")
+    categories = (
+        OneHotEncoder(sparse_output=False, handle_unknown="ignore"),
+        make_column_selector(dtype_include="category"),
+    )
     return make_pipeline(make_column_transformer(categories, remainder=StandardScaler()), model)
 
 
@@ -53,7 +61,9 @@ MODELS: dict[str, Callable[[int], Any]] = {
     "XGBoost, numbers": lambda seed: XGBClassifier(
         n_estimators=200, learning_rate=0.05, max_depth=3, n_jobs=1, random_state=seed
     ),
-    "overfitted XGBoost, numbers": lambda seed: XGBClassifier(n_estimators=100, max_depth=4, n_jobs=1, random_state=seed),
+    "overfitted XGBoost, numbers": lambda seed: XGBClassifier(
+        n_estimators=100, max_depth=4, n_jobs=1, random_state=seed
+    ),
 }
 
 
@@ -94,7 +104,9 @@ class Lender:
         """By the partial dependence: its slope over the column's deciles, or its height at the two categories."""
         cells, rows = self.train[column], self.train.head(TREND_ROWS)
         if cells.dtype == "category":
-            height = dict(zip(cells.unique(), self.chances_with(rows, column, list(cells.unique())).mean(axis=1), strict=True))
+            height = dict(
+                zip(cells.unique(), self.chances_with(rows, column, list(cells.unique())).mean(axis=1), strict=True)
+            )
             return moves["after"].map(height) < moves["before"].map(height)
         deciles = np.unique(cells.quantile(np.linspace(0.05, 0.95, 10), interpolation="nearest"))
         deciles = deciles if len(deciles) > 1 else np.array([cells.min(), cells.max()])
@@ -109,7 +121,9 @@ class Lender:
         """L1, in standard deviations. Another category counts as one."""
         rows, spread = self.refused.loc[answers.index], self.train.std(numeric_only=True)
         numbers, others = spread.index, rows.columns.difference(spread.index)
-        return ((answers[numbers] - rows[numbers]).abs() / spread).sum(axis=1) + (answers[others] != rows[others]).sum(axis=1)
+        return ((answers[numbers] - rows[numbers]).abs() / spread).sum(axis=1) + (answers[others] != rows[others]).sum(
+            axis=1
+        )
 
     def explain(self, seed: int, n: int = 1, **options: Any) -> tuple[Result, float]:
         """The result, and its milliseconds a row."""
@@ -148,7 +162,9 @@ def short_answers(lender: Lender, seed: int) -> Line:
     rows, could = lender.refused, set()
     for column in rows.columns.difference(lender.protected):
         cells = lender.train[column]
-        values = cells if cells.dtype == "category" else cells.quantile(np.linspace(0.05, 0.95, 19), interpolation="nearest")
+        values = (
+            cells if cells.dtype == "category" else cells.quantile(np.linspace(0.05, 0.95, 19), interpolation="nearest")
+        )
         could |= set(rows.index[(lender.chances_with(rows, column, list(values.unique())) > 0.5).any(axis=0)])
     result, ms = lender.explain(seed, n=3)
     counts = result.changes.query("kind != 'consequence'").groupby(["row", "rank"]).size()

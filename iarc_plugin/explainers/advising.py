@@ -27,20 +27,25 @@ class Adviser:
     """Runs stage 2 along the model's trends. An applicant's facts are taken as true, so there is no stage 1."""
 
     def __init__(self, scorer: Scorer, normal: Normal, laws: Laws, limits: Limits, seed: int) -> None:
-        self._normal, self._laws, self._seed = normal, laws, seed
-        self._dependence, self._ranks = Dependence(scorer, normal, laws, limits, seed), Ranks(normal)
-        self._past = past_features(normal.table)
+        self._scorer, self._normal, self._laws, self._limits, self._seed = scorer, normal, laws, limits, seed
+        self._dependence: Dependence | None = None
+        self._ranks, self._past = Ranks(normal), past_features(normal.table)
         self._trends: dict[tuple[Goal, bool], Trends] = {}
-        self._dummies = limits.dummies
         self._roughness: dict[Goal, float] = {}
+
+    def prepare(self) -> Dependence:
+        """Ask the model for its partial dependence, unless that is done."""
+        if self._dependence is None:
+            self._dependence = Dependence(self._scorer, self._normal, self._laws, self._limits, self._seed)
+        return self._dependence
 
     def gauged(self, aim: Aim) -> Aim:
         """The aim, with the roughness that sets its safe margin."""
         if aim.scorer.kind == "classifier" and aim.goal not in self._roughness:
-            self._roughness[aim.goal] = roughness(aim.scorer, aim.goal, self._dummies, self._seed)
+            self._roughness[aim.goal] = roughness(aim.scorer, aim.goal, self._limits.dummies, self._seed)
         return replace(aim, roughness=self._roughness.get(aim.goal, 0.0))
 
-    def propose(self, query: Query, held: np.ndarray, waiting: np.ndarray, submit: Submit) -> None:
+    def propose(self, query: Query, held: np.ndarray, waiting: np.ndarray, seed: int, submit: Submit) -> None:
         """Answer the `waiting` rows. Cells that are `held` change only where there is no other way."""
         safer, table, values = query.aimed(query.aim.safer, {}), self._normal.table, query.rows.values
         near = {aimed: Neighbours(aimed.aim, query.limits, self._normal) for aimed in (safer, query)}
@@ -54,7 +59,7 @@ class Adviser:
                 (safer, anywhere, [ADVICE]),
                 (query, anywhere, [ADVICE, *ATTEMPTS[1:]]),
             ]:
-                stage2.search(aimed, values, laws, held, near[aimed], self._seed, submit, pending, attempts, guide)
+                stage2.search(aimed, values, laws, held, near[aimed], seed, submit, pending, attempts, guide)
                 answers = submit.answers.take(np.isin(submit.answers.owner, pending))
                 if guide is anywhere:
                     submit(reasons=reasons.beside(answers, reasons.against_trends(answers, values, trends, table)))
@@ -75,8 +80,11 @@ class Adviser:
         distinct, group = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
         for number, (upwards, *broken) in enumerate(distinct.tolist()):
             if (goal, upwards) not in self._trends:
-                self._trends[goal, upwards] = self._dependence.trends(goal, upwards)
+                self._trends[goal, upwards] = self.prepare().trends(goal, upwards)
             holds = [not is_broken for is_broken in broken]
-            mechanisms, orderings = compress(laws.mechanisms, holds), compress(laws.orderings, holds[len(laws.mechanisms) :])
+            mechanisms, orderings = (
+                compress(laws.mechanisms, holds),
+                compress(laws.orderings, holds[len(laws.mechanisms) :]),
+            )
             own = laws if all(holds) else replace(laws, mechanisms=list(mechanisms), orderings=list(orderings))
             yield waiting[group.ravel() == number], self._trends[goal, upwards], own

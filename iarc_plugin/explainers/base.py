@@ -27,6 +27,7 @@ from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output
 from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.judges import ModelJudge
+from iarc_plugin.report.names import Names
 from iarc_plugin.report.priorities import Priorities
 from iarc_plugin.report.question import Question
 from iarc_plugin.report.verdicts import Alarms
@@ -302,7 +303,9 @@ class Explainer(BaseEstimator):
         if done.stop and done.presumed:  # The model has yet to see these rows, and a shortcut's score is not reported.
             unseen = np.setdiff1d(np.arange(len(read)), answers.owner)
             outputs[unseen] = scores[unseen] = rarity[unseen] = np.nan
-        question = Question(self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits)
+        question = Question(
+            self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits, names=self._names()
+        )
         flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
         examination = Examination(read, flagged, passed, diagnoses, self._diagnoser, lambda: self.scorer_.used_features)
         owners = (np.flatnonzero(has_output(outputs) & (goal_of_row == number)) for number in range(len(aims)))
@@ -352,6 +355,10 @@ class Explainer(BaseEstimator):
     def rows_at_once(self, query: Query) -> int:
         """The most rows of `query` that one call of `propose_batch` should get."""
         return 1
+
+    def _names(self) -> Names:
+        """What reports call the columns."""
+        return Names()
 
     def _read(self, rows: Any) -> Rows:
         read = self.table_.read(rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from iarc_plugin.explainers.checking import Check
 from iarc_plugin.explainers.jobs import Progress
 from iarc_plugin.laws import CausalModel, Laws
 from iarc_plugin.models import Target
+from iarc_plugin.report.names import Names
 from iarc_plugin.results.result import Result
 from iarc_plugin.saving import ids
 from iarc_plugin.search import belief, impossible, reasons, stage1, stage2
@@ -37,7 +38,9 @@ class IARC(Explainer):
     detector : a fitted scikit-learn or PyOD model or pipeline, a `Detector`, a classifier or a regressor.
         Left out, the rows are checked for recording errors.
     prefer : "likely" restores the cells at fault, and takes any other row safely inside what the model accepts.
-        "nearest" gives the least lawful change that this very model accepts.
+        For a classifier or a regressor that is advice, which follows the model's trends and leaves protected columns
+        such as age alone. "nearest" gives the least lawful change that this very model accepts.
+    names : what sentences, plots and pages call some columns, as in `{"dti": "debt to income"}`.
 
     See `Explainer` for the other parameters.
 
@@ -63,14 +66,21 @@ class IARC(Explainer):
         progress: bool = True,
         *,
         prefer: Literal["likely", "nearest"] = "likely",
+        names: Mapping[Any, str] | None = None,
     ) -> None:
         super().__init__(detector, causal_model, constraints, random_state, n_jobs, margin, progress)
         self.prefer = prefer
+        self.names = names
 
     def _fit(self, train: Any, categorical: Iterable[Hashable], ignore: Iterable[Hashable]) -> None:
         self._check = None
-        if self.detector is not None:
-            return super()._fit(train, categorical, ignore)
+        (self._fit_check if self.detector is None else super()._fit)(train, categorical, ignore)
+        self._names()  # Raises for a bad name.
+
+    def _names(self) -> Names:
+        return Names.checked(self.names, self.table_)
+
+    def _fit_check(self, train: Any, categorical: Iterable[Hashable], ignore: Iterable[Hashable]) -> None:
         check = self._check = Check(train, categorical, ignore, self.causal_model, self.constraints, self.seed_)
         self.table_, self.limits_, self.normal_, self.laws_ = check.table, check.limits, check.normal, check.laws
         self.scorer_, self.kind_, self.classes_, self.usual_aims_ = None, "detector", [0, 1], []  # type: ignore[assignment]
@@ -96,7 +106,8 @@ class IARC(Explainer):
         check = copy(self._check)
         check.diagnoser = self._diagnoser()  # It may have been taught since.
         findings = check.findings(self._read(rows), limits, include_normal, self.progress, done)
-        return Result(replace(findings, priorities=self._priorities))
+        question = replace(findings.question, names=self._names())
+        return Result(replace(findings, question=question, priorities=self._priorities))
 
     def _saved_table(self) -> dict[str, Any]:
         return super()._saved_table() if self._check is None else ids.without(self._check.given, self._check.unsaved())
@@ -120,6 +131,8 @@ class IARC(Explainer):
         if self.kind_ != "detector":
             self._protected = protected_features(self.table_)
             self._adviser = Adviser(self.scorer_, self.normal_, self._likely_laws, self.limits_, self.seed_)
+            if self._is_likely:
+                self._adviser.prepare()
 
     def rows_at_once(self, query: Query) -> int:
         """As many rows as fit in the search's working memory, since they all evolve in lock-step."""
@@ -157,7 +170,7 @@ class IARC(Explainer):
         query = query.aimed(query.aim, diagnoser.model.columns.occurring)
         if self._advises:  # A row that meets its goal needs no advice, only alternatives.
             query, is_met = query.aimed(self._adviser.gauged(query.aim), {}), query.aim.is_met(query.outputs)
-            self._adviser.propose(query, held, waiting[~is_met], submit)
+            self._adviser.propose(query, held, waiting[~is_met], self.seed_, submit)
             waiting = waiting[is_met]
         is_adrift = stage1.adrift(origin, self._likely_laws)[waiting]
         self._propose_safe(query, origin, self._likely_laws, held, waiting[~is_adrift], submit)

@@ -24,6 +24,7 @@ def as_json(findings: Findings) -> str:
         for rows in (given, findings.answer_rows)
     )
     row_scores, scores = plain(findings.row_scores), plain(answers.scores)
+    costs = plain(findings.costs)
     story_of, blame = findings.stories.of_row.tolist(), findings.blame.tolist()
 
     def change(position: int, i: int, feature: int) -> dict[str, Any]:
@@ -40,7 +41,14 @@ def as_json(findings: Findings) -> str:
 
     def answer(position: int, rank: int, i: int) -> dict[str, Any]:
         text, changes = sentence(narrator.steps(i)), [change(position, i, j) for j in narrator.changed(i)]
-        return {"rank": rank, "score": scores[i], "sentence": text, "values": after[i], "changes": changes}
+        return {
+            "rank": rank,
+            "score": scores[i],
+            "cost": costs[i],
+            "sentence": text,
+            "values": after[i],
+            "changes": changes,
+        }
 
     rows = [
         {
@@ -61,7 +69,7 @@ def as_json(findings: Findings) -> str:
     content = {"format": FORMAT, "version": VERSION, "model": question.kind, "aim": question.aim, "columns": names}
     content |= {
         "dtypes": [str(given.sparse.get(label, given.cells[label].dtype)) for label in labels],
-        "notes": findings.notes + findings.laws.notes,
+        "notes": findings.all_notes,
         "stories": [plain(story._asdict()) for story in findings.stories.told],
     }
     return json.dumps(content | {"rows": rows}, allow_nan=False)

@@ -5,21 +5,25 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.special import expit
 
 from iarc_plugin.diagnosis.notes import column_notes
 from iarc_plugin.laws.laws import Laws
+from iarc_plugin.report import words
 from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.fixes import Fix, fixes_of
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.priorities import Priorities
 from iarc_plugin.report.question import Question
+from iarc_plugin.report.refusals import refusals
 from iarc_plugin.report.status import ALREADY_NORMAL, FOUND, NOT_FOUND
 from iarc_plugin.report.steps import Narrator
 from iarc_plugin.report.stories.book import Stories
 from iarc_plugin.report.verdicts import Alarms, Verdict, Verdicts
+from iarc_plugin.search.cost import effort
 from iarc_plugin.search.examination import Examination
 from iarc_plugin.search.query import Answers
 from iarc_plugin.tables import Normal, Rows
@@ -61,6 +65,11 @@ class Findings:
         return [label for label in self.rows.cells if label in trained]
 
     @cached_property
+    def names(self) -> dict[Hashable, str]:
+        """What a reader calls each of those columns, by its label."""
+        return self.question.names.by_label(self.rows)
+
+    @cached_property
     def narrator(self) -> Narrator:
         """What puts each change into words."""
         return Narrator(self.rows, self.answers, self.normal, self.laws, self.verdicts)
@@ -68,7 +77,11 @@ class Findings:
     @cached_property
     def verdicts(self) -> Verdicts:
         """What puts each row's diagnosis into words."""
-        gauges = [Gauge(self.rows, self.normal, j) for j in range(len(self.rows.table.features))]
+        rows = self.rows
+        gauges = [
+            Gauge(rows, self.normal, j, self.names[rows.labels[name]])
+            for j, name in enumerate(rows.table.feature_names)
+        ]
         return Verdicts(self.examination, self.alarms, self.attribution, gauges, self.laws, self.question)
 
     @cached_property
@@ -76,7 +89,23 @@ class Findings:
         """By position: why a row has no answer, or a caveat."""
         passed = [position for position in self.examination.diagnoses if self.examination.passed[position]]
         caveats = {position: self.verdicts.caveat(position) for position in passed}
-        return caveats | self.answers.reasons
+        return caveats | {
+            position: self.question.names.in_message(text) for position, text in self.answers.reasons.items()
+        }
+
+    @cached_property
+    def refusals(self) -> dict[int, str]:
+        """By position, the principal reasons of a classifier or a regressor."""
+        if self.question.kind == "detector":
+            return {}
+        return dict(refusals(self.attribution, self.verdicts.gauges, self.question))
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        """What each answer asks of its row."""
+        with np.errstate(invalid="ignore"):
+            cells = effort(self.rows.values[self.answers.owner], self.answers.values, self.normal)
+        return np.asarray((cells * self.question.limits.costs).sum(axis=1))
 
     @cached_property
     def blame(self) -> np.ndarray:
@@ -113,11 +142,23 @@ class Findings:
     @cached_property
     def notes(self) -> list[str]:
         """What is to be said of whole columns."""
-        return (
-            self.fit_notes + column_notes(self.rows, self.normal.table) if len(self.normal.values) else self.fit_notes
-        )
+        if not len(self.normal.values):  # A pickled copy has them all already.
+            return self.fit_notes
+        notes = self.fit_notes + column_notes(self.rows, self.normal.table)
+        if held := [repr(name) for name in compress(self.rows.table.feature_names, self.question.limits.protected)]:
+            notes.append(
+                f"advice leaves {words.listing(held, len(held))} alone, as protected; "
+                "to free a column, name it in Constraints(mutable=[...])"
+            )
+        return [self.question.names.in_message(note) for note in notes]
+
+    @property
+    def all_notes(self) -> list[str]:
+        """The `notes`, and the doubts about the laws."""
+        return self.notes + [self.question.names.in_message(note) for note in self.laws.notes]
 
     def verdict(self, position: int) -> Verdict:
         """The verdict on one input row, with its severity and the reason for it."""
         score, severity = float(self.row_scores[position]), float(self.alarms.rarity[position])
-        return self.verdicts.of(position, score, severity, bool(self.already_normal[position]))
+        verdict = self.verdicts.of(position, score, severity, bool(self.already_normal[position]))
+        return verdict._replace(why=self.refusals.get(position) or verdict.why)

@@ -14,21 +14,24 @@ from iarc_plugin.tables import Normal, Rows
 from iarc_plugin.tables.dates import DateColumn
 from iarc_plugin.tables.frames import spelling
 
+YEARS = 1800, 2100
 OVERHANG = 0.35  # How far beyond the normal range, in widths of it, the most distant value is drawn.
 
 
 class Gauge:
     """One feature of some rows, in words and on a scale."""
 
-    def __init__(self, rows: Rows, normal: Normal, feature: int) -> None:
+    def __init__(self, rows: Rows, normal: Normal, feature: int, name: str) -> None:
         self.rows, self.normal, self.feature = rows, normal, feature
         self.column = rows.table.features[feature]
-        self.name = words.label(rows.labels[self.column.name])
+        self.name = name
         self.low, self.high, self.scale = (float(part[feature]) for part in (normal.low, normal.high, normal.scale))
         self.categorical = self.column.categories is not None
         self.is_date = isinstance(self.column, DateColumn)
         self.yes_no = bool(rows.table.binary[feature]) or self.column.dtype.kind == "b"
         self.measures = not (self.categorical or self.yes_no)
+        is_year = self.column.decimals == 0 and YEARS[0] <= self.usual[0] and self.usual[1] <= YEARS[1]
+        self.is_amount = not (is_year or normal.ids[feature] or feature in normal.clocks.features)
         self._single = bool(rows.grid.single[feature])
         # The column's own precision, unless that is finer than cents, and far finer than its spread.
         decimals = self.column.decimals
@@ -42,7 +45,11 @@ class Gauge:
             return words.label(self._labels[int(value)])
         if isinstance(self.column, DateColumn) and math.isfinite(value):
             return self.column.text(value)
-        return words.number(self._as_typed(value), self._decimals)
+        return self.grouped(words.number(self._as_typed(value), self._decimals))
+
+    def grouped(self, number: str) -> str:
+        """A spelt number, with its commas only if it is an amount, and no year, time or id."""
+        return number if self.is_amount else number.replace(",", "")
 
     def cell(self, position: int) -> str:
         """The input's own value, which may be a category that has no code."""
@@ -59,14 +66,14 @@ class Gauge:
             return repr(self._labels[int(before)]), repr(self._labels[int(after)])
         if self.categorical or self.is_date or math.isnan(before):
             return self.cell(position), self.text(after)
-        return words.pair(self._as_typed(before), self._as_typed(after), self._decimals)
+        return self._pair(before, after)
 
     @cached_property
     def ends(self) -> tuple[str, str]:
         """The ends of the normal range, as text."""
         if self.is_date:
             return self.text(self.low), self.text(self.high)
-        return words.pair(self._as_typed(self.low), self._as_typed(self.high), self._decimals)
+        return self._pair(self.low, self.high)
 
     @cached_property
     def usual(self) -> tuple[float, float]:
@@ -101,6 +108,10 @@ class Gauge:
         along = (value - self.low) / width if width else 0.5 + (value - self.low) / self.scale
         inside = min(max(along, 0.0), 1.0)
         return inside + math.copysign(OVERHANG - OVERHANG**2 / (abs(along - inside) + OVERHANG), along - inside)
+
+    def _pair(self, first: float, second: float) -> tuple[str, str]:
+        one, other = words.pair(self._as_typed(first), self._as_typed(second), self._decimals)
+        return self.grouped(one), self.grouped(other)
 
     def _as_typed(self, value: float) -> float:
         """In float32, 0.1 is 0.10000000149."""

@@ -135,7 +135,7 @@ def _nearby_laws(findings: Findings, steps: list[Step]) -> tuple[nx.DiGraph, int
 
 
 def _draw_laws(ax: Axes, findings: Findings, answer: int, graph: nx.DiGraph, hidden: int) -> None:
-    labels: dict[Hashable, str] = {}
+    labels = {gauge.column.name: gauge.name for gauge in findings.narrator.gauges}
     fills: dict[Hashable, str] = {}
     for j in findings.narrator.changed(answer):
         gauge = findings.narrator.gauges[j]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from iarc_plugin.models.goals import Classes, Goal, Interval
 from iarc_plugin.models.model import Kind
 from iarc_plugin.report import words
+from iarc_plugin.report.names import Names
 from iarc_plugin.tables import Limits
 
 
@@ -22,6 +23,7 @@ class Question:
     goals: Sequence[Goal]  # several where each row must leave its own class
     limits: Limits
     has_model: bool = True  # With none, the diagnosis flags the rows, and a score is the log odds of an error.
+    names: Names = field(default_factory=Names)
 
     @property
     def about_anomalies(self) -> bool:
@@ -36,7 +38,7 @@ class Question:
         if self.kind == "detector":
             return "make the row normal" if self.about_anomalies else "get the row flagged"
         if isinstance(goal, Interval):
-            low, high = (f"{end:.12g}" for end in (goal.low, goal.high))
+            low, high = (f"{end:,.12g}" for end in (goal.low, goal.high))
             span = f"{low} or more" if high == "inf" else f"between {low} and {high}"
             span = f"{high} or less" if low == "-inf" else span
             return f"bring the prediction to {span}"

@@ -69,8 +69,8 @@ def as_page(findings: Findings, title: str | None, sections: Iterable[Section]) 
             question=question,
             headline=headline(findings),
             left_out=words.counted(rest, "row") if (rest := len(findings.rows) - len(listed)) else "",
-            notes=findings.notes + findings.laws.notes,
-            laws=str(model) if model.graph or model.orderings else "",
+            notes=findings.all_notes,
+            laws=question.names.in_formula(str(model)) if model.graph or model.orderings else "",
             learned=bool(model.learned_edges or model.orderings),
             sections=list(sections),
         )
@@ -111,7 +111,7 @@ class _Queue:
             fields["priority"] = Field.of(
                 "Priority", (findings.alarms.rarity * findings.priority_factors)[listed], words.severity
             )
-        record = [Field.of(words.label(label), rows.as_given(label)[listed]) for label in findings.trained_labels]
+        record = [Field.of(findings.names[label], rows.as_given(label)[listed]) for label in findings.trained_labels]
         name, captions = id_and_captions(rows, findings.normal, listed)
         details = {"opened": self.opened, "phrases": list(self.phrases), "gauges": self._gauges(), "overhang": OVERHANG}
         details |= {"stories": self._stories(), **review_data(findings, listed)}

@@ -47,6 +47,7 @@ def shareable(findings: Findings) -> Findings:
     )
     vars(copied)["stories"] = findings.stories.finished()
     vars(copied).update(fixes=findings.fixes, priority_factors=findings.priority_factors)
+    vars(copied).update(refusals=findings.refusals, costs=findings.costs)
     return copied
 
 

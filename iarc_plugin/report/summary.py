@@ -86,7 +86,7 @@ def no_answer(findings: Findings, position: int) -> str:
     """What to say of a row that has no answer."""
     if findings.already_normal[position]:
         return findings.question.met
-    reason = findings.answers.reasons.get(position, "no answer")
+    reason = findings.reasons.get(position, "no answer")
     return reason if reason.startswith("no answer") else f"no answer: {reason}"
 
 
@@ -127,7 +127,7 @@ def _entry(findings: Findings, position: int) -> Entry:
 
 
 def _footer(findings: Findings, shown: int) -> list[str]:
-    notes, rest = findings.notes + findings.laws.notes, len(findings.rows) - shown
+    notes, rest = findings.all_notes, len(findings.rows) - shown
     more = f"... and {words.counted(rest, 'more row')}: see .status, .sentences or .to_html(path)"
     lines = [more] if shown and rest else []
     lines += [f"Note: {words.clipped(note, MOST_LETTERS)}" for note in notes[:MOST_NOTES]]

@@ -242,7 +242,9 @@ class Verdicts:
     def _law(self, effect: int) -> str:
         gauge = self.gauges[effect]
         formula = self.laws.model.formulas.get(gauge.column.name)
-        return f"the law {gauge.name} = {formula}" if isinstance(formula, str) else f"the law of {gauge.name}"
+        if isinstance(formula, str):
+            return f"the law {gauge.name} = {self.question.names.in_formula(formula)}"
+        return f"the law of {gauge.name}"
 
 
 def _side(value: float, low: float, high: float) -> str:

@@ -28,8 +28,7 @@ def number(value: float, decimals: int = 0, apart: float = 0.0) -> str:
         digits = max(digits, size + decimals_for(apart))
     if digits > 15:
         return repr(float(value))
-    commas = "," if size > 4 else ""  # None in a year.
-    return f"{float(f'{value:.{digits}g}'):{commas}.15g}"
+    return f"{float(f'{value:.{digits}g}'):,.15g}"
 
 
 def decimals_for(distance: float) -> int:

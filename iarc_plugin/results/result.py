@@ -19,6 +19,7 @@ from iarc_plugin.report.sharing import shareable
 from iarc_plugin.report.status import status_table
 from iarc_plugin.report.stories.telling import Story
 from iarc_plugin.report.verdicts import Verdict
+from iarc_plugin.results import groups
 from iarc_plugin.results.applying import applied
 from iarc_plugin.results.recheck import Host, Recheck
 from iarc_plugin.search.query import KINDS
@@ -55,6 +56,36 @@ class Result:
     def scores(self) -> pd.Series:
         """For each answer: the anomaly score, the probability of the target class, or the prediction."""
         return pd.Series(self._findings.answers.scores, self._index, name="score", copy=True)
+
+    @cached_property
+    def costs(self) -> pd.Series:
+        """What each answer asks of its row, indexed like `counterfactuals`.
+
+        A number costs its move in standard deviations, or 2.5 times the share of training rows that it passes if that
+        is more. Another category, or filling a gap, costs 1. The constraints' `costs` multiply these.
+        """
+        return pd.Series(self._findings.costs, self._index, name="cost", copy=True)
+
+    def by(self, column: Any) -> pd.DataFrame:
+        """Who pays more: one line for each group of the rows that need an answer.
+
+        `rows` counts them, `answered` is the share that have an answer, and `cost` is the mean cost of their cheapest.
+        Each has a 95% bootstrap interval, as from `cost_low` to `cost_high`.
+
+        Parameters
+        ----------
+        column : a column of the explained rows, which the model need not read; a Series that is labelled like them;
+            or one label a row. Numbers with more than ten values are grouped by their quartiles.
+        """
+        return groups.by_group(self._findings, column)
+
+    def plot_by(self, column: Any) -> Figure:
+        """Draw what `by` returns, and return the matplotlib figure."""
+        from iarc_plugin.report import disparities
+
+        table = self.by(column)
+        label = "group" if table.index.name is None else table.index.name
+        return disparities.plot(table, self._findings.names.get(label, str(label)))
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -156,7 +187,7 @@ class Result:
 
     @property
     def notes(self) -> list[str]:
-        """Sentences about whole columns: one that was not checked, a pile of zeros, or a feed that has died."""
+        """Sentences about whole columns: one that is protected or not checked, a pile of zeros, or a dead feed."""
         return list(self._findings.notes)
 
     @property

@@ -7,6 +7,8 @@ import numpy as np
 from iarc_plugin.search.labels import broken_effects
 from iarc_plugin.search.settings import COST_OF_STEERING, FEE_IF_FORMULA_BROKEN, GAP_RATE
 from iarc_plugin.search.space import Decoded, Space
+from iarc_plugin.tables import Normal
+from iarc_plugin.tables.ranks import Ranks
 from iarc_plugin.tables.rows import differs
 
 
@@ -23,6 +25,12 @@ def change_fees(space: Space, fee: float) -> np.ndarray:
 def length_rates(space: Space) -> np.ndarray:
     """What it costs to move each feature by one of its own units."""
     return np.where(space.normal.table.categorical, 0, space.costs / space.normal.scale)
+
+
+def effort(before: np.ndarray, after: np.ndarray, normal: Normal) -> np.ndarray:
+    """What each cell's change costs in advice, without its fee and the user's `costs`."""
+    distance = np.maximum(np.abs(after - before) / normal.scale, Ranks(normal).distance(before, after))
+    return np.where(normal.table.categorical | ~np.isfinite(distance), differs(before, after), distance)
 
 
 class Cost:

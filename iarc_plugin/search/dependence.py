@@ -83,7 +83,9 @@ class Dependence:
         features, rows = self._features[block].astype(int), space.query.rows
         settings = np.where(features[:, None] == np.arange(rows.values.shape[1]), self._values[block, None], np.nan)
         for group in self._dummies:
-            settings[np.ix_(np.isin(features, group), group)] = np.nan_to_num(settings[np.isin(features, group)][:, group])
+            settings[np.ix_(np.isin(features, group), group)] = np.nan_to_num(
+                settings[np.isin(features, group)][:, group]
+            )
         values = space.decode(np.nan_to_num(settings - space.start)).values
         owner = np.arange(len(rows)).repeat(len(block))
         outputs = self._scorer.quick_outputs(rows, values.reshape(len(owner), -1), owner)

@@ -104,7 +104,9 @@ def against_trends(answers: Answers, before: np.ndarray, trends: Trends, table: 
     against = (trends.gain(before[answers.owner], answers.values) < 0) & (answers.kinds == ACTION) & trends.clear
     reasons = {}
     for row in np.unique(answers.owner[against.any(axis=1)]).tolist():
-        names = ", ".join(repr(table.feature_names[j]) for j in np.flatnonzero(against[answers.owner == row].any(axis=0)))
+        names = ", ".join(
+            repr(table.feature_names[j]) for j in np.flatnonzero(against[answers.owner == row].any(axis=0))
+        )
         reasons[row] = f"the answer goes against the model's overall trend in {names}, as no other was found"
     return reasons
 

@@ -9,7 +9,6 @@ from iarc_plugin.search.breaches import total_breach
 from iarc_plugin.search.evolution import Evolution
 from iarc_plugin.search.genetic import Population, fittest
 
-
 SHARES = np.linspace(0.65, 0.95, 7)[:, None]  # of the best rung, which may go further than it has to
 
 

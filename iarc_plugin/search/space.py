@@ -36,7 +36,9 @@ class Decoded(NamedTuple):
 class Space:
     """The candidates of a query's rows, starting from `origin`: the rows as stage 1 left them."""
 
-    def __init__(self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal, guide: Guide | None = None) -> None:
+    def __init__(
+        self, query: Query, origin: np.ndarray, bounds: Bounds, laws: Laws, normal: Normal, guide: Guide | None = None
+    ) -> None:
         self.query, self.origin, self.bounds, self.laws, self.normal = query, origin[:, None], bounds, laws, normal
         self.before, self.grid = query.rows.values[:, None], query.rows.grid
         self.gaps = np.isnan(self.origin)

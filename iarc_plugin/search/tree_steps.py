@@ -157,7 +157,7 @@ def _reprice(
     least = fees + space.guide.ranks.distance(own, moved.T) * space.costs
     if space.trends:
         least[space.is_barred(moved.T[None], slice(row, row + 1))[0]] = np.inf
-    np.maximum(cost, np.where(moved.T == own, 0.0, least).T[is_bin], out=cost)
+    np.maximum(cost, np.where(own == moved.T, 0.0, least).T[is_bin], out=cost)
 
 
 def _changes_left(space: Space, rows: np.ndarray) -> list[int]:

@@ -36,5 +36,5 @@ class Ranks:
         return values
 
     def distance(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """The share of rows that each cell passes, scaled so that in a normal column it is at most standard deviations."""
+        """The share of rows that each cell passes, scaled to at most its standard deviations in a normal column."""
         return np.nan_to_num(SPAN * np.abs(self.of(after) - self.of(before)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import keyword
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,8 +54,8 @@ class Beyond(Condition):
     def query(self) -> str:
         return f"{self._quoted} {'>=' if self.above else '<='} {self.limit:.15g}"
 
-    def words(self, name: str) -> str:
-        return f"{name} of {spelled(self.limit)} or {'more' if self.above else 'less'}"
+    def words(self, name: str, grouped: Callable[[str], str] = str) -> str:
+        return f"{name} of {grouped(spelled(self.limit))} or {'more' if self.above else 'less'}"
 
 
 @dataclass(frozen=True)
@@ -116,4 +116,4 @@ def rounded(value: float, spread: float, down: bool) -> float:
 
 def spelled(value: float) -> str:
     """A `rounded` number, with all its digits."""
-    return f"{value:{',' if abs(value) >= 10_000 else ''}.15g}"
+    return f"{value:,.15g}"

@@ -46,7 +46,8 @@ class Edit(NamedTuple):
             return f"{gauge.name} {'multiplied' if self.value > 1 else 'divided'} by {factor}"
         if self.kind == "set":
             return f"{gauge.name} set to {gauge.text(self.value)}"
-        return f"{gauge.name} {'capped at' if self.kind == 'cap' else 'raised to at least'} {spelled(self.value)}"
+        verb = "capped at" if self.kind == "cap" else "raised to at least"
+        return f"{gauge.name} {verb} {gauge.grouped(spelled(self.value))}"
 
 
 @dataclass(frozen=True, eq=False)

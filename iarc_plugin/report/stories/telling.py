@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
-from iarc_plugin.report.stories.conditions import Equal, all_hold
+from iarc_plugin.report.stories.conditions import Beyond, Condition, Equal, all_hold
 from iarc_plugin.report.stories.grouping import Group, Queue
 
 MOST_SEGMENTS = 2  # columns that a story names beside its rule
@@ -53,7 +53,7 @@ class Teller:
     def _cause(self, group: Group) -> Iterator[str]:
         blame = self.queue.blame[group.members]
         if group.rule:
-            yield words.listing([condition.words(self._name(condition.column)) for condition in group.rule])
+            yield words.listing([self._words(condition) for condition in group.rule])
         elif blame.max() <= 0:
             yield "no one cell is to blame"
             return
@@ -87,6 +87,11 @@ class Teller:
             named = words.listing([kind for kind, count in kinds.most_common(2) if kind and count > kinds.total() / 4])
             yield f"recording errors in {words.percent(share)}" + f" ({named})" * bool(named)
 
-    def _name(self, column: object) -> str:
-        names = (gauge.name for gauge in self.gauges if gauge.rows.labels[gauge.column.name] == column)
-        return next(names, words.label(column))
+    def _words(self, condition: Condition) -> str:
+        if not isinstance(condition, Beyond):
+            return condition.words(self._name(condition.column))
+        gauge = next(gauge for gauge in self.gauges if gauge.rows.labels[gauge.column.name] == condition.column)
+        return condition.words(gauge.name, gauge.grouped)
+
+    def _name(self, column: Hashable) -> str:
+        return self.question.names.by_label(self.queue.rows).get(column) or words.label(column)
