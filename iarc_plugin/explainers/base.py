@@ -304,7 +304,7 @@ class Explainer(BaseEstimator):
             unseen = np.setdiff1d(np.arange(len(read)), answers.owner)
             outputs[unseen] = scores[unseen] = rarity[unseen] = np.nan
         question = Question(
-            self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits, names=self._names()
+            self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits, names=self._everyday_names()
         )
         flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
         examination = Examination(read, flagged, passed, diagnoses, self._diagnoser, lambda: self.scorer_.used_features)
@@ -356,7 +356,7 @@ class Explainer(BaseEstimator):
         """The most rows of `query` that one call of `propose_batch` should get."""
         return 1
 
-    def _names(self) -> Names:
+    def _everyday_names(self) -> Names:
         """What reports call the columns."""
         return Names()
 

@@ -73,11 +73,11 @@ class IARC(Explainer):
         self.names = names
 
     def _fit(self, train: Any, categorical: Iterable[Hashable], ignore: Iterable[Hashable]) -> None:
-        self._check = None
+        self._check: Check | None = None
         (self._fit_check if self.detector is None else super()._fit)(train, categorical, ignore)
-        self._names()  # Raises for a bad name.
+        self._everyday_names()  # Raises for a bad name.
 
-    def _names(self) -> Names:
+    def _everyday_names(self) -> Names:
         return Names.checked(self.names, self.table_)
 
     def _fit_check(self, train: Any, categorical: Iterable[Hashable], ignore: Iterable[Hashable]) -> None:
@@ -106,7 +106,7 @@ class IARC(Explainer):
         check = copy(self._check)
         check.diagnoser = self._diagnoser()  # It may have been taught since.
         findings = check.findings(self._read(rows), limits, include_normal, self.progress, done)
-        question = replace(findings.question, names=self._names())
+        question = replace(findings.question, names=self._everyday_names())
         return Result(replace(findings, question=question, priorities=self._priorities))
 
     def _saved_table(self) -> dict[str, Any]:

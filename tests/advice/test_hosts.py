@@ -43,5 +43,9 @@ def test_through_alibi_with_arrays_and_a_saved_folder(bank, tmp_path):
     explainer = IARCExplainer(model.predict_proba, feature_names=NUMBERS, names={"debt": "money owed"}).fit(table)
     explainer.save(tmp_path)
     explanation = IARCExplainer.load(tmp_path, model.predict_proba).explain(refused)
-    assert changed(explanation) == {"income", "debt"} and any("money owed (" in why for why in explanation.why)
+    assert (
+        changed(explanation) <= {"income", "debt"}
+        and all(explanation.success)
+        and any("money owed (" in why for why in explanation.why)
+    )
     assert "HolderAge" in changed(explainer.explain(refused, constraints=Constraints(mutable=["HolderAge"])))

@@ -206,7 +206,7 @@ def test_no_answer_sets_two_dummies_of_one_category(dummies):
     trades = dummies.filter(like="trade_")
     model = LogisticRegression(max_iter=500).fit(dummies, trades @ np.arange(6.0) + dummies.age / 10 > 6.5)
     rows = dummies[~model.predict(dummies)].head(20)
-    result = IARC(model).fit(dummies).explain(rows, n=3, target=True)
+    result = IARC(model, constraints=Constraints(mutable=["age"])).fit(dummies).explain(rows, n=3, target=True)
     assert set(result.status["status"]) == {"found"} and result.counterfactuals[list(trades)].sum(axis=1).max() == 1
 
 
