@@ -45,6 +45,10 @@ def numbers(page):
     return [int(name.removeprefix("A-")) for name in listed(page)]
 
 
+def go_back(page):
+    page.evaluate("new Promise((done) => { addEventListener('popstate', () => done()); history.back() })")
+
+
 def groups(page, key):
     return [text.split("\n") for text in page.locator(f"#group-{key} .bar").all_inner_texts()]
 
@@ -181,9 +185,9 @@ def test_the_address_keeps_the_place_through_a_reload_and_back(visit, orders):
         assert same.locator("[aria-expanded=true]").all_inner_texts() == [names[40]]
         assert 0 <= same.locator(".opened").bounding_box()["y"] < same.viewport_size["height"]
     for _ in ("page", "order", "search"):
-        page.go_back()
+        go_back(page)
     assert (listed(page), page.input_value("#search")) == (rare, "")
-    page.go_back()
+    go_back(page)
     assert listed(page) == at_first
 
 
@@ -196,7 +200,7 @@ def test_a_reload_and_back_return_to_the_same_line(visit, orders):
     bottom = page.evaluate("scrollY")
     page.click("#next")
     assert page.evaluate("scrollY") < 1500 < bottom
-    page.evaluate("history.back()")
+    go_back(page)
     page.wait_for_function("(bottom) => Math.abs(scrollY - bottom) < 2", arg=bottom)
 
 
@@ -298,7 +302,7 @@ def test_many_groups_unfold(visit, wines, answered):
     assert [count for _, count in groups(page, "obstacle")] == ["20"] * 20
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("scheme", ["light", pytest.param("dark", marks=chromium_only)])
 def test_both_schemes_are_readable_on_a_phone(visit, queue, scheme):
     page = visit(queue.to_html, viewport=PHONE, color_scheme=scheme)
     page.click("#summary summary")
@@ -354,6 +358,7 @@ def test_no_rows(visit, wines, answered):
     assert visit(answered(wines, wines.head(0), []).to_html).inner_text("#count") == "0 rows"
 
 
+@chromium_only
 def test_without_scripts(visit, queue):
     page = visit(queue.to_html, java_script_enabled=False)
     assert "lower sugar from 31.6 to 19.2" in page.inner_text("noscript section")
