@@ -58,9 +58,18 @@ class Accounts(NamedTuple):
 
     def distinct(self) -> Accounts:
         """Without those that say the same as an earlier one, having been reached in another order."""
-        said = np.column_stack([self.owner, self.kinds, np.nan_to_num(self.values, nan=0.5)])
-        _, first = np.unique(np.ascontiguousarray(said).view(f"V{said.itemsize * said.shape[1]}"), return_index=True)
-        return self.take(np.sort(first))
+        return self.take(_firsts(np.column_stack([self.owner, self.kinds, np.nan_to_num(self.values, nan=0.5)])))
+
+    def best_for_each_set_of_cells(self, score: np.ndarray) -> np.ndarray:
+        """The positions of the accounts that no other of the same row beats while it doubts the same cells."""
+        order = np.argsort(-score, kind="stable")
+        return order[_firsts(np.column_stack([self.owner, self.kinds != SOUND])[order])]
+
+
+def _firsts(lines: np.ndarray) -> np.ndarray:
+    """The positions of the lines that are unlike all before them."""
+    whole = np.ascontiguousarray(lines).view(f"V{lines.itemsize * lines.shape[1]}")
+    return np.sort(np.unique(whole, return_index=True)[1])
 
 
 def leading(owner: np.ndarray, score: np.ndarray, count: int) -> np.ndarray:

@@ -104,13 +104,15 @@ class Diagnoser:
             cells = Likelihoods.of(values, self.model, self.errors, self.rates)
             search = Search(self.model, self.errors, self.rates, self.reversals, some, values, cells)
             accounts, untried = search.accounts(self.suspects(values), gain)
-            kinds, scores = Posterior(accounts, cells, self.rates).restoration
+            kinds, scores = Posterior(accounts, cells, self.rates).restoration(gain)
             top, best = leading(accounts.owner, scores, CONTENDERS), row_maxima(accounts.owner, scores, len(part))
             top = top[(best[accounts.owner[top]] > -ALARM_GAIN) & (scores[top] > best[accounts.owner[top]] - WINDOW)]
             restored = restore(accounts.take(top), kinds[top], values[accounts.owner[top]], rows.grid, self.model)
             # The laws have not judged the other accounts of these rows, which therefore count for nothing.
             penalty = np.where(best[accounts.owner] > -ALARM_GAIN, np.inf, accounts.penalty)
-            penalty[top] = accounts.penalty[top] + restored.misfit
+            # If no account mends a broken law, that is no reason to think the row sound.
+            least = -row_maxima(accounts.owner[top], -restored.misfit, len(part))[accounts.owner[top]]
+            penalty[top] = accounts.penalty[top] + restored.misfit - np.where(np.isfinite(least), least, 0)
             yield (
                 part,
                 Evidence(

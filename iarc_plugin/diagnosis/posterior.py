@@ -22,7 +22,7 @@ from iarc_plugin.diagnosis.rates import Rates
 from iarc_plugin.errors import ErrorModel
 from iarc_plugin.normal import NormalModel
 
-EVENTS = 1e-4  # the share of rows in which an event takes one cell to anywhere
+EVENTS = 3e-4  # the share of rows in which an event takes one cell to anywhere
 EVENT_CELLS = 5.0  # Each further cell of an event has this rate, over the table's width.
 EXCEPTIONS = 0.03  # of the rows that break a formula or a lookup are right all the same
 
@@ -90,15 +90,15 @@ class Posterior:
         free = np.logaddexp(np.logaddexp(*self._wrong), self._true)
         return (self._base + self._log_worked_out + self._summed(self._outlying, free)).round(6)
 
-    @cached_property
-    def restoration(self) -> tuple[np.ndarray, np.ndarray]:
+    def restoration(self, gain: float) -> tuple[np.ndarray, np.ndarray]:
         """What each account would restore in a spoilt row, as its `kinds`; and the nats by which that beats nothing.
 
-        An outlying cell stays if it is likelier true than wrong, unless the account would then restore nothing.
+        An outlying cell stays if it is likelier true than wrong by `gain` nats, unless nothing would be restored.
         """
         which, wrong = self._outlying[0], np.logaddexp(*self._wrong)
         lead = (wrong - self._true).round(6)
-        is_restored = (lead > 0) | (lead == row_maxima(which, lead, len(self._base))[which]) & ~self._has_error[which]
+        is_likeliest = lead == row_maxima(which, lead, len(self._base))[which]
+        is_restored = (lead > -gain) | is_likeliest & ~self._has_error[which]
         kinds = self.accounts.kinds.copy()
         kinds[self._outlying] = is_restored * (FIRST_MODEL + np.logaddexp(*self._by_model).argmax(axis=0))
         score = self._base - self.accounts.penalty + self._log_worked_out

@@ -58,8 +58,9 @@ def _log_masses(
 ) -> np.ndarray:
     """An error model gives probabilities, and the model of normal rows densities. This is the log of their ratio."""
     columns = model.columns
-    exactly = columns.log_resolution(true, feature) - columns.log_resolution(written, feature)
-    numbers = np.where(rounding > 0, np.log(2 * rounding / columns.step[feature]), exactly)
+    as_true, as_written = (columns.resolution.log_mass(values, feature) for values in (true, written))
+    rounded = np.log(2 * rounding) - np.fmax(as_written, np.log(columns.step[feature]))
+    numbers = np.where(rounding > 0, rounded, as_true - as_written)
     labels = np.zeros(len(true))
     for j, listed in zip(columns.labels, columns.label_values, strict=True):
         if columns.is_amount[j] and (own := feature == j).any():

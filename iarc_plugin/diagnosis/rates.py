@@ -10,7 +10,7 @@ import numpy as np
 
 from iarc_plugin.errors import ErrorModel
 
-SPOILT_ROWS = 0.005  # the share of rows that have an error, in a table that shows none
+SPOILT_ROWS = 0.035  # the share of rows that are expected to have an error, with those that the table shows
 FURTHER_ERRORS = 0.4  # A row with an error has so many more, on average.
 OWN_COLUMN = 0.5  # of the errors of a kind that one column has shown; the rest are expected in any column
 
@@ -49,7 +49,8 @@ class Rates:
     @property
     def log_ways(self) -> np.ndarray:
         """The log weight of each way, for a row with any error at all."""
-        return np.log([1, SPOILT_ROWS / FURTHER_ERRORS])
+        unseen = max(SPOILT_ROWS - self.counts.sum() / self.rows, SPOILT_ROWS / 10)
+        return np.log([1, unseen / FURTHER_ERRORS])
 
 
 def _spread(counts: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from iarc_plugin.diagnosis.accounts import OUTLYING, SOUND, Accounts
 from iarc_plugin.laws import breach_in
 from iarc_plugin.laws.inverse import cause_that_fits
 from iarc_plugin.normal import NormalModel
-from iarc_plugin.normal.columns import SINGLE_PRECISION
+from iarc_plugin.normal.resolution import SINGLE_PRECISION
 from iarc_plugin.tables import Grid
 
 

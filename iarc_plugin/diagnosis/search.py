@@ -57,7 +57,8 @@ class Search:
         given_rest = self.model.density.given_rest(self.values)
         for turn in [ROUNDS[0]._replace(least_doubt=ROUNDS[0].least_doubt - gain), *ROUNDS[1:]]:
             if len(found) > 1:
-                top = leading(found[-1].owner, promise, turn.beam)
+                top = found[-1].best_for_each_set_of_cells(promise)
+                top = top[leading(found[-1].owner[top], promise[top], turn.beam)]
                 frontier = found[-1].take(top[promise[top] > best[found[-1].owner[top]] - SLACK])
                 if not len(frontier.owner):
                     break
@@ -69,7 +70,7 @@ class Search:
             top = leading(grown.owner, promise + np.where((grown.kinds > OUTLYING).any(axis=1), 0, SLACK), KEPT)
             found.append(grown.take(top))
             promise, best = promise[top], np.maximum(best, row_maxima(grown.owner, promise, len(best)))
-        accounts = Accounts.joined(found).distinct()
+        accounts = Accounts.joined([*found, self._bursts(found[0], suspects)]).distinct()
         is_tried = np.zeros(self.values.shape, dtype=bool)
         np.logical_or.at(is_tried, accounts.owner, accounts.kinds != SOUND)
         rates = np.logaddexp(*(self.rates.logs + self.rates.log_ways[:, None, None]))
@@ -100,7 +101,6 @@ class Search:
         is_open &= ~np.isnan(accounts.values)
         parts = spreading(accounts, is_open, self._converted, model)
         if not accounts.kinds.any():
-            parts += self._bursts(accounts, is_open & model.columns.is_number & ~laws.obeying(accounts.values))
             parts += self.reversals.accounts(accounts, is_open, model)
         some, rival = accounts.take(which), given_rest.rival[which, cells]
         parts.append(outlying(some, cells, rival, given_rest.log_rival[which, cells]))
@@ -115,19 +115,20 @@ class Search:
         tried = Cells(*self._columns(accounts, cells), np.full(len(cells), None), nothing, self.model.columns)
         return worked_out(accounts, tried, np.full(accounts.values.shape, -np.inf), self.errors, self.model)
 
-    def _bursts(self, accounts: Accounts, open_cells: np.ndarray) -> list[Accounts]:
+    def _bursts(self, accounts: Accounts, suspects: np.ndarray) -> Accounts:
         """All the cells of a row that look wrong in their own columns at once, or all its far ones.
 
         Three sizes of zero agree with each other, and beside five wild metrics a sixth hardly matters. So to take out
         any one of them gains nothing.
         """
-        deviations, found = self.model.deviations(accounts.values), []
+        open_cells = suspects & self.model.columns.is_number & ~np.isnan(self.values)
+        deviations, found = self.model.deviations(accounts.values) * ~self.model.laws.obeying(accounts.values), []
         for cells in (self._log_wrong > self.cells.event + SLACK, deviations > UNUSUAL, deviations > 2 * UNUSUAL):
             which = np.flatnonzero((cells & open_cells).sum(axis=1) > 1)
             burst, at = accounts.take(which), (cells & open_cells)[which]
             burst.values[at], burst.kinds[at] = np.nan, OUTLYING
             found.append(burst)
-        return found
+        return self._scored(bursts) if len((bursts := Accounts.joined(found)).owner) else bursts
 
     @cached_property
     def _log_wrong(self) -> np.ndarray:

@@ -10,7 +10,7 @@ POWERS = np.array([-6, -4, -3, -2, -1, 1, 2, 3, 4, 6])
 
 
 class Slip(ErrorModel):
-    name, share = "slip", 0.3
+    name, share = "slip", 0.4
 
     def propose(self, cells: Cells) -> Proposals:
         columns, step = cells.columns, cells.columns.step[cells.feature]

@@ -8,7 +8,7 @@ from iarc_plugin.errors.base import Account, Cells, ErrorModel, Proposals
 
 
 class Swap(ErrorModel):
-    name, share = "swap", 0.15
+    name, share = "swap", 0.3
 
     def propose(self, cells: Cells) -> Proposals:
         columns, feature = cells.columns, cells.feature

@@ -19,11 +19,10 @@ from iarc_plugin.tables import Table
 from iarc_plugin.tables.frames import spelling
 
 # Two labels differ in case or spaces alone; in a letter dropped, added or moved; in one letter for another; in more
-# letters; or only in a digit or a very short word, as codes do.
+# letters; or in a digit or in much of one word, as codes and the members of a family of names do.
 CASE, SLIP, LETTER, SEVERAL, CODE = range(5)
 TYPO_SHARES = np.array([0.2, 0.4, 0.2, 0.1, 0.1])
 LOOK_ALIKE_SHARES = np.array([0.0005, 0.004, 0.02, 0.05, 0.3])  # of real names, that have such a neighbour
-RECURRENCE = 0.05  # A typo that recurs has about this share of the rows of its right spelling.
 MOST_KNOWN, MOST_LENGTH = 2_000, 300  # labels of a column, and characters of a label
 TRIED = 4  # known labels for each strange one
 
@@ -50,12 +49,13 @@ class Typo(ErrorModel):
             counts = np.bincount(rows[rows[:, j] >= 0, j].astype(int), minlength=len(column.categories))
             codes = np.argsort(-counts, kind="stable")[: min(MOST_KNOWN, np.count_nonzero(counts > 1))]
             texts = column.categories[codes].tolist()
-            likeness, others = _likeness(texts, texts), np.delete(rows, j, axis=1)[:, np.delete(table.discrete, j)]
-            is_rarer = (likeness >= 0) & (counts[codes, None] <= 5 * RECURRENCE * counts[codes])
+            likeness, others = _likeness(texts, texts), np.delete(rows, j, axis=1)
+            is_rarer = (likeness >= 0) & (counts[codes, None] <= 5 * _recurrence(counts[codes], likeness))
             is_real = np.ones(len(codes), dtype=bool)
             for k in np.flatnonzero(is_rarer.any(axis=1)):
-                right = codes[np.where(is_rarer[k], likeness[k], len(TYPO_SHARES)).argmin()]
-                is_real[k] = _outvotes(others[rows[:, j] == codes[k]], others[rows[:, j] == right])
+                right = np.where(is_rarer[k], likeness[k], len(TYPO_SHARES)).argmin()
+                votes = _votes(others, rows[:, j] == codes[k], rows[:, j] == codes[right])
+                is_real[k] = votes < 0 or (votes == 0 and likeness[k, right] == CODE)
             lone = np.flatnonzero(counts == 1)[:MOST_KNOWN]
             is_alike = (_likeness(column.categories[lone].tolist(), texts) >= 0).any(axis=1)
             doubtful[:, j] = np.isin(rows[:, j], np.r_[codes[~is_real], lone[is_alike]])
@@ -66,17 +66,21 @@ class Typo(ErrorModel):
             )
             by_chance = (pairs + 5 * LOOK_ALIKE_SHARES) / (real + 5) / max(real, 1)
             texts = column.categories[codes[is_real]].tolist()
-            self._vocabularies[j] = Vocabulary(codes[is_real], texts, counts, TYPO_SHARES / by_chance)
+            shares = TYPO_SHARES.copy()
+            shares[CODE] += np.mean([not re.search(r"[^\W\d]{4}", text) for text in texts] or 0) / 2
+            self._vocabularies[j] = Vocabulary(codes[is_real], texts, counts, shares / by_chance)
         return doubtful
 
     def propose(self, cells: Cells) -> Proposals:
         true, chance = np.full((2, len(cells.text), TRIED), np.nan)
         for j in self._vocabularies.keys() & set(cells.feature[:, 0].tolist()):
             known, written = self._vocabularies[j], cells.written[:, 0]
-            strange = np.flatnonzero((cells.feature[:, 0] == j) & ~np.isin(written, known.codes))
+            strange = np.flatnonzero((cells.feature[:, 0] == j) & ~np.isin(written, known.codes) & ~np.isnan(written))
             likeness = _likeness([str(text) for text in cells.text[strange]], known.texts)
             repeats = np.where(written[strange] >= 0, known.counts[written[strange].astype(int)] - 1, 0)[:, None]
-            recurs = np.where(likeness == 0, 1, np.exp(-repeats / (RECURRENCE * known.counts[known.codes] + 1)))
+            recurs = np.where(
+                likeness == 0, 1, np.exp(-repeats / (_recurrence(known.counts[known.codes], likeness) + 1))
+            )
             # The chance that a new name is spelt just so is left out here, as it is in the model of normal rows.
             chances = np.where(likeness >= 0, known.evidence[likeness], 0) * recurs
             expected = cells.expected[strange] == known.codes
@@ -92,6 +96,12 @@ class Typo(ErrorModel):
         return f"{account.cell} looks like a misspelling of {account.true_text}"
 
 
+def _recurrence(counts: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    """About how often a typo recurs, if it does, where its right spelling has so many rows."""
+    usual = np.minimum(counts / 20, np.sqrt(counts))
+    return np.where(likeness < SEVERAL, usual, np.minimum(usual, np.maximum(usual / 10, 1)))
+
+
 def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
     """For each pair, its place in `TYPO_SHARES`, or -1 if the two are not alike."""
     texts, others = ([spelling(text[:MOST_LENGTH]) for text in each] for each in (texts, others))
@@ -103,7 +113,7 @@ def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
         is_slip = len(text) != len(other) or sorted(text) == sorted(other)
         kinds = [
             (CASE, text == other),
-            (CODE, _words(text) == _words(other)),
+            (CODE, _format(text) == _format(other) or _differ_by_a_word(text, other)),
             (SEVERAL, edits[at] > 1),
             (SLIP, is_slip),
         ]
@@ -112,15 +122,30 @@ def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
 
 
 @lru_cache(2 * MOST_KNOWN)
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d]{3,}", text)
+def _format(text: str) -> str:
+    """The text with each number as 9, and each very short word as a."""
+    return re.sub(r"\d+", "9", re.sub(r"(?<![^\W\d])[^\W\d]{1,2}(?![^\W\d])|^[^\W\d]{3}$", "a", text))
 
 
-def _outvotes(own: np.ndarray, theirs: np.ndarray) -> bool:
-    """Whether most of a label's rows share a key that the rows of its commoner look-alike hardly have."""
-    for keys, other_keys in zip(own.T, theirs.T, strict=True):
-        values, counts = np.unique(keys[keys >= 0], return_counts=True)
-        is_own = (counts > 1) & (counts > 2 * (other_keys == values[:, None]).sum(axis=1))
-        if counts[is_own].sum() > len(own) / 2:
-            return True
-    return False
+def _differ_by_a_word(text: str, other: str) -> bool:
+    """Whether a word of one differs from that of the other by several letters, and by over a third of them."""
+    words, others = re.split(r"[\W_]+", text), re.split(r"[\W_]+", other)
+    pairs = zip(words, others, strict=True) if len(words) == len(others) else ()
+    return any(OSA.distance(a, b) > max(1, len(a) / 3, len(b) / 3) for a, b in pairs)
+
+
+def _votes(keys: np.ndarray, own: np.ndarray, theirs: np.ndarray) -> int:
+    """What the rows that share `keys` with a label's `own` rows say of it, and of its commoner look-alike.
+
+    -1 if some key is mostly the label's own; else 1 if one is nearly always the look-alike's, which is not so anyway.
+    """
+    vote = 0
+    for column in keys.T:
+        values, counts = np.unique(column[own & ~np.isnan(column)], return_counts=True)
+        sharing = column == values[:, None]
+        agreeing, others = sharing[:, theirs].sum(axis=1), sharing[:, ~own].sum(axis=1)
+        if counts[(counts > 1) & (counts > 2 * agreeing)].sum() > own.sum() / 2:
+            return -1
+        is_theirs = (agreeing > 4 * counts) & (others - agreeing < (1 - theirs.mean()) * others / 5)
+        vote |= counts[is_theirs].sum() > own.sum() / 2
+    return vote

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.errors.base import Account, Cells, ErrorModel, Proposals
+from iarc_plugin.normal.resolution import SINGLE_PRECISION
 from iarc_plugin.tables import Table
 
 # There are many units, so one of them fits by chance, unless the column's name says what it measures.
@@ -61,7 +62,8 @@ class Unit(ErrorModel):
         columns, feature = cells.columns, cells.feature
         has_unit = columns.is_amount[feature] & ~np.isin(feature, columns.clocks.features)
         true = np.where(has_unit, cells.written * FACTORS + OFFSETS, np.nan)
-        return Proposals(true, self._chances[feature[:, 0]], FACTORS * columns.step[feature] / 2)
+        step = np.maximum(columns.step[feature], SINGLE_PRECISION * np.abs(cells.written))
+        return Proposals(true, self._chances[feature[:, 0]], FACTORS * step / 2)
 
     @staticmethod
     def describe(account: Account) -> str:

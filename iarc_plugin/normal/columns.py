@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from iarc_plugin.normal.calendar import Calendar
+from iarc_plugin.normal.resolution import SINGLE_PRECISION, Resolution, is_whole
 from iarc_plugin.tables import Normal
 from iarc_plugin.tables.clocks import HOUR, TIMES, WRITTEN_HOUR
 from iarc_plugin.tables.columns import UNSEEN
 
 FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
 REACH = 0.25  # A column could well hold a value this share of its range beyond either end.
-SINGLE_PRECISION = 2.0**-23
 LARGEST = 1e100  # Squares of larger numbers might overflow.
 
 
@@ -47,16 +47,12 @@ class Columns:
         # The value that each code of each label stands for.
         self.label_values = [np.arange(table.high[j] + 1) if table.categorical[j] else distinct[j] for j in self.labels]
 
-        self._last_place = np.array(
-            [_last_place(values, step) for values, step in zip(distinct, self.step, strict=True)]
-        )
-        extra, counted = self._extra_decimals(rows, np.arange(rows.shape[1])), np.nan_to_num(rows) != 0
-        strays = np.array([((extra == count) & counted).sum(axis=0) + 1 for count in (1, 2)]) / (
-            counted.sum(axis=0) + 1
-        )
-        # There are 9 numbers with one more decimal for each that lies on the grid, and 90 with two more.
-        self._log_resolutions = np.log([np.ones(rows.shape[1]), strays[0] / 9, strays[1] / 90])
-        self._size = np.fmax(np.abs(self.most / 2 + self.least / 2), (self.most - self.least) / 4)
+        counted = {
+            j: np.unique(table.sample.values[:, j], return_counts=True) for j in np.flatnonzero(table.categorical)
+        }
+        self._recurring = {j: codes[counts > 1] for j, (codes, counts) in counted.items()}
+
+        self.resolution = Resolution(rows, self.step)
 
     def readable(self, rows: np.ndarray) -> np.ndarray:
         """The rows with their ids as gaps, and with no number so large that arithmetic fails."""
@@ -83,6 +79,13 @@ class Columns:
             codes[:, column] = np.where(is_known, nearest, np.where(np.isnan(cells), np.nan, UNSEEN))
         return codes
 
+    def recurs(self, rows: np.ndarray) -> np.ndarray:
+        """Which cells hold a category that several training rows have, even if it is taken for a typo."""
+        recurs = np.zeros(rows.shape, dtype=bool)
+        for j, codes in self._recurring.items():
+            recurs[:, j] = np.isin(rows[:, j], codes)
+        return recurs
+
     def could_hold(self, values: np.ndarray, features: np.ndarray | int) -> np.ndarray:
         """Whether each value lies in or near the range of its feature, or is a plausible date."""
         least, most = self.least[features], self.most[features]
@@ -92,22 +95,7 @@ class Columns:
 
     def is_on_grid(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
         """Whether each value has no more decimals than its feature."""
-        return _is_whole(values / self.step[features])
-
-    def log_resolution(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """The log of a number's probability over its density, in steps of its column.
-
-        It is low for one with more decimals than its column. Numbers that are not rounded at all lie further apart
-        the larger they are.
-        """
-        extra = self._extra_decimals(values, features)
-        spacing = np.where(extra == 2, np.log(np.abs(values) / self._size[features]), 0.0)
-        return np.where(values == 0, 0.0, self._log_resolutions[extra, features] + spacing)
-
-    def _extra_decimals(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """How many more decimals each value has than its feature: 0, 1, or 2 for any more."""
-        with np.errstate(all="ignore"):
-            return 2 - _is_whole((values / self._last_place[features])[..., None] * [1, 10]).sum(axis=-1)
+        return is_whole(values / self.step[features])
 
     def _occurring(self, distinct: list[np.ndarray]) -> dict[int, np.ndarray]:
         """The times of a clock, the round amounts of a column, or its categories but for the misspelt ones."""
@@ -122,18 +110,6 @@ class Columns:
                 # The infinities leave no code beyond the ends, where it would stay.
                 occurring[j] = np.r_[-np.inf, np.setdiff1d(np.arange(table.high[j] + 1), strays), np.inf]
         return occurring
-
-
-def _is_whole(values: np.ndarray) -> np.ndarray:
-    return np.abs(values - values.round()) <= SINGLE_PRECISION * np.abs(values)
-
-
-def _last_place(values: np.ndarray, step: float) -> float:
-    """The place to which all a column's values are rounded; 0 if they have so many significant digits instead."""
-    values = values[values != 0]
-    while step and len(values) and (round_share := _is_whole(values / step / 10).mean()) > 0.3:
-        step = 10 * step if round_share > 0.98 and np.abs(values).max() < 1e6 * step else 0
-    return step
 
 
 def _times(whole: np.ndarray) -> np.ndarray:

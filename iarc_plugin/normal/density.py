@@ -46,7 +46,7 @@ class Density:
         if len(columns.numbers):
             values = columns.measured(rows)
             self.centre, self.spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
-            self.grain = np.maximum(columns.step[columns.numbers], 1e-3 * self.spread)
+            self.grain = columns.resolution.grain[columns.numbers]
             self.marginals = Marginals(values, self.grain)
             self._fit_mixture(rows[:MOST_ROWS], segments[:MOST_ROWS], np.random.default_rng(seed))
             self._log_lifts = np.concatenate([self._lifts_of(j) for j in range(len(columns.numbers))])

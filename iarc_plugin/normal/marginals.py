@@ -37,6 +37,9 @@ class Marginals:
             [np.maximum(n, 0.5) / n.sum() / w for n, w in zip(self.counts, widths, strict=True)]
         )
 
+        spans = np.array([np.ptp(np.log(np.quantile(np.abs(c[c != 0]), (0.05, 0.95)))) for c in columns])
+        self._per_magnitude = np.where(spans > np.log(1e12), 1 / spans, 0)
+
         low, self.median, high = np.transpose([np.quantile(column, (0.005, 0.5, 0.995)) for column in columns])
         self.spreads = np.maximum(np.abs([low, high] - self.median) / 2.58, np.nanstd(values, axis=0) / 2)
         sides = [
@@ -52,7 +55,11 @@ class Marginals:
     def log_density(self, values: np.ndarray) -> np.ndarray:
         distance, start, share, scale, shape = self._by_side(values, self._start, self._share, self._scale, self._shape)
         in_tail = np.log(share / scale) - (1 + 1 / shape) * np.log1p(shape * (distance - start) / scale)
-        return np.where(distance < start, np.log(self._heights[self.bins(values)]), in_tail)
+        # Bins cannot follow a column over dozens of orders of magnitude, so there the density is log-uniform.
+        in_bin = np.fmax(
+            self._heights[self.bins(values)], self._per_magnitude / np.abs(np.where(values, values, np.nan))
+        )
+        return np.where(distance < start, np.log(in_bin), in_tail)
 
     def zones(self, values: np.ndarray) -> np.ndarray:
         """0 for a cell in the body of its column, 1 in its lower tail, and 2 in its upper one."""

@@ -13,7 +13,7 @@ from iarc_plugin.normal.density import Density
 from iarc_plugin.normal.factors import LawFactors
 
 CALIBRATING_ROWS = 2_000
-BODY_SHARE, TAIL_SHARE = 0.002, 0.3  # of outliers among a column's cells, before the training rows are seen
+BODY_SHARE, TAIL_SHARE = 0.0005, 0.15  # of outliers among a column's cells, before the training rows are seen
 WIDE = 3.0  # deviations: the scale of a Cauchy distribution that covers whatever a column might hold
 RAREST_GAP = 2.6  # standard deviations; a gap may be what a detector objects to, but it is never a fault
 
@@ -43,7 +43,8 @@ class NormalModel:
     def log_arbitrary(self, rows: np.ndarray) -> np.ndarray:
         """The log density of each cell, were it anything at all: mostly near its column, and sometimes very far."""
         density, columns, logs = self.density, self.columns, self.density.log_marginal(rows)
-        logs[:, columns.labels] = np.log(0.5) + np.where(density.is_unseen(rows), 0.0, logs)[:, columns.labels]
+        is_new = density.is_unseen(rows) & ~columns.recurs(rows)
+        logs[:, columns.labels] = np.log(0.5) + np.where(is_new, 0.0, logs)[:, columns.labels]
         if len(columns.numbers):
             values = density.numbers(rows)
             straight = _cauchy((values - density.centre) / density.spread) / density.spread
