@@ -134,7 +134,8 @@ class Explainer(BaseEstimator):
         self.laws_ = fit_laws(
             wanted, without_id_numbers(normal, unread, stated), self.seed_, self.limits_.immutable, unread
         )
-        self._diagnoser: Callable[[], Diagnoser] = LazyDiagnoser(normal, self.laws_, self.seed_)
+        checked = ~idle_ids(scorer, normal, self.laws_, self.limits_)  # A saved file has only stand-ins for the others.
+        self._diagnoser: Callable[[], Diagnoser] = LazyDiagnoser(normal, self.laws_, self.seed_, checked)
         usual_goals = goals_for(scorer, None, np.empty(0)) if scorer.kind == "detector" else ()
         self.usual_aims_ = [Aim(scorer, goal, self.margin) for goal, _ in usual_goals]
         self.learn()

@@ -39,6 +39,10 @@ class Names:
         """The name of each training column, by its label in the `rows`."""
         return {label: words.label(self.given.get(column, label)) for column, label in rows.labels.items()}
 
+    def of(self, column: Hashable) -> str:
+        """The name of one training column."""
+        return words.label(self.given.get(column, column))
+
     def in_message(self, text: str) -> str:
         """A reason or a note, in which columns stand in quotes."""
         quoted = {repr(column): repr(name) for column, name in self.given.items() if isinstance(column, str)}

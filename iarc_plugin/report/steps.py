@@ -127,7 +127,7 @@ class Narrator:
             return _ONE_HOT, False
         for ordering in self.laws.orderings:
             if feature in ordering.features:
-                return f"it keeps {self.question.names.in_formula(ordering.expression.text)} (learned)", True
+                return f"it keeps {ordering.expression.in_words(self.question.names.of)} (learned)", True
         return "it keeps the row consistent", False
 
     def _why_acted(self, before: float, answer: int, feature: int) -> str:

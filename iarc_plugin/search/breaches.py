@@ -18,7 +18,7 @@ def law_breaches(laws: Laws, table: Table, values: np.ndarray) -> Iterator[tuple
     for law in laws.mechanisms:
         yield f"the law of {table.feature_names[law.effect]!r}", breach_in(law, values)
     for ordering in laws.orderings:
-        yield f"the ordering {ordering.expression.text!r}", ordering.breach(values)
+        yield ordering.expression.in_words(), ordering.breach(values)
 
 
 def limit_breaches(space: Space, decoded: Decoded) -> Iterator[tuple[str, np.ndarray]]:

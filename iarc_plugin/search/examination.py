@@ -25,8 +25,8 @@ ROWS_AT_ONCE = 10_000
 class LazyDiagnoser:
     """Fits the diagnoser when it is first called, as a method that never reads it should not pay for it."""
 
-    def __init__(self, normal: Normal, laws: Laws, seed: int) -> None:
-        self._arguments = normal, laws, seed
+    def __init__(self, normal: Normal, laws: Laws, seed: int, checked: np.ndarray | bool = True) -> None:
+        self._arguments = normal, laws, seed, checked
         self._diagnoser: Diagnoser | None = None
 
     def __call__(self) -> Diagnoser:

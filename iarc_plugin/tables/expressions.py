@@ -93,6 +93,22 @@ class Expression:
                 total = total + np.where(test(a, b), 0.0, np.fmax(np.abs(a - b) / (np.abs(a) + np.abs(b)), 1e-9))
         return np.where(total > 0, total, 1.0)
 
+    def in_words(self, called: Callable[[str], str] = repr) -> str:
+        """A condition as a phrase, with each column as it is `called`.
+
+        >>> Expression("low <= high").in_words(), Expression("abs(z - 0.61 * y) <= 0.4").in_words(str)
+        ("the rule that 'low' is at most 'high'", 'the usual proportion of z to y')
+        """
+        names = list(map(called, self.names))
+        if self.order and len(names) == 2:
+            is_lesser, is_strict = self.order
+            relation = [["at least", "above"], ["at most", "below"]][is_lesser][is_strict]
+            return f"the rule that {names[0]} is {relation} {names[1]}"
+        match self.tree:
+            case ast.Compare(ast.Call(ast.Name("abs")), [ast.LtE()], [ast.Constant()]) if len(names) == 2:
+                return f"the usual proportion of {names[0]} to {names[1]}"
+        return f"the rule {self.text!r}"
+
     def on(self, table: Table) -> BoundExpression:
         """The expression with its names resolved to a table's features."""
         return BoundExpression(self, table)

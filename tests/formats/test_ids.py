@@ -7,7 +7,7 @@ import pytest
 from iarc_plugin import IARC, CausalModel
 from iarc_plugin.tables import Table
 from iarc_plugin.tables.ids import id_features
-from tests.formats.test_saving import HEAVY, assert_same, flagged, members, parcels, reloaded
+from tests.formats.test_saving import HEAVY, assert_same, assert_same_but_for_keys, flagged, members, parcels, reloaded
 
 ROWS = 400
 random = np.random.default_rng(0)
@@ -77,7 +77,7 @@ def test_no_kind_of_id_is_saved_though_rows_are_repeated(detector, tmp_path):
     stored, numbers = b"".join(members(path).values()), ids.select_dtypes("number").stack().dropna().astype("int64")
     forms = [form for k in numbers[::7] for form in (np.int64(k).tobytes(), np.float64(k).tobytes())]
     assert not [form for form in [*forms, b"C-", b"@example"] if form in stored]
-    assert_same(explainer, loaded, flagged(train))
+    (assert_same if detector else assert_same_but_for_keys)(explainer, loaded, flagged(train))
 
 
 def test_an_id_in_a_stated_law_is_kept(tmp_path):

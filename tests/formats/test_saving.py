@@ -50,6 +50,14 @@ def assert_same(explainer, loaded, rows, n=2):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(found, name), check_exact=True)
 
 
+def assert_same_but_for_keys(explainer, loaded, rows):
+    """With no model, a hashed key is no longer checked itself, which lowers the odds of an error a little."""
+    found, again = explainer.explain(rows), loaded.explain(rows)
+    assert len(found.counterfactuals) and again.status["verdict"].equals(found.status["verdict"])
+    pd.testing.assert_frame_equal(again.counterfactuals, found.counterfactuals, check_exact=True)
+    np.testing.assert_allclose(again.status["error_probability"], found.status["error_probability"], atol=0.01)
+
+
 def reloaded(explainer, path):
     explainer.save(path)
     return type(explainer).load(path, explainer.detector)
@@ -216,7 +224,7 @@ def test_ids_are_left_out_without_a_detector_too(path):
     explainer = IARC().fit(train)
     loaded = reloaded(explainer, path)
     assert loaded.table_.left_out == ["name", "file", "number"]
-    assert_same(explainer, loaded, flagged(train), n=4)
+    assert_same_but_for_keys(explainer, loaded, flagged(train))
 
 
 def test_text_that_the_model_reads_in_a_single_row_is_kept(path):

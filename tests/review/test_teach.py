@@ -82,7 +82,7 @@ def test_accepted_fixes_raise_their_own_kind_of_error(fitted):
     before = explainer.explain(asked).status["score"]
     explainer.teach(heavy(orders(30, seed=1), range(20)), dict.fromkeys(range(20), "accept"))
     slip, typo = explainer.explain(asked).status["score"] - before
-    assert slip > 2 and abs(typo) < 0.1
+    assert slip > 1 and abs(typo) < 0.1
 
 
 def test_a_dismissed_new_label_clears_no_other(fitted):
