@@ -9,7 +9,7 @@ from iarc_plugin.search.breaches import total_breach
 from iarc_plugin.search.evolution import Evolution
 from iarc_plugin.search.genetic import Population, fittest
 
-SHARES = np.linspace(0.65, 0.95, 7)[:, None]  # of the best rung, which may go further than it has to
+SHARES = np.linspace(0.65, 1, 8)  # of the best rung, which may go further than it has to
 
 
 def singles(run: Evolution) -> Population:
@@ -22,16 +22,15 @@ def singles(run: Evolution) -> Population:
     features = fittest(run.hints.rank[:, 0], settings.MOST_SINGLES)
     price = settings.SHORTFALL_RATE * np.nan_to_num(run.best.cost / run.unchanged.loss, posinf=0).clip(min=0)
 
-    def priced(genes: np.ndarray) -> Population:
-        (scored,) = run.evaluate(genes, dearest=np.inf)
+    def best_of(genes: np.ndarray) -> Population:
+        """The best of each feature's tries, which are (row, promising feature, try, feature)."""
+        rows, count, tries, width = genes.shape
+        (scored,) = run.evaluate(genes.reshape(rows, -1, width), dearest=np.inf)
         is_lawful = total_breach(space, space.decode(scored.genes), run.attempt.law_price)[0] == 0
         cost = scored.cost + price * scored.loss.clip(min=0)
-        return Population(scored.genes, cost, scored.loss - slack).only(is_lawful)
+        priced = Population(scored.genes, cost, scored.loss - slack).only(is_lawful)
+        return priced.take(priced.valid_cost.reshape(rows, count, tries).argmin(axis=-1) + tries * np.arange(count))
 
-    found = []
-    for feature in features.T:
-        rungs = priced(moves * (feature[:, None, None] == np.arange(moves.shape[-1])))
-        best = rungs.least(rungs.valid_cost)
-        shorter = best.joined(priced(space.scaled(best.genes * (best.loss <= 0)[..., None], SHARES)))
-        found.append(shorter.least(shorter.valid_cost))
-    return found[0].joined(*found[1:])
+    rungs = best_of(moves[:, None] * (features[..., None, None] == np.arange(moves.shape[-1])))
+    genes = np.where((rungs.loss <= 0)[..., None], rungs.genes, 0.0)
+    return best_of(np.stack([space.scaled(genes, share) for share in SHARES], axis=2))
