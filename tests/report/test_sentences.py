@@ -51,11 +51,11 @@ def one(wines, answered):
             "raise density from 0.995 to 0.996 (to fit a learned pattern)",
             "did not fit sugar (learned)",
         ),
-        ({"age": 1000}, {"age": (10, "repair")}, None, "correct age from 1000 to 10", "100 times what"),
+        ({"age": 1000}, {"age": (10, "repair")}, None, "correct age from 1,000 to 10", "100 times what"),
         ({"age": 40}, {"age": 20}, None, "lower age from 40 to 20", "too high (normal rows run from 1 to 29)"),
         ({"sugar": 1.2}, {"sugar": 5}, None, "raise sugar from 1.2 to 5", "lower than in 95% of normal rows"),
         ({"acid": np.inf}, {"acid": (3, "repair")}, None, "correct acid from infinity to 3", "too high"),
-        ({"age": 1000}, {"age": 29}, None, "lower age from 1000 to 29", "impossible"),
+        ({"age": 1000}, {"age": 29}, None, "lower age from 1,000 to 29", "impossible"),
         ({"acid": np.nan}, {"acid": 3.14159}, None, "fill in the missing acid with 3.142", "filling the gap"),
         ({"cask": None}, {"cask": "oak"}, None, "fill in the missing cask with oak", "filling the gap"),
         ({}, {"acid": np.nan}, None, "clear acid (now 3)", "helps to make the row normal"),
@@ -107,7 +107,7 @@ def test_one_hot_columns_without_a_shared_name(answered, dtype):
 def test_single_precision_shows_no_noise(answered):
     train = pd.DataFrame({"x": np.float32([0.1, 1234.56, 1234.57])})
     result = answered(train, train[1:2], [(0, {"x": float(train.x[2])})])
-    assert result.sentences.tolist() == ["raise x from 1234.56 to 1234.57"]
+    assert result.sentences.tolist() == ["raise x from 1,234.56 to 1,234.57"]
 
 
 def test_a_long_sentence_names_the_largest_changes(answered):
@@ -125,9 +125,9 @@ def test_sentences_are_indexed_like_the_counterfactuals(queue):
 @pytest.mark.parametrize(
     ("value", "text"),
     [
-        (1987, "1987"),
+        (1987, "1,987"),
         (412345.6, "412,346"),
-        (999.7, "1000"),
+        (999.7, "1,000"),
         (0.000012345, "1.23e-05"),
         (-0.0, "0"),
         (1e300 / 3, "3.33e+299"),

@@ -201,7 +201,7 @@ def test_a_dead_sensor_is_told_with_its_usual_reading_and_a_plain_severity():
     log = pd.DataFrame(np.random.default_rng(0).normal(1450, 0.5, (900, 2)).round(), columns=["pump", "fan"])
     log.loc[700:739, "fan"] = 0
     text = " ".join(repr(WindowRepair().fit(log[:600]).incidents(log[600:])).split())
-    assert "fan was stuck at 0 from step 700 to 739; it should have read about 1450." in text and "e+" not in text
+    assert "fan was stuck at 0 from step 700 to 739; it should have read about 1,450." in text and "e+" not in text
 
 
 def test_a_lasting_step_is_one_fault_and_hides_no_later_spike():
