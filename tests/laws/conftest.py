@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from iarc_plugin.diagnosis import ALARM_GAIN, fit_diagnoser
 from iarc_plugin.laws import fit_laws
-from iarc_plugin.normality import fit_examiner
-from iarc_plugin.search.examination import ALARM_GAIN
 from iarc_plugin.tables import Normal, Table
 
 
@@ -36,11 +35,9 @@ class Fitted:
         return (law.breach(values[:, law.effect], law.expect(values)) > 0).tolist()
 
     def blame(self, rows):
-        examiner = fit_examiner(self.table.sample.values, self.accepted, self.normal, self.laws, 0)
-        read, anywhere = self.table.read(rows), np.ones(len(self.table.features), dtype=bool)
-        return pd.DataFrame(
-            examiner.diagnose(read.values, read.grid, anywhere, ALARM_GAIN).blame, columns=self.train.columns
-        )
+        diagnoser, read = fit_diagnoser(self.normal, self.laws, 0), self.table.read(rows)
+        found = diagnoser.with_root_causes(read, diagnoser.diagnose(read, ALARM_GAIN))
+        return pd.DataFrame(found.root_causes, columns=self.train.columns)
 
 
 @pytest.fixture

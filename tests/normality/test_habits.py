@@ -95,7 +95,7 @@ def test_a_category_is_not_linked_to_a_column_merely_because_that_is_mostly_empt
     rng = np.random.default_rng(0)
     table = pd.DataFrame({name: rng.choice(list("abc"), 1500) for name in ("region", "plan", "partner")})
     table["partner"] = table["partner"].where(rng.random(1500) < 0.15)
-    assert not IARC().fit(table)._examiner().model.density.categories.links
+    assert not IARC().fit(table)._diagnoser().model.density.categories.links
 
 
 def test_a_cell_that_keeps_a_formula_is_not_called_unusual_beside_it():

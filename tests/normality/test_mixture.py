@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from iarc_plugin.normality.mixture import FREEDOM, Mixture, log_sum
+from iarc_plugin.normal.mixture import FREEDOM, Mixture, log_sum
 
 RNG = np.random.default_rng(0)
 ROOTS = RNG.normal(size=(2, 5, 8))
@@ -18,7 +18,7 @@ def log_density(point):
 
 
 def test_the_density_of_any_subset_of_cells_is_scipy_s():
-    reading = MIXTURE.read(POINTS)
+    reading = MIXTURE.residuals(POINTS)
     np.testing.assert_allclose(reading.log_density(), [log_density(point) for point in POINTS])
     without_first = [log_density(np.r_[np.nan, point[1:]]) for point in POINTS]
     np.testing.assert_allclose(log_sum(reading.without_each_cell()[0])[:, 0], without_first)
@@ -26,6 +26,6 @@ def test_the_density_of_any_subset_of_cells_is_scipy_s():
 
 def test_the_median_of_a_cell_halves_its_density():
     grid, point = np.linspace(-40, 40, 4001), POINTS[0]
-    density = np.exp(MIXTURE.read(np.column_stack([grid, np.tile(point[1:], (len(grid), 1))])).log_density())
+    density = np.exp(MIXTURE.residuals(np.column_stack([grid, np.tile(point[1:], (len(grid), 1))])).log_density())
     median = MIXTURE.given_rest(point[None], np.array([0])).quantiles((0.5,)).item()
     assert abs(density[grid < median].sum() / density.sum() - 0.5) < 0.05

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from iarc_plugin import IARC, CausalModel, Detector
-from iarc_plugin.normality.hints import Hints
-from iarc_plugin.normality.spellings import respelled
+from iarc_plugin.normal.canonical import CanonicalVariates
 from tests.normality.tables import changed, lof
 
 
@@ -70,8 +69,9 @@ def test_a_plain_fault_is_the_whole_answer_though_another_cell_sets_a_record(wri
 def test_a_rare_or_missing_category_predicts_nothing():
     once, gap, unseen = 20, 22, 23
     places = np.r_[np.arange(400) % 20, once]
-    hints = Hints.fit((places[:, None] - 10) / 6, places[:, None], [unseen + 1])
-    assert np.isnan(hints(np.array([[0], [19], [once], [gap], [unseen]]))).ravel().tolist() == [False] * 2 + [True] * 3
+    variates = CanonicalVariates.fit((places[:, None] - 10) / 6, places[:, None], [unseen + 1])
+    unknown = np.isnan(variates(np.array([[0], [19], [once], [gap], [unseen]])))
+    assert unknown.ravel().tolist() == [False] * 2 + [True] * 3
 
 
 def test_the_rarest_of_many_rare_categories_are_no_faults():
@@ -109,11 +109,19 @@ def test_a_year_typed_for_an_age_is_no_slip():
     assert change.fault == "wrong value" and change.high - change.low > 10
 
 
-def test_labels_that_differ_in_a_word_or_a_code_are_no_misspelling():
-    assert respelled("auto(s4)", ["auto(l4)", "manual(m5)"]) is None
-    assert respelled("Married-AF-spouse", ["Married-civ-spouse", "Divorced"]) is None
-    assert respelled("Female", ["male", "female"]) == 1
-    assert respelled("Married-civ-spuose", ["Married-civ-spouse", "Divorced"]) == 0
+@pytest.mark.parametrize(
+    ("known", "written", "is_typo"),
+    [
+        (["auto(l4)", "auto(l5)", "manual(m5)"], "auto(s4)", False),
+        (["Married-civ-spouse", "Divorced"], "Married-AF-spouse", False),
+        (["male", "female"], "Female", True),
+        (["Married-civ-spouse", "Divorced"], "Married-civ-spuose", True),
+    ],
+)
+def test_labels_that_differ_in_a_word_or_a_code_are_no_misspelling(known, written, is_typo):
+    table = survey(600).assign(label=np.resize(known, 600))
+    status = IARC().fit(table).explain(ORDINARY | {"label": written}).status
+    assert ("misspelling" in status["why"].item()) == is_typo
 
 
 def test_no_firm_law_is_learned_from_the_exceptions_of_a_column_that_hardly_moves():
