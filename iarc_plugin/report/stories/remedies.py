@@ -21,9 +21,10 @@ from iarc_plugin.tables.rows import differs
 
 MOST_EDITS, MOST_COLUMNS = 3, 4
 MOST_TRIED, FEW_TRIED = 60, 6  # alerts on which the candidates are compared; few, where each costs a call of the model
-LEVELS = np.array([0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1])  # quantiles of the normal rows, the mildest first
+LEVELS = np.array([0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1])  # quantiles of the normal rows
+ANSWER_LEVELS = [0.1, 0.5, 0.9]  # and of the rows' own answers
 # A further edit must get so many more of the alerts accepted, and so must each further level.
-EDIT_COST, LEVEL_COST = 0.1, 0.04
+EDIT_COST, LEVEL_COST = 0.1, 0.03
 LEAST_MENDED = 0.2  # A change that helps fewer is no change for the story.
 
 
@@ -127,10 +128,13 @@ class Remedy:
         if np.isnan(moves).mean() > 0.5:
             yield Edit(j, "set", self.normal.centre[j])
             return
-        down, spread = bool(np.nanmedian(moves) < 0), max(self.normal.scale[j], 10 * self.rows.grid.step[j])
+        down, spread, step = bool(np.nanmedian(moves) < 0), self.normal.scale[j], 10 * self.rows.grid.step[j]
         limits = np.nanquantile(self.normal.values[:, j], LEVELS if down else 1 - LEVELS)
+        if len(self.answers.owner):  # A segment such as a big city may have no lawful value at any of those.
+            limits = np.r_[limits, np.quantile(self.answers.values[:, j], ANSWER_LEVELS)]
         limits = limits[np.isfinite(limits)].clip(self.limits.low[j], self.limits.high[j])
-        for level, limit in enumerate(dict.fromkeys(rounded(limit, spread, down) for limit in limits)):
+        readable = {rounded(limit, max(min(spread, abs(limit) or spread), step), down) for limit in limits}
+        for level, limit in enumerate(sorted(readable, reverse=down)):
             yield Edit(j, "cap" if down else "raise", limit, level)
 
     def _applied(self, edits: list[Edit], positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
