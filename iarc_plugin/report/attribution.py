@@ -65,7 +65,8 @@ class Attribution:
     @cached_property
     def flagged_segments(self) -> dict[tuple[int, float], float]:
         """By feature and code, the share of the training rows that is flagged, for blamed labels where most are."""
-        segments, table = {}, self.normal.table
+        table = self.normal.table
+        segments: dict[tuple[int, float], float] = {}
         for judge in (judge for judge in self.judges if judge.is_model):
             for j in np.flatnonzero(table.discrete & (self.of_alerts > 0).any(axis=0)).tolist():
                 flagged = pd.Series(judge.sample_flagged).groupby(table.sample.values[:, j]).agg(["mean", "size"])

@@ -69,6 +69,8 @@ class Verdicts:
             return Verdict(BORDERLINE, severity, "; ".join([*parts, _WEAK]))
         if diagnosis.stands_out.any():
             parts.append("the row may be right as it is")
+        if self.attribution.troubles:
+            parts.append("the model could not be asked again what it reacts to")
         return Verdict(RARE, severity, "; ".join(parts or ["no one cell accounts for the alarm"]))
 
     def named(self, position: int) -> list[int]:

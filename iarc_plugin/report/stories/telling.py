@@ -55,7 +55,7 @@ class Teller:
         if group.rule:
             yield words.listing([self._words(condition) for condition in group.rule])
         elif blame.max() <= 0:
-            yield "no one cell is to blame"
+            yield "no cell was found to be to blame"
             return
         leaders = np.bincount(blame.argmax(axis=1))
         gauge, named = self.gauges[leaders.argmax()], [condition.column for condition in group.rule]
