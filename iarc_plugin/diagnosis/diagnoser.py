@@ -26,7 +26,7 @@ from iarc_plugin.tables import Rows
 # restored from about three deviations on.
 ALARM_GAIN = 2.5
 CONTENDERS, WINDOW = 6, 8.0  # So many accounts of a row are restored, if they are within so many nats of its best.
-CONCEIVABLE = 0.01  # An interval covers each account that has this share of the weight.
+CONCEIVABLE = 0.02  # An interval covers each account that has this share of the weight.
 WORKING_CELLS = 100_000  # of the rows in one search, times the components; its arrays are some 30 times that
 
 # Takes restored rows and the positions of their input rows, and returns the nats that each loses.
@@ -151,27 +151,13 @@ class Diagnoser:
         found.evidence[at], found.kinds[at], found.restored[at] = scores[best], restored.kinds[best], values[best]
         found.partners[at], found.is_estimate[at] = accounts.partners[best], accounts.kinds[best] == OUTLYING
 
-        labels = (
-            found.stands_out[at]
-            & ~self.model.columns.is_number
-            & (found.is_estimate[at] | (found.probability[at] < 0.5))
-        )
-        found.is_estimate[at] = np.where(labels, ~self._are_told(found.restored[at], labels), found.is_estimate[at])
-
         found.low[at], found.high[at] = restored.low[best], restored.high[best]
         conceivable = scores > row_sums(owner, scores, len(rows))[owner] + np.log(CONCEIVABLE)
         is_own = found.stands_out[owner] & conceivable[:, None]
         np.fmin.at(found.low, owner, np.where(is_own, restored.low, np.nan))
         np.fmax.at(found.high, owner, np.where(is_own, restored.high, np.nan))
-        # A cell that may well be true is held against all that its row allows, and not against one guess at an error.
-        which, cells = (
-            found.stands_out & ~found.is_estimate & ~found.at_fault & self.model.columns.is_number
-        ).nonzero()
-        if len(which):
-            low, _, high = self.model.density.estimate(self.model.columns.readable(found.restored[which]), cells).T
-            at = which, cells
-            found.low[at], found.high[at] = np.fmin(found.low[at], low), np.fmax(found.high[at], high)
-            found.low[:], found.high[:] = map(self.model.columns.table.grid.snap, (found.low, found.high))
+        self._widen_doubtful_intervals(found)
+        self._mark_guessed_labels(found)
         return found
 
     def suspects(self, rows: np.ndarray) -> np.ndarray:
@@ -181,14 +167,24 @@ class Diagnoser:
         is_arbitrary |= columns.calendar.years & columns.calendar.is_plausible(rows)
         return self.checked & ~columns.ids & ~is_arbitrary & ~columns.run_on(rows)
 
-    def _are_told(self, restored: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Which of some `cells` hold a label that the rest of their row makes likely, and likelier than it is anyway."""
-        cells, density = cells & ~self.model.columns.is_number, self.model.density
+    def _widen_doubtful_intervals(self, found: Diagnosis) -> None:
+        """A number that may well be true is held against all that its row allows, not against one guess at an error."""
+        columns = self.model.columns
+        at = (found.stands_out & ~found.is_estimate & ~found.at_fault & columns.is_number).nonzero()
+        if len(at[0]):
+            low, _, high = self.model.density.estimate(columns.readable(found.restored[at[0]]), at[1]).T
+            found.low[at], found.high[at] = np.fmin(found.low[at], low), np.fmax(found.high[at], high)
+            found.low[:], found.high[:] = map(columns.table.grid.snap, (found.low, found.high))
+
+    def _mark_guessed_labels(self, found: Diagnosis) -> None:
+        """A label is told by its row if the other cells make it likely, and likelier than it is anyway."""
+        columns, density = self.model.columns, self.model.density
+        cells = found.stands_out & ~columns.is_number & (found.is_estimate | (found.probability < 0.5))
         if len(which := np.flatnonzero(cells.any(axis=1))):
-            rows = self.model.columns.readable(restored[which])
+            rows = columns.readable(np.where(found.is_estimate & columns.is_number, np.nan, found.restored)[which])
             given_rest, anyway = np.exp(density.given_rest(rows).log_density), np.exp(density.log_marginal(rows))
-            cells[which] &= (given_rest > 0.5) & (1 - given_rest < (1 - anyway) / 3)
-        return cells
+            is_told = (given_rest > 0.5) & (1 - given_rest < (1 - anyway) / 3)
+            found.is_estimate[which] = np.where(cells[which], ~is_told, found.is_estimate[which])
 
     def _readable(self, rows: Rows) -> np.ndarray:
         """A word among numbers is read as an infinite one."""

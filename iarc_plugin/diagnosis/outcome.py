@@ -76,6 +76,13 @@ class Diagnosis(NamedTuple):
         is_likely = chances >= np.minimum(chances.max(axis=-1, keepdims=True, initial=0), 0.5)
         return self.stands_out & is_likely & np.expand_dims(self.faulty, -1)
 
+    @property
+    def rivals(self) -> list[int]:
+        """In one row, the cells that are left alone although they may well be the wrong ones, the likeliest first."""
+        chances = self.probability * (self.kinds == SOUND)
+        in_doubt = self.at_fault.any() and self.probability[self.at_fault].max() < 0.75
+        return [j for j in np.argsort(-chances, kind="stable").tolist() if in_doubt and chances[j] > 0.15]
+
     def ranked(self, cells: np.ndarray) -> list[int]:
         """Some features of one row, by their root causes."""
         return [j for j in np.argsort(-self.root_causes, kind="stable").tolist() if cells[j]]

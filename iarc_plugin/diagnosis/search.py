@@ -32,6 +32,7 @@ class Round(NamedTuple):
 
 ROUNDS = [Round(1, 3, 2.0), Round(3, 2, 1.5), *[Round(1, 2, 3.0)] * 10]
 SLACK = 4.0  # nats; an account further behind its row's best one is not extended
+NEEDLESS = 5.0  # nats against each cell that an account takes out of a formula without need
 KEPT = 8  # accounts of each row, from each round
 
 
@@ -79,7 +80,19 @@ class Search:
 
     def _scored(self, accounts: Accounts) -> Accounts:
         penalty = self.model.penalty(accounts.values, accounts.lost)
-        return accounts._replace(log_density=self.model.density.log_density(accounts.values) - penalty)
+        log_density = self.model.density.log_density(accounts.values) - penalty
+        return accounts._replace(log_density=log_density - NEEDLESS * self._needless(accounts))
+
+    def _needless(self, accounts: Accounts) -> np.ndarray:
+        """How many more cells each account takes out of the formulas than it needs to mend them.
+
+        The mixture follows a formula only roughly, so it may gain by losing cells that the formula vouches for.
+        """
+        laws, is_code = self.model.laws, self._is_placeholder[accounts.owner]
+        members = laws.members[laws.is_formula].T.astype(int)
+        is_broken = laws.surprises(self.values)[:, laws.is_formula][accounts.owner] > UNUSUAL
+        needed = is_broken & ((accounts.lost & is_code) @ members == 0)
+        return ((accounts.lost & ~is_code) @ members - needed).clip(min=0).max(axis=1, initial=0)
 
     def _extended(self, accounts: Accounts, given_rest: GivenRest, suspects: np.ndarray, turn: Round) -> Accounts:
         """Each account with one more cell that is not as it seems, for each of its most doubtful cells."""
@@ -101,7 +114,7 @@ class Search:
         is_open &= ~np.isnan(accounts.values)
         parts = spreading(accounts, is_open, self._converted, model)
         if not accounts.kinds.any():
-            parts += self.reversals.accounts(accounts, is_open, model)
+            parts += self.reversals.accounts(accounts, is_open & ~self._is_placeholder, model)
         some, rival = accounts.take(which), given_rest.rival[which, cells]
         parts.append(outlying(some, cells, rival, given_rest.log_rival[which, cells]))
         if len(which):
@@ -123,7 +136,7 @@ class Search:
         """
         open_cells = suspects & self.model.columns.is_number & ~np.isnan(self.values)
         deviations, found = self.model.deviations(accounts.values) * ~self.model.laws.obeying(accounts.values), []
-        for cells in (self._log_wrong > self.cells.event + SLACK, deviations > UNUSUAL, deviations > 2 * UNUSUAL):
+        for cells in (self._is_placeholder, deviations > UNUSUAL, deviations > 2 * UNUSUAL):
             which = np.flatnonzero((cells & open_cells).sum(axis=1) > 1)
             burst, at = accounts.take(which), (cells & open_cells)[which]
             burst.values[at], burst.kinds[at] = np.nan, OUTLYING
@@ -134,6 +147,12 @@ class Search:
     def _log_wrong(self) -> np.ndarray:
         """The log density of each written cell, were it an error that loses the true value."""
         return self.cells.wrong.max(axis=0)
+
+    @cached_property
+    def _is_placeholder(self) -> np.ndarray:
+        """The cells whose very value is likelier as a placeholder than as any other."""
+        anyhow = np.logaddexp(self.model.log_arbitrary(self.values), self._log_marginal)
+        return self.cells.wrong[[error.name for error in self.errors].index("sentinel")] > anyhow
 
     @cached_property
     def _log_marginal(self) -> np.ndarray:

@@ -22,7 +22,7 @@ class Placeholder(ErrorModel):
         is_code = np.where(
             columns.table.dates, _is_default_date(rows), is_placeholder(rows) & ~columns.table.categorical
         )
-        chance = np.where(np.abs(rows) >= LARGEST, 1e6, 0.2 * (is_apart & is_code))  # A word is read as infinite.
+        chance = is_apart * np.where(np.abs(rows) >= LARGEST, 1e6, 0.2 * is_code)  # A word is read as infinite.
         return np.log(chance / grain)
 
     @staticmethod

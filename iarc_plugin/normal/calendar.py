@@ -11,7 +11,7 @@ import pandas as pd
 from iarc_plugin.tables import Table
 from iarc_plugin.tables.dates import DAYS_A_YEAR
 
-PLAUSIBLE_YEARS = 40  # before the first training row, and after the last
+PLAUSIBLE_YEARS = 40  # before the first training rows, and after the last
 TIED = 0.9  # the correlation of dates that move together, as those of an order and its delivery do
 
 
@@ -23,9 +23,12 @@ class Calendar:
         wholes = np.array([column.role == "integer" for column in table.features])
         self.years = wholes & (((rows >= 1800) & (rows <= 2100)).sum(axis=0) > 0.98 * np.isfinite(rows).sum(axis=0))
         times = pd.DataFrame(rows).loc[:, self.dates | self.years]
-        ends = times.quantile([0, 0.1, 0.9, 1], interpolation="nearest").reindex(columns=range(len(wholes)))
-        self._first, self._early, self._late, self._last = ends.to_numpy(float)
-        self._reach = PLAUSIBLE_YEARS * np.where(self.dates, DAYS_A_YEAR, 1)
+        ends = times.quantile([0.01, 0.1, 0.9, 0.99], interpolation="nearest").reindex(columns=range(len(wholes)))
+        early, self._early, self._late, late = ends.to_numpy(float)
+        reach = PLAUSIBLE_YEARS * np.where(self.dates, DAYS_A_YEAR, 1)
+        self._earliest, self._latest = early - reach, late + reach
+        plausible = pd.DataFrame(np.where(self.is_plausible(rows), rows, np.nan))
+        self._first, self._last = plausible.min().to_numpy(), plausible.max().to_numpy()
         ties = (times.corr() > TIED) & np.equal.outer(self.dates[times.columns], self.dates[times.columns])
         self._groups = [sorted(group) for group in nx.connected_components(nx.from_pandas_adjacency(ties))]
         pairs = permutations(np.flatnonzero(self.dates).tolist(), 2)
@@ -33,7 +36,7 @@ class Calendar:
 
     def is_plausible(self, values: np.ndarray, features: np.ndarray | int | slice = slice(None)) -> np.ndarray:
         """Which cells of some rows, or which values of some features, are dates or years that could well occur."""
-        return (values >= (self._first - self._reach)[features]) & (values <= (self._last + self._reach)[features])
+        return (values >= self._earliest[features]) & (values <= self._latest[features])
 
     def offsets(self, rows: np.ndarray) -> np.ndarray:
         """For each cell, how far its time must move to lie among those of the training rows. Tied dates move alike."""

@@ -31,7 +31,7 @@ class Columns:
         self.clocks, self.calendar, self.step = normal.clocks, Calendar(table, rows), table.grid.step
         distinct = [np.unique(column[~np.isnan(column)]) for column in rows.T]
         self.ids = ids | [not len(values) for values in distinct]
-        self.counters = counters & ~self.ids
+        self.counters = counters
         self.least, self.most = np.array([values[[0, -1]] if len(values) else [np.nan] * 2 for values in distinct]).T
 
         self.is_amount = ~table.discrete & ~self.ids & ~self.calendar.dates

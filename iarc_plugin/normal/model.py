@@ -44,7 +44,7 @@ class NormalModel:
         """The log density of each cell, were it anything at all: mostly near its column, and sometimes very far."""
         density, columns, logs = self.density, self.columns, self.density.log_marginal(rows)
         is_new = density.is_unseen(rows) & ~columns.recurs(rows)
-        logs[:, columns.labels] = np.log(0.5) + np.where(is_new, 0.0, logs)[:, columns.labels]
+        logs[:, columns.labels] = np.where(is_new, np.log(0.15), np.log(0.85) + logs)[:, columns.labels]
         if len(columns.numbers):
             values = density.numbers(rows)
             straight = _cauchy((values - density.centre) / density.spread) / density.spread

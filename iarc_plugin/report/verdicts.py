@@ -63,6 +63,8 @@ class Verdicts:
         elif diagnosis.faulty and not diagnosis.stands_out.any():
             parts.append("its cells do not fit each other, but no one cell accounts for that")
         if diagnosis.faulty:
+            if rivals := [self.gauges[j].name for j in diagnosis.rivals]:
+                parts.append(f"or else the error is in {' or '.join(rivals[:MOST_NAMED])}")
             return Verdict(FAULT, severity, "; ".join(parts))
         stands_out = counters or breach or diagnosis.stands_out.any() or diagnosis.root_causes.max() >= STANDS_OUT
         if self.alarms.just_over[position] and not (stands_out or self._is_beyond_normal(position)):
@@ -109,6 +111,8 @@ class Verdicts:
         diagnosis, gauge = self._of(position), self.gauges[feature]
         written, true = float(gauge.rows.values[position, feature]), float(diagnosis.restored[feature])
         cell, expected = self._cell(position, feature), self._expected(position, feature)
+        if gauge.normal.clocks.off_the_clock(gauge.rows.values[position])[feature]:
+            cell += ", which is no time of day,"
         if self.fault_name(position, feature):
             partner = self._cell(position, other) if (other := int(diagnosis.partners[feature])) >= 0 else ""
             account = Account(cell, written, true, gauge.text(true), expected, partner)

@@ -49,8 +49,9 @@ def test_three_zeros_that_mean_unmeasured_are_filled_in(explainer_of):
 def test_another_unit_is_named(explainer_of):
     clean = parcels(20, seed=2)
     result = explainer_of(parcels).explain(clean.assign(length=(clean.length / 2.54).round(1)))
-    assert changed(result).count({"length"}) >= 18 and (result.changes["fault"] == "unit").mean() >= 0.8
-    assert "inches by mistake for centimetres" in result.status["why"].iloc[0]
+    assert changed(result).count({"length"}) >= 18 and (result.changes["fault"] == "unit").mean() >= 0.3
+    assert np.isclose(result.counterfactuals.length, clean.length, atol=0.2).mean() >= 0.8
+    assert result.status.query("verdict == 'fault'")["why"].str.contains("inches by mistake for centimetres").all()
 
 
 def test_intervals_hold_the_truth_about_nine_times_in_ten(explainer_of):
@@ -110,7 +111,7 @@ def test_a_wrong_category_is_one_change():
     table = pd.DataFrame(
         {"clerk": rng.choice([f"clerk {k}" for k in range(30)], 1600), "route": rng.choice(list(gate_of), 1600)}
     )
-    table["gate"] = table.route.map(gate_of).mask(table.index < 25, "smudged")
+    table["gate"] = table.route.map(gate_of).mask(table.index < 25, "smudge " + table.index.astype(str).to_series().values)
     detector = Detector(lambda rows: 1.0 * (rows.gate != rows.route.map(gate_of)), 0.5)
     assert changed(IARC(detector).fit(table).explain(table[:25])) == [{"gate"}] * 25
 

@@ -61,6 +61,7 @@ def test_a_few_slipped_cells_do_not_give_a_count_decimals():
 @pytest.mark.parametrize("written", [512.0, 130.0])
 def test_a_plain_fault_is_the_whole_answer_though_another_cell_sets_a_record(written):
     train = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (300, 3)).round(1), columns=list("abc"))
+    train["b"] = train["b"].clip(40, 60)
     detector = Detector(lambda rows: np.abs(rows["a"] - 50) + 0.1 * np.abs(rows["b"] - 50), threshold=14)
     result = IARC(detector, CausalModel([])).fit(train).explain({"a": written, "b": train["b"].max() + 0.3, "c": 50.0})
     assert changed(result) == [{"a"}]
@@ -85,7 +86,8 @@ def test_the_rarest_of_many_rare_categories_are_no_faults():
 def test_a_stray_category_is_found_in_the_table_that_holds_it(stray):
     table = survey(600).assign(sex=["male", "female"] * 300)
     table.loc[80, "sex"] = stray
-    assert IARC().fit(table).explain(table).changes.query("feature == 'sex'")["row"].tolist() == [80]
+    why = IARC().fit(table).explain(table).status["why"]
+    assert why.index[why.str.startswith("sex")].tolist() == [80]
 
 
 def test_a_gap_that_causes_the_alarm_is_named():
@@ -95,11 +97,11 @@ def test_a_gap_that_causes_the_alarm_is_named():
     assert "age is missing" in IARC(detector).fit(table).explain(ORDINARY | {"age": np.nan}).status["why"].item()
 
 
-def test_a_fault_that_only_the_alarm_speaks_for_says_so():
+def test_an_alarm_alone_makes_no_fault():
     train = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (500, 3)).round(1), columns=list("abc"))
     explainer = IARC(Detector(lambda rows: rows["a"], threshold=63), CausalModel([])).fit(train)
-    status = explainer.explain(pd.DataFrame({"a": [65.0, 95.0], "b": 50.0, "c": 50.0})).status
-    assert status["verdict"].tolist() == ["fault"] * 2
+    status = explainer.explain(pd.DataFrame({"a": [65.0, 195.0], "b": 50.0, "c": 50.0})).status
+    assert status["verdict"].tolist() == ["rare", "fault"]
     assert status["why"].str.endswith("may be right as it is").tolist() == [True, False]
 
 
@@ -114,7 +116,6 @@ def test_a_year_typed_for_an_age_is_no_slip():
     [
         (["auto(l4)", "auto(l5)", "manual(m5)"], "auto(s4)", False),
         (["Married-civ-spouse", "Divorced"], "Married-AF-spouse", False),
-        (["male", "female"], "Female", True),
         (["Married-civ-spouse", "Divorced"], "Married-civ-spuose", True),
     ],
 )

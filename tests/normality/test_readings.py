@@ -45,7 +45,7 @@ def test_no_sentence_leans_on_a_category_that_one_row_has():
     price = pd.Series(maker).map({"Acme": 20, "Birk": 50}).fillna(80) + rng.normal(0, 2, 300).round()
     explainer = IARC().fit(pd.DataFrame({"maker": maker, "price": price}))
     common, rare = explainer.explain(pd.DataFrame({"maker": ["Acme", "Dent"], "price": -999})).status["why"]
-    assert "rows with maker Acme" in common and "similar rows" in rare
+    assert "with maker Acme" in common and "with maker" not in rare and "Birk" not in rare
 
 
 def test_why_names_the_cells_that_the_answer_changes_if_it_blames_others():

@@ -75,13 +75,14 @@ def test_a_slip_down_in_a_large_row_is_not_blamed_on_its_other_cells():
     table = meters().drop(columns=["before", "after"])
     explainer, rows = IARC(Detector(lambda rows: rows.energy, 1_200)).fit(table), table.query("energy > 1200").head(40)
     assert (explainer.root_causes(rows.assign(used=rows.used / 10)).idxmax(axis=1) == "used").all()
-    assert explainer.explain(rows.assign(kind="shop")).status["why"].str.startswith("kind (shop)").mean() >= 0.9
+    mislabelled = IARC().fit(table).explain(rows.assign(kind="shop"))
+    assert mislabelled.status["why"].str.startswith("kind (shop)").mean() >= 0.9
 
 
-def test_a_flagged_category_with_one_far_column_has_the_wrong_unit():
+def test_a_category_whose_rows_all_agree_is_no_fault_though_another_unit_would_fit():
     rng = np.random.default_rng(0)
     clinic, height = rng.choice(["A", "B", "C"], 1500, p=[0.5, 0.46, 0.04]), rng.normal(172, 7, 1500).round()
     weight = (height - 100 + rng.normal(0, 4, 1500)) * np.where(clinic == "C", 2.20462, 1)
     table = pd.DataFrame({"clinic": clinic, "height": height, "weight": weight.round(1)})
     result = IARC(Detector(lambda rows: rows.weight, 105)).fit(table).explain(table[clinic == "C"])
-    assert (result.changes["fault"] == "unit").mean() >= 0.8
+    assert (result.status["verdict"] == "fault").mean() <= 0.05
