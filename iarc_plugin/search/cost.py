@@ -40,7 +40,8 @@ class Cost:
         self.space, laws = space, space.laws.mechanisms
         suspect = broken_effects(space)[..., [law.effect for law in laws if law.exact]].any(axis=-1, keepdims=True)
         self._fees = change_fees(space, fee) + FEE_IF_FORMULA_BROKEN * suspect
-        self._rates = length_rates(space) * np.where(space.gaps, GAP_RATE, 1.0)
+        # Advice must not fill a gap with an extreme, so there a filling pays its whole distance from the centre.
+        self._rates = length_rates(space) * np.where(space.gaps & (not space.guide), GAP_RATE, 1.0)
         self._anchor = np.where(space.gaps, space.start, space.origin)
         self._steerable = [law.effect for law in laws if not (law.exact or law.categorical)]
 
@@ -50,7 +51,7 @@ class Cost:
         np.abs(cost, out=cost)
         cost *= self._rates
         if space.guide:
-            np.maximum(cost, space.guide.ranks.distance(space.origin, values) * space.costs, out=cost)
+            np.maximum(cost, space.guide.ranks.distance(self._anchor, values) * space.costs, out=cost)
         cost += self._fees
         cost[~differs(space.origin, values) if space.gaps.any() else space.origin == values] = 0.0
         if self._steerable:

@@ -70,7 +70,7 @@ class Dependence:
 
     def _settings(self) -> Iterator[tuple[int, float]]:
         normal, table = self._normal, self._normal.table
-        for j in np.flatnonzero((table.low < table.high) & ~normal.serial).tolist():
+        for j in range(len(table.features)):
             cells = normal.values[:, j][np.isfinite(normal.values[:, j])]
             if table.categorical[j]:
                 values = np.array(list(normal.shares[j])[:MOST_CATEGORIES])

@@ -137,3 +137,11 @@ def test_unusual_facts_are_not_tidied_up():
     result = explainer.explain({"price": 500.0, "pay": 30.0, "loan": 9.0}, target=(45, None))
     assert result.changes[["feature", "kind"]].to_numpy().tolist() == [["pay", "action"]]
     assert "only a learned pattern" in result.status["reason"].item()
+
+
+def test_a_gap_is_filled_with_no_extreme():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"assets": rng.lognormal(8, 1, 600).round(), "pay": rng.normal(40, 9, 600).round()})
+    model = Regressor(lambda x: x["pay"] + x["assets"].fillna(-80_000) / 4_000)
+    result = IARC(model, NO_LAWS).fit(rows).explain({"assets": np.nan, "pay": 40.0}, target=(46, None))
+    assert 0 < result.counterfactuals["assets"].item() < rows["assets"].quantile(0.8)
