@@ -137,6 +137,8 @@ class Aim:
         It rises strictly with the loss: linearly between the training rows, and as a logarithm beyond them.
         """
         loss, (known, deviations) = self.goal.loss(outputs), self._rarities
+        if not len(known):  # A range with two open ends has no outside.
+            return np.zeros(len(loss))
         spread = self._depth or np.ptp(known) or 1.0
         above, below = (np.log1p((gap / spread).clip(min=0)) for gap in (loss - known[-1], known[0] - loss))
         return np.interp(loss, known, deviations) / (1 + below) + above

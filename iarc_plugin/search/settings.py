@@ -28,7 +28,8 @@ FIRST = Attempt()
 # People want few changes, and want them soon, more than the last few per cent of distance.
 LIKELY = replace(FIRST, fee=0.25, generations=3)
 BLAMED_COST = 0.25  # of its usual cost. People expect an answer to change the cell that its sentence blames.
-ADVICE = replace(LIKELY, brings_into_range=False)  # An applicant's facts are true, however unusual.
+# Distance in ranks keeps advice short already, and a higher fee makes it 7% dearer. Unusual facts are left as they are.
+ADVICE = replace(LIKELY, fee=0.12, brings_into_range=False)
 # So many times dearer in advice: a record of the past, and a column whose trend is unclear or runs counter to the data.
 RELUCTANCE = 3.0
 _SECOND = Attempt(generations=16, scouts=24, solves=True, keeps_held=False, brings_into_range=False)
