@@ -54,10 +54,12 @@ def _written(column: pd.Series, new: Cells) -> Any:
     sample = others.iloc[:: 1 + len(others) // 1_000].tolist()
     commonest = Counter(map(type, sample)).most_common(1)
     example = next((cell for cell in sample if type(cell) is commonest[0][0]), None)
+    # A label that JSON has no type for, such as an interval, arrives as its text.
+    labels = {str(label): label for label in others.tolist()} if isinstance(cells, pd.Categorical) else {}
     values = []
     for position, value in new.items():
         try:
-            values.append(None if value is None else _like(example, value))
+            values.append(None if value is None else labels.get(value, _like(example, value)))
         except (ValueError, TypeError, KeyError, InvalidOperation):
             raise ValueError(
                 f"The new value {value!r:.60} for position {position} does not fit the column {column.name!r}, "

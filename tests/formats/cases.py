@@ -174,3 +174,13 @@ def sales():
         }
     )
     return table.eval("total = count * price")
+
+
+def slipped_sales():
+    """Two sales whose totals look ten times too high."""
+    rows = sales().head(2)
+    return rows.assign(total=10 * rows["total"])
+
+
+def taught_explainer():
+    return IARC(random_state=5).fit(sales()).teach(slipped_sales(), ["dismiss", None])

@@ -56,3 +56,10 @@ def test_an_explainer_of_another_method():
     assert (loaded.alpha, loaded.causal_model) == (0.2, cases.BOARD_LAWS)
     assert_holds(loaded, cases.BOARDS, ["tag"])
     assert cases.BOARD_DETECTOR.score(loaded.explain(cases.ASKED[:1]).counterfactuals).item() <= 26
+
+
+def test_a_taught_explainer_and_a_file_of_decisions():
+    folder, rows = RELEASE.with_name("version-3"), cases.slipped_sales()
+    result = IARC.load(folder / "taught.iarc").explain(rows)
+    assert result.status["verdict"].tolist() == ["rare", "rare"]
+    assert result.apply(rows, folder / "decisions.csv")["total"].tolist() == [rows["total"][0], 12.5]

@@ -44,10 +44,12 @@ def flagged(train, count=4):
 
 
 def assert_same(explainer, loaded, rows, n=2):
+    """Stories are left aside, as they may rest on columns that are not saved."""
     found, again = explainer.explain(rows, n), loaded.explain(rows, n)
     assert len(found.counterfactuals)
     for name in ("counterfactuals", "status", "changes"):
-        pd.testing.assert_frame_equal(getattr(again, name), getattr(found, name), check_exact=True)
+        both = (getattr(result, name).drop(columns="story", errors="ignore") for result in (again, found))
+        pd.testing.assert_frame_equal(*both, check_exact=True)
 
 
 def assert_same_but_for_keys(explainer, loaded, rows):

@@ -2,7 +2,8 @@
 
 `version-1` was written by commit 055665b, with that commit's script. `version-2` has the formats that came or changed
 next. `release-d7f07c3` has every format as that release writes it, under pandas 2; the same lines under pandas 3 wrote
-the two files that say so. A file is never written again: a new release gets a new folder.
+the two files that say so. `version-3` has the formats that came with teaching. A file is never written again: a new
+release gets a new folder.
 """
 
 import sys
@@ -23,6 +24,7 @@ cases.EVERY_KIND_OF_LAW.save(folder / "laws.json")
 (folder / "incidents.json").write_text(cases.incidents_result().to_json())
 cases.table_explainer().save(folder / "pandas-2.iarc")
 IARC(random_state=5).fit(cases.sales()).save(folder / "no-detector-pandas-2.iarc")
+cases.taught_explainer().save(folder / "taught.iarc")
 PaperIARC(cases.BOARD_DETECTOR, cases.BOARD_LAWS, alpha=0.2).fit(cases.BOARDS).save(folder / "paper.iarc")
 
 for name, (predictor, arguments, train, fit_arguments) in cases.TABULAR.items():

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from iarc_plugin import IARC
 from tests.report.browsing import PHONE, chromium_only, downloaded, line_of, listed, opened, saved
 from tests.review.shop import heavy, orders
+from tests.test_docs import SNIPPETS
 
 pytestmark = pytest.mark.xdist_group("browser")
 HEAVY = list(range(11, 59, 4))
@@ -72,6 +73,22 @@ def test_the_whole_loop_from_a_csv_file_to_the_next_days_queue(visit, tmp_path):
     assert set(listed(page)[:3]) == {"D-20004", "D-20009", "D-20031"}
     assert set(day(2)["order"][HEAVY]) <= set(listed(page)) and left(page) == len(listed(page))
     assert page.input_value("#sort") == "priority"
+
+
+def test_the_manuals_nightly_job(visit, result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    IARC().fit(orders()).save("orders.iarc")
+    day(1).to_csv("monday.csv", index=False)
+    day(2).to_csv("tuesday.csv", index=False)
+    page = visit(result.to_html)
+    line_of(page, TYPO).locator(".accept").click()
+    page.click("#story-0 .dismiss")
+    (tmp_path / "monday decisions.csv").write_bytes(saved(page, "#save").read_bytes())
+    job = SNIPPETS["review.md"][-1].partition("\nexplainer.save")[0]
+    exec(f"{job}\nnightly('monday', 'tuesday')", {"IARC": IARC, "pd": pd})
+    assert pd.read_csv("monday mended.csv").loc[8, "shop"] == "North"
+    page = visit((tmp_path / "tuesday.html").replace)
+    assert page.inner_text(".tile[data-verdict=fault] b") == "3"
 
 
 def test_a_story_leads_to_its_rows_and_decides_those_that_are_left(visit, result):

@@ -60,6 +60,14 @@ def test_a_dtype_widens_only_where_it_must(explainer):
     assert mended["price"].tolist() == [41, 40.5] and mended["count"].dtype == table["count"].dtype
 
 
+def test_labels_of_any_type_stay_labels():
+    train = orders().assign(band=lambda table: pd.cut(table["count"], [0, 4, 9]), bulk=lambda table: table["count"] > 4)
+    table = train.head(2).copy()
+    table.loc[0, "band"] = train["band"][train["band"] != train.loc[0, "band"]].iloc[0]
+    table.loc[1, "bulk"] = not table.loc[1, "bulk"]
+    assert_frame_equal(IARC().fit(train).explain(table).apply(table, ["accept"] * 2), train.head(2))
+
+
 def test_a_word_in_another_row_stays(explainer):
     table = spoilt().astype({"weight": object})
     table.loc[5, "weight"] = "?"

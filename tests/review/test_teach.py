@@ -6,6 +6,7 @@ from copy import copy
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from iarc_plugin import IARC, CausalModel, Detector
@@ -110,3 +111,24 @@ def test_lessons_survive_a_model_that_comes_and_not_a_new_fit(fitted, tmp_path):
     loaded = IARC.load(tmp_path / "taught.iarc", FAR_OUT, causal_model=CausalModel([]))
     assert loaded.explain(tomorrow()[:1]).status["verdict"].item() == "rare"
     assert loaded.fit(orders()).explain(tomorrow()[:1]).status["verdict"].item() == "fault"
+
+
+def test_alibi_keeps_its_lessons_through_saving_and_another_predictor(tmp_path):
+    pytest.importorskip("alibi")
+    from iarc_alibi import IARCExplainer
+
+    explainer = IARCExplainer(FAR_OUT).fit(orders())
+    explainer.teach(heavy(orders(30, seed=1), FIRST), dict.fromkeys(FIRST, "real")).save(tmp_path)
+    loaded = IARCExplainer.load(tmp_path, FAR_OUT)
+    loaded.reset_predictor(copy(FAR_OUT))
+    assert loaded.explain(tomorrow()[4:6]).result.status["verdict"].tolist() == ["rare", "fault"]
+
+
+def test_a_classifiers_refusals_can_be_taught_and_pickled():
+    table = orders()[["count", "price", "weight"]]
+    model = LogisticRegression(max_iter=500).fit(table, table["price"] > 44)
+    refused = table[model.predict(table)]
+    explainer = IARC(model, CausalModel([]), progress=False).fit(table)
+    explainer.teach(refused[:20], np.where(refused["count"][:20] > 5, "real", "dismiss"))
+    status = pickle.loads(pickle.dumps(explainer)).explain(refused[20:], target=False).status
+    assert roc_auc_score(refused["count"][20:] > 5, status["priority"]) > 0.85
