@@ -26,7 +26,7 @@ from iarc_plugin.tables import Rows
 # restored from about three deviations on.
 ALARM_GAIN = 2.5
 CONTENDERS, WINDOW = 6, 8.0  # So many accounts of a row are restored, if they are within so many nats of its best.
-CONCEIVABLE = 0.02  # An interval covers each account that has this share of the weight.
+CONCEIVABLE = 0.01  # An interval covers each account that has this share of the weight.
 WORKING_CELLS = 100_000  # of the rows in one search, times the components; its arrays are some 30 times that
 
 # Takes restored rows and the positions of their input rows, and returns the nats that each loses.
@@ -179,7 +179,7 @@ class Diagnoser:
     def _mark_guessed_labels(self, found: Diagnosis) -> None:
         """A label is told by its row if the other cells make it likely, and likelier than it is anyway."""
         columns, density = self.model.columns, self.model.density
-        cells = found.stands_out & ~columns.is_number & (found.is_estimate | (found.probability < 0.5))
+        cells = found.stands_out & ~columns.is_number & (found.is_estimate | ~found.at_fault)
         if len(which := np.flatnonzero(cells.any(axis=1))):
             rows = columns.readable(np.where(found.is_estimate & columns.is_number, np.nan, found.restored)[which])
             given_rest, anyway = np.exp(density.given_rest(rows).log_density), np.exp(density.log_marginal(rows))

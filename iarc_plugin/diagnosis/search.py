@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarc_plugin.diagnosis.accounts import OUTLYING, SOUND, Accounts, leading, row_maxima
+from iarc_plugin.diagnosis.accounts import FOLLOWED, OUTLYING, SOUND, Accounts, leading, row_maxima
 from iarc_plugin.diagnosis.posterior import Likelihoods, Posterior
 from iarc_plugin.diagnosis.proposing import outlying, worked_out
 from iarc_plugin.diagnosis.rates import Rates
@@ -32,7 +32,7 @@ class Round(NamedTuple):
 
 ROUNDS = [Round(1, 3, 2.0), Round(3, 2, 1.5), *[Round(1, 2, 3.0)] * 10]
 SLACK = 4.0  # nats; an account further behind its row's best one is not extended
-NEEDLESS = 5.0  # nats against each cell that an account takes out of a formula without need
+NEEDLESS = 5.0  # nats against each cell that an account doubts in a formula without need
 KEPT = 8  # accounts of each row, from each round
 
 
@@ -84,15 +84,16 @@ class Search:
         return accounts._replace(log_density=log_density - NEEDLESS * self._needless(accounts))
 
     def _needless(self, accounts: Accounts) -> np.ndarray:
-        """How many more cells each account takes out of the formulas than it needs to mend them.
+        """How many more cells each account doubts in some formula than it needs to mend it.
 
         The mixture follows a formula only roughly, so it may gain by losing cells that the formula vouches for.
         """
         laws, is_code = self.model.laws, self._is_placeholder[accounts.owner]
         members = laws.members[laws.is_formula].T.astype(int)
         is_broken = laws.surprises(self.values)[:, laws.is_formula][accounts.owner] > UNUSUAL
-        needed = is_broken & ((accounts.lost & is_code) @ members == 0)
-        return ((accounts.lost & ~is_code) @ members - needed).clip(min=0).max(axis=1, initial=0)
+        wrong = (accounts.kinds > SOUND) & (accounts.partners < 0)
+        needed = is_broken & ((wrong & is_code) @ members == 0) | ((accounts.kinds == FOLLOWED) @ members > 0)
+        return ((wrong & ~is_code) @ members - needed).clip(min=0).max(axis=1, initial=0)
 
     def _extended(self, accounts: Accounts, given_rest: GivenRest, suspects: np.ndarray, turn: Round) -> Accounts:
         """Each account with one more cell that is not as it seems, for each of its most doubtful cells."""
@@ -112,7 +113,9 @@ class Search:
         which, cells = (is_tried & (doubts > turn.least_doubt)).nonzero()
 
         is_open &= ~np.isnan(accounts.values)
-        parts = spreading(accounts, is_open, self._converted, model)
+        # A formula computes with a placeholder as with any number, but nothing real follows one.
+        can_lead = is_open & ~(self._is_placeholder[accounts.owner] & laws.leads_by_pattern)
+        parts = spreading(accounts, can_lead, self._converted, model)
         if not accounts.kinds.any():
             parts += self.reversals.accounts(accounts, is_open & ~self._is_placeholder, model)
         some, rival = accounts.take(which), given_rest.rival[which, cells]

@@ -9,6 +9,8 @@ from iarc_plugin.normal import NormalModel
 from iarc_plugin.normal.columns import LARGEST
 from iarc_plugin.tables.screening import is_placeholder
 
+SURVEY_CODES = [777, 888, 997, 998, 7777, 8888, 9997, 9998]  # for "refused", "does not know" and the like
+
 
 class Placeholder(ErrorModel):
     name, share = "sentinel", 0.15
@@ -19,9 +21,8 @@ class Placeholder(ErrorModel):
             grain[columns.numbers] = model.density.grain
         # A code that sound rows come near is a value like any other, and so is a zero just below a count.
         is_apart = np.fmax(columns.least - rows, rows - columns.most) > 1.5 * columns.step * (rows == 0)
-        is_code = np.where(
-            columns.table.dates, _is_default_date(rows), is_placeholder(rows) & ~columns.table.categorical
-        )
+        is_code = (is_placeholder(rows) | np.isin(rows, SURVEY_CODES)) & ~columns.table.categorical
+        is_code = np.where(columns.table.dates, _is_default_date(rows), is_code)
         chance = is_apart * np.where(np.abs(rows) >= LARGEST, 1e6, 0.2 * is_code)  # A word is read as infinite.
         return np.log(chance / grain)
 

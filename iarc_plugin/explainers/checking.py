@@ -113,7 +113,7 @@ class Check:
         done.odds[positions] = diagnosis.log_odds
 
     def _answers(self, rows: Rows, diagnosis: Diagnosis, limits: Limits) -> Answers:
-        """The restored rows, where they keep the constraints and the stated laws. No sound cell is bent to hide a fault."""
+        """The restored rows that keep the constraints and the stated laws. No sound cell is bent to hide a fault."""
         before, grid, names = rows.values, rows.grid, self.table.feature_names
         is_guess = diagnosis.is_estimate & self.table.discrete  # a label that the rest of its row does not tell
         values = np.where(is_guess, before, diagnosis.restored)

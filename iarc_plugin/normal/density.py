@@ -28,7 +28,7 @@ class GivenRest(NamedTuple):
 
     log_density: np.ndarray
     rival: np.ndarray  # the likeliest other label; NaN for a number
-    log_rival: np.ndarray  # its log probability
+    log_rival: np.ndarray  # its log probability among the other labels
 
 
 class Density:
@@ -81,7 +81,8 @@ class Density:
             logs[:, j], odds[each, own] = odds[each, own], -np.inf
             if len(codes):
                 best = odds[:, : len(codes)].round(6).argmax(axis=1)
-                rivals[:, j], log_rivals[:, j] = columns.label_values[column][codes[best]], odds[each, best]
+                rivals[:, j] = columns.label_values[column][codes[best]]
+                log_rivals[:, j] = odds[each, best] - log_sum(odds[:, : len(codes)])
         return GivenRest(logs, np.where(np.isfinite(log_rivals), rivals, np.nan), log_rivals)
 
     def log_marginal(self, rows: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ class LawFactors:
         return np.fmax(surprises, 0.0)
 
     def penalties(self, rows: np.ndarray, lost: np.ndarray | None = None) -> np.ndarray:
-        """(row, law): the nats that each law holds against each row. A `lost` cell among its columns sets a law aside."""
+        """(row, law): the nats that each law holds against each row. A `lost` cell sets its laws aside."""
         excess = np.maximum(self.surprises(rows) - UNUSUAL, 0.0)
         if lost is not None:  # Any law but a formula is silent on a gap anyway.
             excess[:, self.is_formula] *= ~(lost @ self.members[self.is_formula].T)

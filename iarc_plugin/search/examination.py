@@ -35,7 +35,7 @@ class LazyDiagnoser:
 
 
 def movable(rows: np.ndarray, read: np.ndarray, diagnoser: Diagnoser) -> np.ndarray:
-    """The cells that an answer may restore: those that the model reads or that a firm law ties to one, and absurd ones."""
+    """The cells that an answer may restore: those that the model reads, those tied to them, and absurd ones."""
     laws, columns = diagnoser.model.laws, diagnoser.model.columns
     binding = laws.members[[law.exact or not law.learned for law in laws.laws]]
     tied = (read @ binding.T) @ binding | read @ laws.followers.T
@@ -117,7 +117,7 @@ class Examination:
 
     @cached_property
     def broken_laws(self) -> dict[int, list[int]]:
-        """By position, the effects whose laws a passed row breaks, or whose formulas a row that is not restored does."""
+        """By position, the effects whose laws a passed row breaks, or whose formulas an unrestored row does."""
         positions = [p for p, diagnosis in self.diagnoses.items() if self.passed[p] or not diagnosis.stands_out.any()]
         if not positions:
             return {}

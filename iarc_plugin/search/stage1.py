@@ -19,7 +19,6 @@ from iarc_plugin.tables.rows import differs
 
 # Where the model rejects the likeliest values, others are tried: these shares of the way to an end of their interval.
 OFFSETS = np.array([0, -0.3, 0.3, -0.6, 0.6, -1, 1])[:, None]
-BEYOND_DOUBT = 8.0  # nats of evidence for the restored row
 MOST_BROKEN = 4  # learned laws; each rules out at most one normal row in a hundred
 
 
@@ -39,8 +38,8 @@ def restored(query: Query, diagnosis: Diagnosis, laws: Laws, held: np.ndarray, n
     bounds = Bounds.of(query, candidates[:, 0], normal, held[rows], tidied=~held[rows])
     sound = _keeps_constraints(query, candidates, diagnosis, normal)
     sound &= _lawful(candidates, estimated & ~adrift(diagnosis.restored, laws)[:, None], laws)
-    # Stage 2 brings other cells into the training range. But where a fault is beyond doubt, it alone is the answer.
-    left_alone = (diagnosis.evidence[:, None] > BEYOND_DOUBT) & (diagnosis.kinds == SOUND)
+    # Stage 2 brings other cells into the training range. But in a faulty row the correction alone is the answer.
+    left_alone = diagnosis.faulty[:, None] & (diagnosis.kinds == SOUND)
     sound &= ~(differs(bounds.inside, candidates[:, :1]) & ~left_alone[:, None]).any(axis=-1)
     answers = _first_accepted(query, candidates, sound, diagnosis)
     for name, breach in law_breaches(laws, normal.table, answers.values):

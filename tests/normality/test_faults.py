@@ -111,7 +111,9 @@ def test_a_wrong_category_is_one_change():
     table = pd.DataFrame(
         {"clerk": rng.choice([f"clerk {k}" for k in range(30)], 1600), "route": rng.choice(list(gate_of), 1600)}
     )
-    table["gate"] = table.route.map(gate_of).mask(table.index < 25, "smudge " + table.index.astype(str).to_series().values)
+    table["gate"] = table.route.map(gate_of).mask(
+        table.index < 25, "smudge " + table.index.astype(str).to_series().values
+    )
     detector = Detector(lambda rows: 1.0 * (rows.gate != rows.route.map(gate_of)), 0.5)
     assert changed(IARC(detector).fit(table).explain(table[:25])) == [{"gate"}] * 25
 
