@@ -95,3 +95,34 @@ def misread(log: pd.DataFrame, faults: list[Fault], spread: np.ndarray) -> pd.Da
         growth = np.linspace(0, 1, len(cells) + 1)[1:] if fault.kind == "drift" else 1
         cells[:] = cells[0] if fault.kind == "stuck" else cells + fault.size * spread[fault.sensor] * growth
     return pd.DataFrame(values, log.index, log.columns)
+
+
+def water_network(hours: int, seed: int) -> pd.DataFrame:
+    """Seven tanks in a daily demand, each with a pump that its level switches: 43 levels, flows, states and pressures."""
+    random, times = np.random.default_rng(seed), pd.date_range("2014-01-06", periods=hours, freq="h")
+    daily = 1 + 0.4 * np.sin((times.hour.to_numpy() - 8) / 24 * 2 * np.pi) - 0.1 * (times.day_of_week > 4)
+    yearly = 1 + 0.1 * np.sin(np.arange(hours) / 8760 * 2 * np.pi)
+    demand = (daily * yearly)[:, None] * random.uniform(0.15, 0.35, 7) * random.lognormal(0, 0.15, (hours, 7))
+    levels, running = np.full((hours, 7), 3.0), np.zeros((hours, 7))
+    for hour in range(1, hours):
+        levels[hour] = levels[hour - 1] + 0.6 * running[hour - 1] - demand[hour]
+        running[hour] = (levels[hour] < 1.5) | (running[hour - 1] > 0) & (levels[hour] < 4.5)
+    flows = running * (90 - 3 * levels + random.normal(0, 0.5, levels.shape))
+    heads = 30 + levels + 8 * running - 20 * demand**2
+    pressures = heads @ random.dirichlet(np.full(7, 0.2), 22).T + random.normal(0, 0.05, (hours, 22))
+    parts = {"level": levels, "flow": flows, "pump": running, "pressure": pressures}
+    return pd.concat([pd.DataFrame(part, times).add_prefix(name) for name, part in parts.items()], axis=1).round(2)
+
+
+def services(seconds: int, seed: int) -> pd.DataFrame:
+    """Eight services: bursty processors, memory that creeps in steps, latency in buckets, and errors seldom reported."""
+    random, columns = np.random.default_rng(seed), {}
+    load = 1 + pd.Series(random.normal(0, 0.5, seconds + 200)).ewm(span=30).mean().to_numpy()[200:]
+    for name in "abcdefgh":
+        steps = (random.random(seconds) < random.choice([0.0005, 0.01, 0.1])) * random.exponential(4096, seconds)
+        columns[f"{name}_cpu"] = random.uniform(0.5, 5) * load * random.lognormal(0, 0.15, seconds)
+        columns[f"{name}_memory"] = (random.uniform(2e7, 2e8) + steps.cumsum()).round()
+        columns[f"{name}_latency"] = 0.00495 * (1 + random.poisson(random.choice([0, 0.02, 2]), seconds))
+        is_silent = np.repeat(random.random(seconds) < 0.6, random.geometric(0.05, seconds))[:seconds]
+        columns[f"{name}_errors"] = np.where(is_silent, np.nan, random.poisson(0.5, seconds))
+    return pd.DataFrame(columns, pd.date_range("2024-05-01", periods=seconds, freq="s"))
