@@ -98,7 +98,7 @@ def misread(log: pd.DataFrame, faults: list[Fault], spread: np.ndarray) -> pd.Da
 
 
 def water_network(hours: int, seed: int) -> pd.DataFrame:
-    """Seven tanks in a daily demand, each with a pump that its level switches: 43 levels, flows, states and pressures."""
+    """Seven tanks in a daily demand, each with a pump that its level switches. There are 43 sensors."""
     random, times = np.random.default_rng(seed), pd.date_range("2014-01-06", periods=hours, freq="h")
     daily = 1 + 0.4 * np.sin((times.hour.to_numpy() - 8) / 24 * 2 * np.pi) - 0.1 * (times.day_of_week > 4)
     yearly = 1 + 0.1 * np.sin(np.arange(hours) / 8760 * 2 * np.pi)
@@ -115,7 +115,7 @@ def water_network(hours: int, seed: int) -> pd.DataFrame:
 
 
 def services(seconds: int, seed: int) -> pd.DataFrame:
-    """Eight services: bursty processors, memory that creeps in steps, latency in buckets, and errors seldom reported."""
+    """Eight services: bursty processors, memory that creeps, latency in buckets, and errors seldom reported."""
     random, columns = np.random.default_rng(seed), {}
     load = 1 + pd.Series(random.normal(0, 0.5, seconds + 200)).ewm(span=30).mean().to_numpy()[200:]
     for name in "abcdefgh":

@@ -111,12 +111,21 @@ def fault_line(name: str, read: np.ndarray, due: np.ndarray, times: pd.Index, sp
     if np.isnan(read).all():
         return f"{name} had no reading {time}."
     errors = read - due
-    worst = np.abs(errors).argmax()
+    worst = worst_step(read, errors)
     got, wanted = words.pair(float(read[worst]), float(due[worst]))
     way = "too high" if (errors > 0).all() else "too low" if (errors < 0).all() else "erratic"
     if way == "erratic" and np.ptp(read) == 0:
         return f"{name} was stuck at {got} {time}."
+    if read[worst] not in (np.nanmin(read), np.nanmax(read)):
+        return f"{name} was {way} {time}: {got} instead of about {wanted} {when(times[span], slice(worst, worst + 1))}."
     return f"{name} was {way} {time}: {'at worst ' * (len(read) > 1)}{got} instead of about {wanted}."
+
+
+def worst_step(read: np.ndarray, errors: np.ndarray) -> int:
+    """The step of the peak that a chart shows; or that of the largest error, if the peak is far less wrong."""
+    largest = int(np.nanargmax(np.abs(errors)))
+    peak = int(np.nanargmax(read * np.sign(errors[largest])))
+    return peak if errors[peak] * errors[largest] >= errors[largest] ** 2 / 2 else largest
 
 
 def fault_stretches(read: np.ndarray, due: np.ndarray, faulty: np.ndarray) -> list[slice]:

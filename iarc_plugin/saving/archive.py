@@ -15,7 +15,8 @@ import numpy as np
 from iarc_plugin.files import replacing
 from iarc_plugin.saving.values import Reader, Writer
 
-VERSIONS = {"iarc-explainer": 2, "iarc-alibi-explainer": 3}  # Each reads the earlier ones, which hold no lessons.
+# Each reads the earlier ones, which hold no lessons.
+VERSIONS = {"iarc-explainer": 2, "iarc-alibi-explainer": 3, "iarc-window-repair": 1}
 CONTENT = "content.json"
 # Unpacked. The largest training sample, of 2,000 columns, takes 384 MB as numbers.
 MOST_BYTES, MOST_CONTENT_BYTES = 2**30, 2**28

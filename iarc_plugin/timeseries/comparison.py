@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import time
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from iarc_plugin import plugins
+from iarc_plugin.models.quiet import quietly
 from iarc_plugin.tables.frames import find
 from iarc_plugin.tables.table import listed
 from iarc_plugin.timeseries import metrics
@@ -124,8 +124,7 @@ def _explainers(model: Any, methods: Any, random_state: int | None) -> dict[str,
 def _run(explainer: Any, train: Any, series: Any) -> tuple[Any, float]:
     if train is not None and hasattr(explainer, "fit"):
         explainer.fit(train)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*masks came out empty or full")  # They are counted as failures.
+    with quietly():  # Masks that come out empty or full warn, and here they are counted as failures.
         start = time.process_time()
         return explainer.explain(series), time.process_time() - start
 

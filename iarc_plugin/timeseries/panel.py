@@ -47,31 +47,30 @@ class Panel:
                 yield batch, np.stack([self.values[position] for position in batch])
 
 
-def read(
-    x: Any,
-    lengths: Sequence[int] | None = None,
-    features: Sequence[Hashable] | pd.Index | None = None,
-    *,
-    sort: bool = False,
-) -> Panel:
+def read(x: Any, lengths: Sequence[int] | None = None, features: Sequence[Hashable] | pd.Index | None = None) -> Panel:
     """Read one series (time, feature), a stack, list or dict of them, or a DataFrame indexed by (series, time).
 
-    `features` are the model's columns in its order; left out, they are those of the first series. Rows that are
-    not in the order of time are refused, unless the caller can `sort` them.
+    `features` are the model's columns in its order; left out, they are those of the first series.
     """
-    labels, members = _members(native(x))
-    if not members:
-        raise ValueError("There are no series")
-    frames = [timed(member, label) for label, member in zip(labels, members, strict=True)]
+    series = series_of(x)
+    labels, frames = list(series), list(series.values())
     if lengths is not None:
         frames = _trimmed(frames, [int(length) for length in lengths])
-    frames = [_in_order(frame, label, sort) for label, frame in zip(labels, frames, strict=True)]
+    frames = [_in_order(frame, label) for label, frame in zip(labels, frames, strict=True)]
     names = frames[0].columns if features is None else pd.Index(features)
     frames = [_selected(frame, names, label) for label, frame in zip(labels, frames, strict=True)]
     values = [_numbers(frame, label) for label, frame in zip(labels, frames, strict=True)]
     dtype = np.dtype("float32" if all(is_single(kind) for frame in frames for kind in frame.dtypes) else "float64")
     times = [frame.index for frame in frames]
     return Panel(values, times, pd.Index(labels, tupleize_cols=False), frames[0].columns, dtype)
+
+
+def series_of(x: Any) -> dict[Hashable, pd.DataFrame]:
+    """Each series as a table, by its label. The index holds its timestamps, if it has any."""
+    labels, members = _members(native(x))
+    if not members:
+        raise ValueError("There are no series")
+    return {label: _frame(member, label) for label, member in zip(labels, members, strict=True)}
 
 
 def stacked(arrays: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
@@ -106,8 +105,7 @@ def _members(x: Any) -> tuple[list[Hashable], list[Any]]:
     return list(range(len(members))), members
 
 
-def timed(series: Any, label: Hashable = 0) -> pd.DataFrame:
-    """One series as a table whose index holds its timestamps, if it has any."""
+def _frame(series: Any, label: Hashable) -> pd.DataFrame:
     if not isinstance(series, pd.DataFrame):
         if np.ndim(series) != 2:
             raise ValueError(f"A series must have the shape (time, feature), but {label!r} has {np.shape(series)}")
@@ -126,13 +124,10 @@ def timed(series: Any, label: Hashable = 0) -> pd.DataFrame:
     return series
 
 
-def _in_order(series: pd.DataFrame, label: Hashable, sort: bool) -> pd.DataFrame:
-    rows = stamps.chronological(series.index)
-    if (np.diff(rows) > 0).all():
-        return series
-    if not sort:
+def _in_order(series: pd.DataFrame, label: Hashable) -> pd.DataFrame:
+    if (np.diff(stamps.chronological(series.index)) < 0).any():
         raise ValueError(f"The timestamps of series {label!r} are out of order; put the earliest row first")
-    return series.iloc[rows]
+    return series
 
 
 def _selected(series: pd.DataFrame, features: pd.Index, label: Hashable) -> pd.DataFrame:

@@ -33,6 +33,16 @@ def moments(labels: pd.Index) -> pd.Index | None:
     return min(whole, key=lambda times: np.abs(np.diff(_seconds(times))).sum(), default=None)
 
 
+def wall(labels: pd.Index) -> pd.DatetimeIndex | None:
+    """The dates and times as the local clock showed them; None if the labels are no dates."""
+    if labels.dtype.kind == "O" and labels.nlevels == 1:
+        labels = pd.Index(labels.to_numpy().astype(str)).str.replace(
+            r"(?<=:\d\d)(\.\d+)? ?[+-]\d\d:?\d\d$", r"\1", regex=True
+        )
+    times = moments(labels)
+    return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else None
+
+
 def elapsed(labels: pd.Index) -> np.ndarray | None:
     """For each row, the seconds since the earliest one, as they really passed; None without timestamps."""
     times = moments(labels)

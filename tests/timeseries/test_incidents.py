@@ -261,7 +261,7 @@ def test_constraints_hold():
     for constraints in (Constraints(immutable=[NAME]), Constraints(increase_only=[NAME])):
         found = explainer(constraints=constraints).incidents(log, WINDOW)
         assert found.table[["status", "cause"]].to_numpy().tolist() == [["not_found", NAME]]
-        assert "no lawful" in repr(found) and not changed(found, log)
+        assert "no lawful" in " ".join(repr(found).split()) and not changed(found, log)
     two = spoilt(SHIFT, Fault("shift", (ROOT + 1) % 8, 310, 380, -6))
     assert len(changed(FITTED.incidents(two, WINDOW), two)) == 2
     assert (

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.laws.discovery.selection import forward_selection
 from iarc_plugin.laws.laws import Law
+from iarc_plugin.timeseries.incidents import clock
+from iarc_plugin.timeseries.incidents.baseline import Context
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
+from iarc_plugin.timeseries.incidents.seasons import FOLDS, folds_of
 
 MOST_ROWS = 20_000  # More rows hardly change the weights.
 MOST_TERMS = 16  # In one equation.
 LEAST_CHI_SQUARED = 25  # Among a thousand useless terms, one reaches this once in two thousand fits.
 LEAST_SHARE = 0.004  # Of the variance that is left. In a long log even a negligible term is significant.
-OTHERS_HANDICAP = 0.5  # A sensor's own past is the simpler explanation, so another sensor must do twice as well.
-LEAST_NOISE = 0.003  # In standard deviations, so that an exact relation leaves room for rounding.
 INSTANT_SLACK = 1.25  # A stated law acts within one step if no lagged equation is this much more precise.
-OLDER_BLOCKS = 4  # Beyond the longest lag, a sensor's past is summed up in so many blocks of that length.
-RIDGE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -34,104 +34,125 @@ class Knowledge:
     learn: bool  # whether a link within one step counts as a law although nobody stated it
 
 
-def fit_dynamics(
-    series: list[np.ndarray], centre: np.ndarray, scale: np.ndarray, order: int, knowledge: Knowledge
-) -> Dynamics:
-    """Fit to evenly spaced series without gaps, of which at least one is longer than `order`."""
-    sensors = len(centre)
-    rows, older = _lagged_rows(series, order)
-    regression = _Regression((rows - centre) / scale, (older - centre) / scale)
-    laws = {law.effect: law for law in knowledge.laws if not law.categorical}
-    weights, noise = np.zeros((order + 1, sensors, (order + 1) * sensors)), np.zeros((order + 1, sensors))
-    instant = []
-    for effect in range(sensors):
-        equations = _equations(regression, effect, knowledge)
-        if law := laws.get(effect):
-            errors = (rows[:, 0, effect] - law.expect(rows[:, 0])) / scale[effect]
-            error = np.sqrt(np.mean(np.where(np.isfinite(errors), errors, 0) ** 2))
-            is_lagged = any((effect, cause) in knowledge.lags for cause in law.causes)
-            if law.exact or (error <= INSTANT_SLACK * regression.solve(effect, equations[-1])[1] and not is_lagged):
-                instant.append(law)
-                equations = [list(law.causes)] * (order + 1)
-        for history, terms in enumerate(equations):
-            weights[history, effect, terms], noise[history, effect] = regression.solve(effect, terms)
-    by_lag = weights.reshape(order + 1, sensors, order + 1, sensors).swapaxes(1, 2)
-    learned = (by_lag[-1, 0 if knowledge.learn else 1 :] != 0).any(axis=0) & ~knowledge.stated.T
-    drives = (learned & ~knowledge.forbidden | knowledge.stated) & ~np.eye(sensors, dtype=bool)
-    return Dynamics(centre, scale, by_lag, noise, drives, knowledge.stated, instant)
+class Autoregression:
+    """Stepwise least squares on standardised values without gaps. A term is a column: one sensor at one lag.
 
-
-def _lagged_rows(series: list[np.ndarray], order: int) -> tuple[np.ndarray, np.ndarray]:
-    """Steps from all over the series with those before them, (row, lag, sensor); and the means of older blocks."""
-    has_history = np.concatenate([np.arange(len(values)) >= order for values in series])
-    steps = np.flatnonzero(has_history)
-    if len(steps) > MOST_ROWS:
-        steps = np.sort(np.random.default_rng(0).choice(steps, MOST_ROWS, replace=False))
-    values, length = np.concatenate(series), order + 1
-    block_ends = np.maximum(steps[:, None] - length * np.arange(1, OLDER_BLOCKS + 1), 0)
-    means = pd.DataFrame(values).rolling(length, min_periods=1).mean().to_numpy()
-    return values[steps[:, None] - np.arange(length)], means[block_ends]
-
-
-def _equations(regression: _Regression, effect: int, knowledge: Knowledge) -> list[list[int]]:
-    """The terms of one sensor's equation, for each amount of history."""
-    lag, sensor, order = regression.lag, regression.sensor, regression.order
-    allowed = (lag <= order) & ((lag > 0) | (knowledge.rank[sensor] < knowledge.rank[effect]))
-    own_past = regression.select(effect, allowed & (sensor == effect), [])
-    gains, required = regression.gains(effect, own_past), []
-    gains += regression.least_gain * (lag == 0)  # A stated law acts at once, unless a lag is clearly better.
-    for cause in np.flatnonzero(knowledge.stated[effect]).tolist():
-        lags = lag == knowledge.lags[effect, cause] if (effect, cause) in knowledge.lags else allowed
-        required.append(int(np.where(lags & (sensor == cause), gains, -1).argmax()))
-    # A follower remembers a slow cycle of its cause, and so seems to predict it. The cause's older past does as well.
-    older = np.flatnonzero((lag > order) & (sensor == effect)).tolist()
-    allowed &= np.isin(sensor, sensor[regression.select(effect, allowed, required + older)])
-    return [
-        regression.select(effect, allowed & (lag <= history), [term for term in required if lag[term] <= history])
-        for history in range(order + 1)
-    ]
-
-
-class _Regression:
-    """Stepwise least squares on the moments of the lagged rows. A term is a column: one sensor at one lag.
-
-    The `older` blocks come as further lags, beyond the `order`.
+    Terms are chosen among the departures from the present level, or any two sensors that wander would seem linked.
     """
 
-    def __init__(self, recent: np.ndarray, older: np.ndarray) -> None:
-        self.order, sensors = recent.shape[1] - 1, recent.shape[2]
-        rows = np.hstack([recent, older]).reshape(len(recent), -1)
-        self.lag, self.sensor = np.divmod(np.arange(rows.shape[1]), sensors)
-        self.moments = rows.T @ rows / len(rows) + RIDGE * np.eye(rows.shape[1])
-        self.least_gain = max(LEAST_CHI_SQUARED / len(rows), LEAST_SHARE)
+    def __init__(self, values: np.ndarray, context: Context, order: int, knowledge: Knowledge) -> None:
+        self.order, self.knowledge, self.baseline = order, knowledge, context.baseline
+        sensors, totals = values.shape[1], context.baseline.kinds.totals
+        steps = np.flatnonzero(clock.history(context.ticks, order) == order)
+        steps = steps[np.linspace(0, len(steps) - 1, min(len(steps), MOST_ROWS)).astype(int)]
+        moves = context.departures(values) + context.level
+        # Beyond the longest lag, the means of a few older blocks of that length count as further lags.
+        means = pd.DataFrame(moves).rolling(order + 1, min_periods=1).mean().to_numpy()
+        older = means[np.maximum(steps[:, None] - (order + 1) * np.arange(1, 5), 0)]
+        self.rows = np.hstack([moves[steps[:, None] - np.arange(order + 1)], older])
+        self.level, self.folds = context.level[steps], folds_of(len(values))[steps]
+        self.lag, self.sensor = np.divmod(np.arange(self.rows[0].size), sensors)
+        self.needs = self.lag + np.isin(self.sensor, totals)  # The steps of history that a term needs.
+        # A little noise on every term leaves room for rounding, and keeps trifles out of the equations.
+        self.ridge = np.maximum(0.1 * self.baseline.tolerance / self.baseline.scale, 0.003)[self.sensor] ** 2
+        self.least_gain = max(LEAST_CHI_SQUARED / len(steps), LEAST_SHARE)
+        self.moments = _Moments((self.rows - self.level[:, None]).reshape(len(steps), -1), self.ridge)
+        lengths = np.sqrt(self.moments.covariance.diagonal())
+        self.gram = self.moments.covariance / np.outer(lengths, lengths)
+        self.columns = np.linalg.cholesky(self.gram).T  # Least squares on these is that on all the rows.
+        self.terms, self.instant = [self._terms(effect) for effect in range(sensors)], []
+        readings = context.values(values)[steps]
+        for law in knowledge.laws:
+            if law.categorical or np.isin([law.effect, *law.causes], totals).any():
+                continue
+            errors = (readings[:, law.effect] - law.expect(readings)) / self.baseline.scale[law.effect]
+            error = np.sqrt(np.mean(np.where(np.isfinite(errors), errors, 0) ** 2))
+            is_lagged = any((law.effect, cause) in knowledge.lags for cause in law.causes)
+            if law.exact or (
+                error <= INSTANT_SLACK * self._noise(law.effect, self.terms[law.effect]) and not is_lagged
+            ):
+                self.instant.append(law)
+                self.terms[law.effect] = list(law.causes)
 
-    def solve(self, effect: int, terms: list[int]) -> tuple[np.ndarray, float]:
-        """The terms' weights, and the standard deviation of the noise."""
-        weights = np.linalg.solve(self.moments[np.ix_(terms, terms)], self.moments[terms, effect])
-        variance = self.moments[effect, effect] - weights @ self.moments[terms, effect]
-        return weights, np.sqrt(max(variance, LEAST_NOISE**2))
+    def dynamics(self, without_fold: int = FOLDS) -> Dynamics:
+        """The equations, with weights from the rows of all folds but one."""
+        order, sensors, knowledge = self.order, len(self.terms), self.knowledge
+        used = np.unique(np.concatenate([np.arange(sensors), *self.terms])).astype(int)
+        kept = (self.folds != without_fold) | (np.ptp(self.folds) == 0)
+        rows, level = self.rows[:, self.lag[used], self.sensor[used]][kept], self.level[:, self.sensor[used]][kept]
+        fixed, floating = (_Moments(cells, self.ridge[used]) for cells in (rows, rows - level))
+        weights, level_weights = (
+            np.zeros((order + 1, order + 1, sensors, sensors)),
+            np.zeros((order + 1, sensors, sensors)),
+        )
+        intercepts, noise = np.zeros((2, order + 1, sensors))
+        follows_level = self.baseline.wanders & ~np.isin(np.arange(sensors), [law.effect for law in self.instant])
+        for history, effect in np.ndindex(order + 1, sensors):
+            terms = np.array([term for term in self.terms[effect] if self.needs[term] <= history], dtype=int)
+            fit = fixed.solve(effect, used.searchsorted(terms))
+            if follows_level[effect]:
+                # A sensor that wanders only because its causes do needs no level of its own.
+                other = floating.solve(effect, used.searchsorted(terms))
+                if other[2] < 0.99 * fit[2] or (self.sensor[terms] == effect).all():
+                    fit, level_weights[history, effect, effect] = other, 1
+                    np.subtract.at(level_weights[history, effect], self.sensor[terms], fit[0])
+            weights[history, self.lag[terms], effect, self.sensor[terms]] = fit[0]
+            intercepts[history, effect], noise[history, effect] = fit[1:]
+        for j in self.baseline.kinds.totals.tolist():  # From an equation for the rise to one for the total.
+            weights[:, 1:, j, j] -= weights[:, :-1, j, j].copy()
+            weights[1:, 1:2, j, j] += 1
+            noise[0, j] = np.inf
+        learned = (weights[-1, 0 if knowledge.learn else 1 :] != 0).any(axis=0) & ~knowledge.stated.T
+        drives = (learned & ~knowledge.forbidden | knowledge.stated) & ~np.eye(sensors, dtype=bool)
+        return Dynamics(
+            self.baseline.scale, weights, level_weights, intercepts, noise, drives, knowledge.stated, self.instant
+        )
 
-    def gains(self, effect: int, terms: list[int]) -> np.ndarray:
-        """By how much each further term would lower the logarithm of the noise's variance."""
-        known = self.moments[terms]
-        weights = np.linalg.solve(known[:, terms], known)
-        variances = np.maximum(self.moments.diagonal() - (known * weights).sum(axis=0), LEAST_NOISE**2)
-        covariances = self.moments[effect] - known[:, effect] @ weights
-        return np.log(variances[effect] / np.maximum(variances[effect] - covariances**2 / variances, LEAST_NOISE**2))
-
-    def select(self, effect: int, allowed: np.ndarray, required: list[int]) -> list[int]:
-        """Add the best term for as long as it is worth it, then drop those that later ones made needless."""
-        terms, worth = list(required), np.where(self.sensor == effect, 1, OTHERS_HANDICAP)
-        while len(terms) < MOST_TERMS:
-            gains = self.gains(effect, terms) * worth * allowed
-            if gains.max() < self.least_gain:
+    def _terms(self, effect: int) -> list[int]:
+        """The sensor's own past first, as the simpler explanation; then its stated causes; then any that help."""
+        lag, sensor, knowledge, totals = self.lag, self.sensor, self.knowledge, self.baseline.kinds.totals
+        rank = knowledge.rank + len(knowledge.rank) * np.isin(np.arange(len(knowledge.rank)), totals)
+        allowed = ((lag > 0) | (rank[sensor] < rank[effect])) & (self.needs <= self.order)
+        allowed &= (sensor == effect) | ~np.isin(sensor, totals)
+        own, required = self._select(effect, allowed & (sensor == effect), [], self.least_gain), []
+        for cause in np.setdiff1d(np.flatnonzero(knowledge.stated[effect]), totals).tolist():
+            lags = lag == knowledge.lags[effect, cause] if (effect, cause) in knowledge.lags else allowed
+            # A stated law acts at once, unless a lag is clearly better.
+            options = np.flatnonzero(lags & (sensor == cause)).tolist()
+            costs = [
+                np.log(self._noise(effect, [*own, term])) + self.least_gain / 2 * (lag[term] > 0) for term in options
+            ]
+            required += [options[np.argmin(costs)]] if options else []
+        terms, older = required + own, np.flatnonzero((lag > self.order) & (sensor == effect)).tolist()
+        # A follower remembers a slow cycle of its cause, and so seems to predict it. So does the cause's older past.
+        allowed &= np.isin(sensor, sensor[self._select(effect, allowed, terms + older, 2 * self.least_gain)])
+        terms = self._select(effect, allowed, terms, 2 * self.least_gain)
+        while spare := [term for term in terms if term not in required]:  # Later terms may make earlier ones needless.
+            without = [self._noise(effect, [other for other in terms if other != term]) for term in spare]
+            if 2 * np.log(min(without) / self._noise(effect, terms)) >= self.least_gain:
                 break
-            terms.append(int(gains.argmax()))
-        while len(terms) > len(required):
-            weights, noise = self.solve(effect, terms)
-            uncertainty = np.linalg.inv(self.moments[np.ix_(terms, terms)]).diagonal()
-            losses = (np.log1p(weights**2 / uncertainty / noise**2) * worth[terms])[len(required) :]
-            if losses.min() >= self.least_gain:
-                break
-            del terms[len(required) + losses.argmin()]
+            terms.remove(spare[np.argmin(without)])
         return terms
+
+    def _select(self, effect: int, allowed: np.ndarray, start: list[int], least_gain: float) -> list[int]:
+        target, most = self.columns[:, [effect]], max(MOST_TERMS, len(start))
+        allowed = allowed | np.isin(np.arange(len(allowed)), start)
+        return list(
+            dict.fromkeys(start + forward_selection(self.columns, self.gram, target, allowed, most, least_gain, start))
+        )
+
+    def _noise(self, effect: int, terms: list[int]) -> float:
+        return self.moments.solve(effect, np.array(terms, dtype=int))[2]
+
+
+class _Moments:
+    def __init__(self, rows: np.ndarray, ridge: np.ndarray) -> None:
+        self.mean = rows.mean(axis=0)
+        centred = rows - self.mean
+        self.covariance = centred.T @ centred / len(rows) + np.diag(ridge)
+
+    def solve(self, effect: int, terms: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The terms' weights, the intercept, and the standard deviation of the noise."""
+        weights = np.linalg.solve(self.covariance[terms[:, None], terms], self.covariance[terms, effect])
+        variance = self.covariance[effect, effect] - weights @ self.covariance[terms, effect]
+        return weights, self.mean[effect] - weights @ self.mean[terms], np.sqrt(variance)

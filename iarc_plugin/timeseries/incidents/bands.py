@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import toeplitz
 
 from iarc_plugin.tables import spans
+from iarc_plugin.timeseries.incidents.baseline import Context
 from iarc_plugin.timeseries.incidents.dynamics import Dynamics
 
 DEVIATIONS = 1.96  # For 95% of the readings.
@@ -15,7 +16,7 @@ LONGEST = 128  # In the middle of a longer run, the readings at its ends no long
 LEAST_FORGETTING = 0.05
 
 
-def half_widths(dynamics: Dynamics, replaced: np.ndarray) -> np.ndarray:
+def half_widths(dynamics: Dynamics, context: Context, replaced: np.ndarray) -> np.ndarray:
     """Half the band's width for each `replaced` cell of (step, sensor), step by step.
 
     A sensor is uncertain by its own noise, given its readings on either side, and by as much as its causes are.
@@ -39,6 +40,7 @@ def half_widths(dynamics: Dynamics, replaced: np.ndarray) -> np.ndarray:
     carried = (dynamics.weights[-1].sum(axis=0) - np.diag(memory)) ** 2 / np.maximum(1 - memory**2, LEAST_FORGETTING)[
         :, None
     ]
-    # No sensor is more uncertain than if nothing were known of the moment.
-    variances = np.minimum(variances + variances @ carried.T, 1)
-    return (DEVIATIONS * np.sqrt(variances) * dynamics.scale)[replaced[steps]]
+    # Only a total can be more uncertain than if nothing were known of the moment.
+    is_total = np.isin(np.arange(len(memory)), context.baseline.kinds.totals)
+    variances = np.minimum(variances + variances @ carried.T, np.where(is_total, np.inf, 1))
+    return (DEVIATIONS * np.sqrt(variances) * context.spread[steps] * dynamics.scale)[replaced[steps]]

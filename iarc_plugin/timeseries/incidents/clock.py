@@ -24,24 +24,21 @@ def ticks(times: pd.Index) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(np.maximum(np.rint(waits / pace), 1))]).astype(int)
 
 
-def even_grid(steps: np.ndarray, memory: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's place on a grid with room for the skipped steps, and how many steps of history each place has.
+def end_to_end(times: list[pd.Index], pause: int) -> np.ndarray:
+    """The steps of several series, as if each began a `pause` after the one before it."""
+    return np.cumsum(np.concatenate([np.diff(ticks(index), prepend=-pause) for index in times]))
 
-    After a wait of more than `memory` steps, the history starts afresh.
-    """
+
+def even_grid(steps: np.ndarray, memory: int) -> np.ndarray:
+    """Each row's place on a grid with room for the skipped steps. A wait of more than `memory` steps gets none."""
     waits = np.diff(steps, prepend=steps[0] - 1)
-    afresh = waits > max(memory, 1)
-    places = np.cumsum(np.where(afresh, 1, waits)) - 1
-    starts = np.zeros(places[-1] + 1, dtype=int)
-    starts[places[afresh]] = places[afresh]
-    return places, np.minimum(np.arange(len(starts)) - np.maximum.accumulate(starts), memory)
+    return np.cumsum(np.where(waits > max(memory, 1), 1, waits)) - 1
 
 
-def unbroken(steps: np.ndarray) -> np.ndarray:
-    """For each row of (window, row), how many rows before it in its window follow each other with no step skipped."""
-    rows = np.arange(steps.shape[1])
-    follows_a_skip = np.diff(steps, prepend=steps[:, :1]) > 1
-    return rows - np.maximum.accumulate(rows * follows_a_skip, axis=1)
+def history(steps: np.ndarray, memory: int) -> np.ndarray:
+    """For each row, how many rows before it follow each other with no step skipped, up to `memory`."""
+    rows = np.arange(len(steps))
+    return np.minimum(rows - np.maximum.accumulate(rows * (np.diff(steps, prepend=steps[0]) > 1)), memory)
 
 
 def _waits(times: pd.Index) -> np.ndarray:

@@ -1,99 +1,62 @@
-"""How far a sensor is from its own recent past. Real systems drift, so this says more than the training series do."""
+"""How a whole log departs from what was expected of it, and each sensor from its own recent past."""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.tables import Normal, spans
-from iarc_plugin.timeseries.incidents.evidence import LEAST_PAST
-from iarc_plugin.timeseries.incidents.stretch import RECENT
+from iarc_plugin.tables import spans
+from iarc_plugin.timeseries.incidents import clock
+from iarc_plugin.timeseries.incidents.baseline import RECENT, Context
+from iarc_plugin.timeseries.incidents.detector import Watch
+from iarc_plugin.timeseries.incidents.plant import Plant
 
 LEAST_SPREAD = 0.04  # This share of its range adds to a sensor's spread, or one at rest would be blamed for a twitch.
-LEAST_RISE = 0.1  # In severity, from one window to the next.
-RISE_HEADROOM = 1.5  # times the usual step of the score
-UNREPAIRED_HEADROOM = 4.0  # the same, where nothing but that step speaks against a reading
 CLEAR = 5.0  # A departure of so many standard deviations is an event in itself.
 
 
-@dataclass(frozen=True, eq=False)
 class Departures:
-    """The `readings` of a log beside the `expected` ones. Both are (step, sensor).
+    """All is (step, sensor), in standard deviations, but for the `severities` of the windows that end at each step."""
 
-    `severities` are those of the window that ends at each step.
-    """
+    def __init__(self, plant: Plant, watch: Watch, context: Context, expected: np.ndarray, scores: np.ndarray) -> None:
+        self.plant, self.context, self.window = plant, context, watch.window
+        self.logged = context.standardised(np.where(context.missing, expected, context.readings))
+        self.errors = self.logged - context.standardised(expected)
+        self.severities = np.pad(watch.severity(scores), (watch.window - 1, 0), mode="edge")
+        self.deviations = context.departures(self.logged)
+        self._moves = self.deviations + context.level
+        history = clock.history(context.ticks, plant.dynamics.order)
+        self._residuals = plant.dynamics.residuals(self.logged, context, history) / context.spread
+        self._least_spread = least_spread(self._moves, plant)
 
-    readings: np.ndarray
-    expected: np.ndarray
-    severities: np.ndarray
-    normal: Normal
-    window: int
+    def recent(self, span: slice, with_hindsight: bool = True) -> np.ndarray:
+        """Each reading's distance from the sensor's mean, in its standard deviations, as they were a window earlier.
 
-    def over(self, span: slice) -> np.ndarray:
-        """Each reading's distance from the sensor's mean, in standard deviations, as they were a window earlier."""
-        rows = spans.widened(span, RECENT + self.window, 0, len(self.readings))
-        past = pd.DataFrame(self.readings[rows]).shift(self.window).rolling(RECENT, min_periods=LEAST_PAST)
-        level, spread = (part.to_numpy()[span.start - rows.start :] for part in (past.mean(), past.std()))
-        has_past = ~np.isnan(level)
-        level, spread = np.where(has_past, [level, spread], [[self.normal.centre], [self.normal.scale]])
-        distances = np.nan_to_num(np.abs(self.readings[span] - level)) / np.hypot(spread, self._least_spread)
-        # At the start of a log the training series stand in. They cannot tell an event from a drift, so none is clear.
-        return np.where(has_past, distances, CLEAR * distances / (CLEAR + distances))
-
-    def minded(self, span: slice) -> np.ndarray:
-        """The same, but 0 for the readings that the detector does not mind.
-
-        It minds those that had to be repaired. Undoing an old fault may also end the alarm of a new one, so during a
-        long repair it also minds the readings that clearly stray at a step that lifts its score.
+        Without hindsight, no later step has a say in the sensor's range, so the answer stays as the log grows.
         """
-        distances = self.over(span)
-        is_lifted = self.lifts_the_score(span, UNREPAIRED_HEADROOM) & self._in_long_repair[span]
-        sets_off = is_lifted[:, None] & (distances >= CLEAR)
-        return distances * (sets_off | (self.readings[span] != self.expected[span]))
+        level, spread = self._past(self._moves, span, self.window)
+        level = np.where(np.isnan(level), self.context.level[span], level)
+        least = self._least_spread if with_hindsight else least_spread(self._moves[: span.stop], self.plant)
+        return np.abs(self._moves[span] - level) / np.hypot(np.nan_to_num(spread, nan=1), least)
 
-    def errors(self, span: slice, sensor: int) -> np.ndarray:
-        """How far the repair moved a sensor's readings."""
-        return np.nan_to_num(self.readings[span, sensor] - self.expected[span, sensor])
+    def jumps(self, span: slice, lag: int) -> np.ndarray:
+        """What the sensor's own past and its causes leave unexplained, over what they left `lag` steps earlier."""
+        level, spread = self._past(self._residuals, span, lag)
+        return np.abs(self._residuals[span] - np.nan_to_num(level)) / np.fmax(spread, 1)
 
-    def rises(self, span: slice) -> np.ndarray:
-        """For each reading, the most by which it can have lifted the severity.
+    def contributions(self, span: slice) -> np.ndarray:
+        """Reconstruction-based contributions: the part of each sensor's move that the others' moves do not foretell."""
+        before = pd.DataFrame(self.deviations[max(span.start - RECENT, 0) : span.start]).mean().fillna(0).to_numpy()
+        precision = self.plant.precision
+        return np.abs((self.deviations[span] - before) @ precision) / np.sqrt(precision.diagonal())
 
-        That of a repaired one is how far the worst window that holds it is above the last window before it. Any other
-        gets only the rise at its own step, or it would take the credit for a fault that comes just after it.
-        """
-        rows = spans.widened(span, 1, self.window, len(self.severities))
-        severities = pd.Series(self.severities[rows])
-        worst = severities[::-1].rolling(self.window, min_periods=1).max()[::-1]
-        in_all = (worst - severities.shift(fill_value=0)).to_numpy()[spans.shifted(span, -rows.start), None]
-        return np.where(self.readings[span] != self.expected[span], in_all, self._steps_up[span, None]).clip(min=0)
-
-    def lifts_the_score(self, span: slice, headroom: float = RISE_HEADROOM) -> np.ndarray:
-        """For each step, whether the window that ends with it scores clearly above the one before.
-
-        A drift lifts the score at every step, so the rise must also stand out from those that came just before it.
-        """
-        rows = spans.widened(span, self.window, 0, len(self.severities))
-        usual = pd.Series(self._steps_up[rows]).abs().shift().rolling(self.window, min_periods=1).median().fillna(0)
-        return self._steps_up[span] > LEAST_RISE + headroom * usual.to_numpy()[span.start - rows.start :]
-
-    @cached_property
-    def _in_long_repair(self) -> np.ndarray:
-        is_repaired = (np.abs(self.readings - self.expected) > 0).any(axis=1)  # Filling a gap is no repair.
-        return is_repaired & (spans.run_lengths(is_repaired[:, None] * 1.0)[:, 0] > RECENT)
-
-    @cached_property
-    def _steps_up(self) -> np.ndarray:
-        return np.diff(self.severities, prepend=0)
-
-    @cached_property
-    def _least_spread(self) -> np.ndarray:
-        return least_spread(self.readings, self.normal)
+    def _past(self, values: np.ndarray, span: slice, lag: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = spans.widened(span, RECENT + lag, 0, len(values))
+        past = pd.DataFrame(values[rows]).shift(lag).rolling(RECENT, min_periods=RECENT // 5)
+        return past.mean().to_numpy()[span.start - rows.start :], past.std().to_numpy()[span.start - rows.start :]
 
 
-def least_spread(readings: np.ndarray, normal: Normal) -> np.ndarray:
-    """The spread that each sensor is granted on top of its own, given these readings of (step, sensor)."""
-    high, low = np.fmax(normal.high, np.fmax.reduce(readings)), np.fmin(normal.low, np.fmin.reduce(readings))
-    return LEAST_SPREAD * np.where(high > low, high - low, 1)
+def least_spread(standardised: np.ndarray, plant: Plant) -> np.ndarray:
+    """The spread that each sensor is granted on top of its own, given these values of (step, sensor)."""
+    width = np.ptp(np.vstack([standardised, plant.extremes]), axis=0)
+    return np.maximum(LEAST_SPREAD * width, plant.baseline.tolerance / plant.baseline.scale)

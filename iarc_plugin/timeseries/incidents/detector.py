@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
@@ -11,70 +11,103 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from iarc_plugin.timeseries.incidents.plant import Plant
+from iarc_plugin.models.quiet import quietly
+from iarc_plugin.tables import spans
+from iarc_plugin.timeseries.incidents.baseline import Context
+from iarc_plugin.timeseries.incidents.surprise import SPAN, Surprise
 
 CELLS_AT_ONCE = 500_000  # A batch of 4 MB, whatever the length of the log.
-MOST_EXAMPLES, MOST_EXAMPLE_CELLS = 2048, 2_000_000
+MOST_EXAMPLES = 2048
+WEAK = 2.0  # An alarm below this severity is only just over the threshold.
 CLEARANCE = 1e-3  # The least margin: nearer the threshold, a verdict may turn on the order of a sum.
 
 Scorer = Callable[[np.ndarray], Any]
-TimedScorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # It also gets the step of each row of each window.
 
 
-class Watch:
-    """A detector on windows of one length, and how it scores the training windows."""
+class Watch(ABC):
+    """A detector on windows of one length."""
 
-    def __init__(self, scorer: TimedScorer, threshold: float, window: int, plant: Plant) -> None:
-        self.scorer, self.threshold, self.window = scorer, threshold, window
-        self.batch = max(1, CELLS_AT_ONCE // (window * len(plant.features)))
-        starts, examples, ticks = sample_windows(plant, window)
-        scores = self.scores(examples, ticks)
-        normal = scores <= threshold
-        if not normal.any():
-            raise ValueError(f"The detector accepts no training window of {window} steps. Is its threshold right?")
-        self.example_starts, self.examples, self.example_scores = starts[normal], examples[normal], scores[normal]
-        # How far inside the threshold the median normal window is. This is the unit of severity and of the margin.
-        self.depth = float(threshold - np.median(self.example_scores)) or float(np.ptp(scores)) or 1.0
+    threshold: float
+    window: int
+    rim: int  # how many steps before a window's last one bear on its score
+    depth: float  # how far inside the threshold the median normal window is: the unit of severity and of the margin
+    least: float  # the lowest score to aim for
+
+    @abstractmethod
+    def slide(self, values: np.ndarray, context: Context, starts: np.ndarray) -> np.ndarray:
+        """The scores of the windows of (step, sensor) that begin at `starts`."""
 
     def aim(self, margin: float) -> float:
-        return max(self.threshold - max(margin, CLEARANCE) * self.depth, self.example_scores.min())
+        return max(self.threshold - max(margin, CLEARANCE) * self.depth, self.least)
 
     def severity(self, scores: np.ndarray) -> np.ndarray:
         """0 for the median normal window, and 1 at the threshold."""
         return np.maximum(1 + (scores - self.threshold) / self.depth, 0)
 
-    def scores(self, windows: np.ndarray, ticks: np.ndarray) -> np.ndarray:
-        return np.concatenate([np.zeros(0), *map(self.scorer, self._batches(windows), self._batches(ticks))])
-
-    def slide(self, values: np.ndarray, ticks: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """The scores of the windows of (step, sensor) that begin at `starts`."""
-        windows = sliding_window_view(values, self.window, axis=0).swapaxes(1, 2)
-        steps = sliding_window_view(ticks, self.window)
-        parts = [self.scorer(windows[batch], steps[batch]) for batch in self._batches(starts)]
-        return np.concatenate([np.zeros(0), *parts])
+    def may_be_chance(self, severities: np.ndarray) -> bool:
+        """Whether a fault under this alarm is still in doubt. The user's detector is a second opinion, so it is not."""
+        return False
 
     def touching(self, steps: np.ndarray) -> np.ndarray:
-        """Which windows hold one of the marked steps."""
-        counts = np.concatenate([[0], np.cumsum(steps)])
-        return counts[self.window :] > counts[: -self.window]
+        """Which windows one of the marked steps bears on."""
+        counts = np.cumsum(np.pad(steps, (self.rim + 1, 0)))
+        return (counts[self.rim + 1 :] > counts[: -self.rim - 1])[self.window - 1 :]
 
     def steps_of(self, windows: slice) -> slice:
         return slice(windows.start, windows.stop + self.window - 1)
 
-    def _batches(self, items: np.ndarray) -> list[np.ndarray]:
-        return [items[first : first + self.batch] for first in range(0, len(items), self.batch)]
+
+class BuiltIn(Watch):
+    """The model of normal series. A window has the score of its last step, and the first window that of its worst."""
+
+    def __init__(self, surprise: Surprise, window: int) -> None:
+        self.surprise, self.window, self.rim = surprise, window, max(window - 1, surprise.memory)
+        self.threshold, self.depth, self.least = 1.0, 1 - min(surprise.typical, 0.9), surprise.typical
+
+    def slide(self, values: np.ndarray, context: Context, starts: np.ndarray) -> np.ndarray:
+        if not len(starts):
+            return np.zeros(0)
+        ends = starts + self.window - 1
+        rows = spans.widened(slice(ends.min(), ends.max() + 1), self.rim, 0, len(values))
+        scores = self.surprise.cells(values[rows], context[rows]).max(axis=(0, 2))
+        return np.where(starts > 0, scores[ends - rows.start], scores[: self.window].max())
+
+    def may_be_chance(self, severities: np.ndarray) -> bool:
+        return bool(severities.max() < WEAK and (severities > 1).sum() <= SPAN)
 
 
-def sample_windows(plant: Plant, window: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Evenly spaced training windows: their first rows in the series laid end to end, their values, and their ticks."""
-    series = plant.train
+class Given(Watch):
+    """The user's detector, with the training windows that it accepts."""
+
+    def __init__(self, scorer: Scorer, threshold: float, window: int, train: list[np.ndarray]) -> None:
+        self.scorer, self.threshold, self.window, self.rim = scorer, threshold, window, window - 1
+        starts, examples = sample_windows(train, window)
+        scores = self.scores(examples)
+        normal = scores <= threshold
+        if not normal.any():
+            raise ValueError(f"The detector accepts no training window of {window} steps. Is its threshold right?")
+        self.example_starts, self.examples, self.example_scores = starts[normal], examples[normal], scores[normal]
+        self.depth = float(threshold - np.median(self.example_scores)) or float(np.ptp(scores)) or 1.0
+        self.least = self.example_scores.min()
+
+    def scores(self, windows: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """The scores of the `chosen` windows, or of all."""
+        chosen, size = np.arange(len(windows)) if chosen is None else chosen, max(1, CELLS_AT_ONCE // windows[0].size)
+        batches = (windows[chosen[first : first + size]] for first in range(0, len(chosen), size))
+        return np.concatenate([np.zeros(0), *(window_scores(self.scorer, batch) for batch in batches)])
+
+    def slide(self, values: np.ndarray, context: Context, starts: np.ndarray) -> np.ndarray:
+        return self.scores(sliding_window_view(values, self.window, axis=0).swapaxes(1, 2), starts)
+
+
+def sample_windows(series: list[np.ndarray], window: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced training windows: their first rows in the series laid end to end, and their values."""
     starts = np.flatnonzero(np.concatenate([np.arange(len(values))[::-1] >= window - 1 for values in series]))
     if not len(starts):
         raise ValueError(f"A window has {window:,} steps, but no training series is that long")
-    count = min(len(starts), MOST_EXAMPLES, 1 + MOST_EXAMPLE_CELLS // (window * series[0].shape[1]))
+    count = min(len(starts), MOST_EXAMPLES, 1 + 4 * CELLS_AT_ONCE // (window * series[0].shape[1]))
     chosen = starts[np.linspace(0, len(starts) - 1, count).astype(int)]
-    rows = chosen[:, None] + np.arange(window)
-    return chosen, np.concatenate(series)[rows], np.concatenate(plant.ticks)[rows]
+    return chosen, np.concatenate(series)[chosen[:, None] + np.arange(window)]
 
 
 def window_scores(scorer: Scorer, windows: np.ndarray) -> np.ndarray:
@@ -115,8 +148,7 @@ def scorer_for(function: Callable[..., Any], takes_arrays: bool, probe: np.ndarr
     if not torch:
         return function
     try:
-        with warnings.catch_warnings():  # numpy complains when it is handed a tensor.
-            warnings.simplefilter("ignore")
+        with quietly():  # numpy complains when it is handed a tensor.
             as_tensor = on_tensors(probe)
     except Exception:
         return function

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
 from iarc_plugin.tables import spans
-from iarc_plugin.timeseries.incidents.evidence import Evidence, Route
+from iarc_plugin.timeseries.incidents.evidence import Evidence, Route, wild
 from iarc_plugin.timeseries.incidents.shapes import FAULT_COST, FREE, LINE, NUMBER_COST, Fit, best_fit
 from iarc_plugin.timeseries.incidents.spreading import EXCEPTION_COST, Wake, wake_of
 
 SPREAD_COST = 4.0  # In a near tie, the effects of a learned law stay as they are.
 LEAST_SUSPICION = 8.0  # The nats that one equation must show for its sensors to be tried.
-MOST_FAULTS_A_SENSOR, MOST_FAULTS = 4, 32  # These bound the work on a stretch in which everything is strange.
+MOST_FAULTS = 32  # This bounds the work on a stretch in which everything is strange.
 # After the first few faults, a jump is worth a search only if it is among the sensor's largest. One residual shows a
 # third of the usual gain, which counts the jump back and some headroom too.
 FEW_FAULTS, USUAL_SUSPICION = 4, 1 / 3
@@ -35,10 +35,11 @@ class Fault:
 
 def diagnose(evidence: Evidence, alarm: slice, stuck: list[tuple[int, slice]], usual_gain: np.ndarray) -> list[Fault]:
     """The faults that show during the alarm, followed as far as they reach. `stuck` readings need no search."""
-    faults = [_taken_out(evidence, _stuck_fault(evidence, sensor, span)) for sensor, span in stuck]
-    tries = np.full(len(evidence.residuals), MOST_FAULTS_A_SENSOR)
-    while tries.any() and len(faults) < MOST_FAULTS:
-        suspicion = _suspicion(evidence.residuals[:, alarm]) * (tries > 0)[:, None]
+    faults = [_taken_out(evidence, _free_fault(evidence, sensor, span, stuck=True)) for sensor, span in stuck]
+    faults += _wild_readings(evidence)
+    is_open = np.ones(len(evidence.residuals), dtype=bool)
+    while is_open.any() and len(faults) < MOST_FAULTS:
+        suspicion = _suspicion(evidence.residuals[:, alarm]) * is_open[:, None]
         if len(faults) >= FEW_FAULTS:
             suspicion *= suspicion > USUAL_SUSPICION * usual_gain[:, None]
         equation, step = divmod(int(suspicion.argmax()), suspicion.shape[1])
@@ -47,8 +48,20 @@ def diagnose(evidence: Evidence, alarm: slice, stuck: list[tuple[int, slice]], u
         fault = _best_fault(evidence, equation, alarm.start + step)
         if fault.gain > FAULT_COST:
             faults.append(_taken_out(evidence, fault))
-        tries[equation] = tries[equation] - 1 if fault.gain > FAULT_COST else 0
+        is_open[equation] = fault.gain > FAULT_COST
     return [revised for fault in faults if (revised := _revised(evidence, fault))]
+
+
+def _wild_readings(evidence: Evidence) -> list[Fault]:
+    """They go first, or the search might take the way down of one and the way up of a later one for a long shift."""
+    is_wild = wild(np.where(evidence.missing, np.nan, evidence.standardised))
+    faults: list[Fault] = []
+    for j in np.flatnonzero(is_wild.any(axis=0)).tolist():
+        for span in spans.runs(is_wild[:, j] | evidence.missing[:, j]):
+            if is_wild[span, j].any() and len(faults) < MOST_FAULTS // 2:
+                fault = _free_fault(evidence, j, span)
+                faults += [_taken_out(evidence, fault)] if fault.gain > FAULT_COST and not fault.route.followed else []
+    return faults
 
 
 def _suspicion(residuals: np.ndarray) -> np.ndarray:
@@ -97,7 +110,10 @@ def _fault(evidence: Evidence, fit: Fit) -> Fault:
     """The fit with its errors, by least squares."""
     route, cells = fit.route, spans.mask(fit.span, evidence.steps)
     if fit.shape == FREE:
-        errors = evidence.likeliest_errors(route, cells)[0]
+        gain = evidence.likeliest_errors(route, cells)[1]
+        span, errors, kept = _largest_burst(evidence, route, fit.span)
+        saved = NUMBER_COST * (spans.length(fit.span) - spans.length(span))
+        fit = fit._replace(span=span, gain=fit.gain - gain + kept + saved)
     else:
         ramp = cells * (np.arange(evidence.steps) - fit.span.start)
         basis = np.array([cells, ramp] if fit.shape == LINE else [cells], dtype=float)
@@ -107,11 +123,22 @@ def _fault(evidence: Evidence, fit: Fit) -> Fault:
     return Fault(route, fit.span, errors, fit.gain + (wake.gain if wake else 0), wake=wake)
 
 
-def _stuck_fault(evidence: Evidence, sensor: int, span: slice) -> Fault:
+def _largest_burst(evidence: Evidence, route: Route, span: slice) -> tuple[slice, np.ndarray, float]:
+    """Its span, errors and gain. Free errors would swallow the sound readings between two bursts."""
+    errors, gain = evidence.likeliest_errors(route, spans.mask(span, evidence.steps))
+    sizes = np.abs(errors) * np.sqrt(route.precision[0])
+    bursts = spans.runs(sizes >= min(max(sizes.max() / 10, NUMBER_COST), sizes.max()), bridge=2)
+    if bursts == [span] or not sizes.any():
+        return span, errors, gain
+    return max((_largest_burst(evidence, route, burst) for burst in bursts), key=itemgetter(2))
+
+
+def _free_fault(evidence: Evidence, sensor: int, span: slice, stuck: bool = False) -> Fault:
+    """The fault if the readings of a known span say nothing."""
     faults = []
     for route in (evidence.route(sensor), evidence.route(sensor, _effects(evidence, sensor))):
         errors, gain = evidence.likeliest_errors(route, spans.mask(span, evidence.steps))
-        faults.append(Fault(route, span, errors, gain, stuck=True))
+        faults.append(Fault(route, span, errors, gain, stuck))
     misread, spread = faults
     # Free values always fit the effects' equations a little, so those count for what they leave unexplained.
     return spread if spread.gain > misread.gain + FAULT_COST else misread
@@ -123,7 +150,7 @@ def _revised(evidence: Evidence, fault: Fault) -> Fault | None:
     if fault.wake:
         evidence.residuals += fault.wake.trace
     if fault.stuck:
-        return _taken_out(evidence, _stuck_fault(evidence, fault.route.sensor, fault.span))
+        return _taken_out(evidence, _free_fault(evidence, fault.route.sensor, fault.span, stuck=True))
     fault = _fault(evidence, _scan(evidence, fault.route, fault.span.start))
     return _taken_out(evidence, fault) if fault.gain > FAULT_COST else None
 

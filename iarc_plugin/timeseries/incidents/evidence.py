@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 from scipy.linalg import solveh_banded
+from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from iarc_plugin.tables import spans
-from iarc_plugin.timeseries.incidents.clock import even_grid
-from iarc_plugin.timeseries.incidents.dynamics import Dynamics
-from iarc_plugin.timeseries.inputs import bridged
+from iarc_plugin.timeseries.incidents import clock
+from iarc_plugin.timeseries.incidents.baseline import RECENT, Context
+from iarc_plugin.timeseries.incidents.dynamics import Dynamics, filtered
 
-LEAST_PAST = 20  # Fewer steps say too little about a sensor's present level and noise.
-BIAS_DOUBT = 2.0  # So many standard errors of a residual's recent mean are put down to chance.
-LINE_ERROR = 2.0  # The variance of a line across a gap, over that of a forecast: both of its ends are noisy too.
-RIDGE = 1e-6
+WILD = 30  # In standard deviations.
+RIDGE = 1e-8  # Keeps a precision matrix invertible.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,26 +58,40 @@ class Route:
             trace[:, lag:] += (self.taps[:, lag] * errors)[:, : len(errors) - lag]
         return trace
 
+    def matrix(self, cells: np.ndarray, sensors: int) -> sparse.csc_array:
+        """The trace of an error of 1 at each marked step, as a column of all the (equation, step) residuals."""
+        taps, steps = self.taps[..., cells], len(cells)
+        equations, lags, columns = np.nonzero(taps)
+        rows = self.equations[equations] * steps + np.flatnonzero(cells)[columns] + lags
+        return sparse.csc_array((taps[equations, lags, columns], (rows, columns)), (sensors * steps, taps.shape[2]))
+
 
 class Evidence:
     """A stretch on an even grid of steps, and its residuals as (equation, step). `undo` takes an error out of them.
 
-    `values` may have gaps, across which the `readings` run in straight lines.
+    `values` may have gaps, across which the `standardised` ones run in straight lines.
     """
 
-    def __init__(self, dynamics: Dynamics, values: np.ndarray, ticks: np.ndarray) -> None:
-        self.dynamics = dynamics
-        self.places, self.history = even_grid(ticks, dynamics.order)
-        self.steps = len(self.history)
+    def __init__(self, dynamics: Dynamics, values: np.ndarray, context: Context) -> None:
+        self.dynamics, self.places = dynamics, clock.even_grid(context.ticks, dynamics.order)
+        self.context = context.on_grid(self.places)
+        self.history, self.steps = clock.history(self.context.ticks, dynamics.order), len(self.context.ticks)
         grid = np.full((self.steps, values.shape[1]), np.nan)
-        grid[self.places] = values
-        self.missing = np.isnan(grid)
-        self.readings = bridged(grid, dynamics.centre).copy()
-        self._curvature = dynamics.curvature(self.readings).T
-        self.residuals = dynamics.residuals(self.readings, dynamics.whitener(self.history)).T.copy()
-        self._weights = np.ones_like(self.residuals)
+        grid[self.places] = context.standardised(values)
+        self.missing, self.standardised = np.isnan(grid), lines_across(grid, self.context.level)
+        self._curvature = dynamics.curvature(self.standardised, self.context).T
+        self._weights = 1 / self.context.spread.T
+        self.residuals = dynamics.residuals(self.standardised, self.context, self.history).T * self._weights
         self._routes: dict[tuple[int, tuple[int, ...], bool], Route] = {}
-        self.usual_level = np.zeros(values.shape[1])  # of each sensor, in standard deviations
+
+    @property
+    def values(self) -> np.ndarray:
+        """The readings as they stand now, row by row."""
+        return self.context.values(self.standardised)[self.places]
+
+    @property
+    def departures(self) -> np.ndarray:
+        return self.context.departures(self.standardised)
 
     def on_grid(self, rows: slice) -> slice:
         return slice(int(self.places[rows.start]), int(self.places[rows.stop - 1]) + 1)
@@ -122,10 +137,33 @@ class Evidence:
         """
         self.residuals[route.equations] -= route.trace(errors)
         if self.is_misreading(route):
-            self.readings[:, route.sensor] -= errors * self.dynamics.scale[route.sensor]
+            self.standardised[:, route.sensor] -= errors
             if not hold_curves and any(route.sensor in law.causes for law in self.dynamics.instant):
-                before, self._curvature = self._curvature, self.dynamics.curvature(self.readings).T
+                before, self._curvature = self._curvature, self.dynamics.curvature(self.standardised, self.context).T
                 self.residuals -= (self._curvature - before) * self._weights
+
+    def refill(self, cells: np.ndarray, shrinkage: float = 0) -> None:
+        """Move these cells of (step, sensor) to their likeliest values, all at once.
+
+        It is least squares by conjugate gradients, preconditioned with each sensor's own banded part. `shrinkage` is
+        the precision of a prior that draws the cells towards their level.
+        """
+        sensors, steps = np.nonzero(cells.T)
+        if not len(steps):
+            return
+        routes = [self.route(j) for j in np.unique(sensors).tolist()]
+        design = sparse.hstack([route.matrix(cells[:, route.sensor], len(self.residuals)) for route in routes])
+        precision = (design.T @ design).tocoo()
+        prior = shrinkage * ~np.isin(sensors, self.context.baseline.kinds.totals)
+        precision.setdiag(precision.diagonal() * (1 + RIDGE) + RIDGE + prior)
+        is_own = sensors[precision.row] == sensors[precision.col]
+        own = sparse.csc_array((precision.data[is_own], (precision.row[is_own], precision.col[is_own])))
+        preconditioner, errors = LinearOperator(own.shape, splu(own).solve), np.zeros(cells.shape)
+        for _ in range(3 if self.dynamics.instant else 1):  # Curved laws are straightened anew each time.
+            pull = design.T @ self.residuals.ravel() + prior * (self.standardised - self.context.level)[steps, sensors]
+            errors[steps, sensors] = cg(precision.tocsr(), pull, rtol=1e-7, maxiter=200, M=preconditioner)[0]
+            for route in routes:
+                self.undo(route, errors[:, route.sensor])
 
     def is_misreading(self, route: Route) -> bool:
         """Whether the laws that act within one step saw the true value, and not the error."""
@@ -138,28 +176,28 @@ class Evidence:
         """
         lengths = spans.run_lengths(self.missing * 1.0)
         lengths = (lengths + spans.run_lengths(self.missing[::-1] * 1.0)[::-1] - 1) * self.missing
-        variances = LINE_ERROR * np.minimum(lengths * self.dynamics.noise[-1] ** 2, 1)
-        doubts = self.dynamics.whitener(self.history).power(2) @ variances.ravel()
-        self._reweigh(1 / np.sqrt(1 + doubts.reshape(self.missing.shape).T))
+        # Both ends of a line are noisy, and a jump between them may have come at any step.
+        jumps = np.diff(self.standardised, axis=0, prepend=self.standardised[:1]) * (lengths + 1) * self.missing
+        variances = 2 * np.minimum(lengths * self.dynamics.noise[-1] ** 2, 1) + jumps**2 / 4
+        self._reweigh(1 / np.sqrt(1 + filtered(variances, self.history, self.dynamics.filters**2).T))
+
+    def adapt(self, rows: int) -> None:
+        """Judge each equation by its bias and noise in the first `rows`, which the detector accepted."""
+        if rows < self.dynamics.order + RECENT // 5:
+            return
+        past = slice(self.dynamics.order, self.places[rows - 1] + 1)
+        recent = self.residuals[:, past]
+        noise, mean = np.maximum(recent.std(axis=1, keepdims=True), 1), recent.mean(axis=1, keepdims=True)
+        chance = 2 * noise / np.sqrt(recent.shape[1])  # Two standard errors.
+        self.residuals -= (
+            (mean - mean.clip(-chance, chance)) * self._weights / self._weights[:, past].mean(axis=1)[:, None]
+        )
+        self._reweigh((np.arange(self.steps) >= past.start) / noise)
 
     def _reweigh(self, weights: np.ndarray) -> None:
         self._weights *= weights
         self.residuals *= weights
         self._routes.clear()
-
-    def adapt(self, rows: int) -> None:
-        """Real systems drift, so judge each equation by its level and noise in the first `rows`, where unusual."""
-        if rows < self.dynamics.order + LEAST_PAST:
-            return
-        past = slice(self.dynamics.order, self.places[rows - 1] + 1)
-        self.usual_level = self.dynamics.standardised(self.readings[past]).mean(axis=0)
-        recent = self.residuals[:, past]
-        noise = np.maximum(recent.std(axis=1, keepdims=True), 1)
-        level = recent.mean(axis=1, keepdims=True)
-        bias = np.sign(level) * np.maximum(np.abs(level) - BIAS_DOUBT * noise / np.sqrt(recent.shape[1]), 0)
-        self.residuals -= bias * self._weights / self._weights[:, past].mean(axis=1, keepdims=True)
-        # The first steps have too little history to be judged by the recent level.
-        self._reweigh((np.arange(self.steps) >= past.start) / noise)
 
     def _new_route(self, sensor: int, followed: tuple[int, ...], push: bool) -> Route:
         filters = self.dynamics.filters[..., sensor]
@@ -178,3 +216,16 @@ class Evidence:
         padded = np.zeros((*series.shape[:-1], self.steps + self.dynamics.order), dtype=series.dtype)
         padded[..., : self.steps] = series
         return sliding_window_view(padded, self.steps, axis=-1)
+
+
+def wild(standardised: np.ndarray) -> np.ndarray:
+    """Hampel's filter: the readings, up to five in a row, that are far from the median of their neighbours."""
+    medians = pd.DataFrame(standardised).rolling(11, 1, center=True).median().to_numpy()
+    return np.abs(standardised - medians) > WILD
+
+
+def lines_across(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
+    """A copy with straight lines across the gaps. A sensor with no reading takes the `fallback`."""
+    if np.isnan(values).any():
+        values = pd.DataFrame(values).interpolate(limit_direction="both").to_numpy()
+    return np.where(np.isnan(values), fallback, values)

@@ -29,7 +29,6 @@ class Finding:
     span: slice
     kind: str
     followers: dict[int, int] = field(default_factory=dict)  # each with the steps by which it lagged
-    bound: tuple[int, ...] = ()  # the followers that a formula or a stated law ties to it
     unmoved: tuple[int, ...] = ()  # the sensor's effects that clearly did not follow it
     is_usual: bool = False  # whether the sensor makes jumps of about this size in normal operation too
     goes_on: bool = False  # whether it began in an earlier incident
@@ -59,14 +58,14 @@ def remedy_for(fault: Fault, evidence: Evidence, usual_gain: np.ndarray) -> Reme
     moves[:, route.sensor] = fault.errors
     if route.followed or route.push:
         moves = _spread(fault, evidence)
-    onsets = (np.abs(moves) > 0.1 * np.abs(moves).max(axis=0)).argmax(axis=0)
+    sizes = np.abs(np.nan_to_num(evidence.context.baseline.kinds.increments(moves)))
+    onsets = (sizes > 0.1 * sizes.max(axis=0)).argmax(axis=0)
     moved = [
         j
         for j in np.argsort(-np.abs(moves).max(axis=0), kind="stable").tolist()
         if moves[:, j].any() and j != route.sensor
     ]
     followers = {j: max(int(onsets[j] - onsets[route.sensor]), 0) for j in moved}
-    bound = tuple(j for j in moved if dynamics.binds[j, route.sensor])
     for law in dynamics.instant:
         moves[:, law.effect] *= (
             law.effect == route.sensor
@@ -75,7 +74,7 @@ def remedy_for(fault: Fault, evidence: Evidence, usual_gain: np.ndarray) -> Reme
     kind = STUCK if fault.stuck else kind_of(fault.errors[fault.span])
     gain = np.inf if fault.stuck else fault.gain
     is_usual = bool(gain < usual_gain[route.sensor] + FAULT_COST)
-    finding = Finding(route.sensor, rows, kind, followers, bound, _unmoved(fault, evidence), is_usual)
+    finding = Finding(route.sensor, rows, kind, followers, _unmoved(fault, evidence), is_usual)
     moves = moves[evidence.places]
     bulk = spans.hull(rows, *spans.runs(np.abs(moves).max(axis=1) > LEAST_FOLLOWING))
     return Remedy(finding, moves * dynamics.scale, evidence.is_misreading(route), gain, bulk)
@@ -107,10 +106,15 @@ def _spread(fault: Fault, evidence: Evidence) -> np.ndarray:
     dynamics, route, sensor = evidence.dynamics, fault.route, fault.route.sensor
     pushes = pushes_of(evidence, route, fault.errors)
     moves = dynamics.response(pushes + fault.wake.pushes if fault.wake else pushes)
+    # A total would stay off for good, so it takes up its own count again once the fault is over.
+    kinds = evidence.context.baseline.kinds
+    totals, changes = kinds.totals, np.nan_to_num(kinds.increments(moves))
+    moves[fault.span.stop + dynamics.memory[totals].max(initial=0) :, totals] = 0
     size = np.abs(moves) / dynamics.noise[-1]
     # A learned law may be a coincidence, so a follower must also have gone a part of the way that it foresees.
-    departures = dynamics.standardised(evidence.readings) - evidence.usual_level
-    is_borne_out = (moves * (departures - LEAST_PART * moves)).sum(axis=0) > 0
+    is_borne_out = np.nansum(changes * (evidence.departures - LEAST_PART * changes), axis=0) > 0
     has_followed = (np.abs(moves).max(axis=0) > LEAST_FOLLOWING) & is_borne_out | dynamics.stated[:, sensor]
     has_followed[sensor] = True
-    return moves * has_followed * (size > np.maximum(NEGLIGIBLE, FADED * size.max(axis=0)))
+    least = np.maximum(NEGLIGIBLE, FADED * size.max(axis=0))
+    least[totals] = NEGLIGIBLE  # A total's move builds up from nothing.
+    return moves * has_followed * (size > least)

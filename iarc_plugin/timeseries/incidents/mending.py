@@ -9,13 +9,15 @@ import numpy as np
 
 from iarc_plugin.laws import Laws
 from iarc_plugin.tables import Grid, spans
-from iarc_plugin.timeseries.incidents.detector import Watch
+from iarc_plugin.timeseries.incidents.baseline import Context
+from iarc_plugin.timeseries.incidents.detector import BuiltIn, Given, Watch
 from iarc_plugin.timeseries.incidents.diagnosis import diagnose
 from iarc_plugin.timeseries.incidents.evidence import Evidence
 from iarc_plugin.timeseries.incidents.findings import STUCK, Finding, Remedy, remedy_for
 from iarc_plugin.timeseries.incidents.gaps import filled
 from iarc_plugin.timeseries.incidents.nudging import Nudger
 from iarc_plugin.timeseries.incidents.plant import Plant, steps_still
+from iarc_plugin.timeseries.incidents.refilling import refilled
 from iarc_plugin.timeseries.incidents.rules import Rules
 from iarc_plugin.timeseries.incidents.stretch import Stretch
 from iarc_plugin.timeseries.incidents.trial import Trial
@@ -25,7 +27,6 @@ WINDOW_MARGIN = 0.25  # In a log, healthy readings are nudged no further than th
 # threshold. What the training series show too, such as a switch, must lift it all the way.
 MINDED, MINDED_IF_USUAL = 0.5, 1.0
 PROBES = 12  # The windows on which that is measured.
-MOST_OVERHANG, SLIGHT = 150, 3.0  # Real sensors wander for more steps than this, by fewer standard deviations.
 GAVE_WAY = "the learned laws allowed no repair, so only the stated ones hold"
 
 
@@ -58,16 +59,12 @@ class Mender:
     grid: Grid
     margin: float | None
 
-    def without_gaps(self, readings: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+    def without_gaps(self, context: Context) -> np.ndarray:
         """The readings with each gap at its likeliest value, as the detector needs them."""
-        values = filled(self.plant.dynamics, readings, ticks)
-        steps = np.flatnonzero(np.isnan(readings).any(axis=1))
-        rows, gaps, limits = values[steps], np.isnan(readings[steps]), self.plant.limits
-        if len(steps):
-            seen = np.vstack(
-                [self.plant.normal.low, self.plant.normal.high, np.fmin.reduce(readings), np.fmax.reduce(readings)]
-            )
-            low, high = self.grid.inside(*np.clip([np.nanmin(seen, 0), np.nanmax(seen, 0)], limits.low, limits.high))
+        values, steps = filled(self.plant.dynamics, context.readings, context), context.missing.any(axis=1)
+        rows, gaps = values[steps], context.missing[steps]
+        if steps.any():
+            low, high = self.plant.bounds(self.grid, self.plant.limits, context.readings)
             rows = np.where(gaps, np.clip(self.grid.snap(rows), low, high), rows)
             for law in self.plant.laws.mechanisms:
                 mended = self.grid.snap(law.mend(rows[:, law.effect], law.expect(rows)), law.effect)
@@ -77,23 +74,22 @@ class Mender:
 
     def suspects(self, stretch: Stretch) -> Suspects:
         alarm, dynamics = self.watch.steps_of(stretch.alarm), self.plant.dynamics
-        readings = np.where(stretch.missing, np.nan, stretch.values)
-        evidence = Evidence(dynamics, readings, stretch.ticks)
+        readings = np.where(stretch.context.missing, np.nan, stretch.values)
+        evidence = Evidence(dynamics, readings, stretch.context)
         evidence.allow_for_gaps()
         evidence.adapt(stretch.past)
-        stuck = [(j, evidence.on_grid(span)) for j, span in self._stuck(readings) if spans.overlap(span, alarm)]
+        stuck = [(j, evidence.on_grid(span)) for j, span in _stuck(stretch) if spans.overlap(span, alarm)]
         near_alarm = spans.widened(alarm, dynamics.order, 0, len(readings))
         faults = diagnose(evidence, evidence.on_grid(near_alarm), stuck, self.plant.usual_gain)
         remedies = [remedy_for(fault, evidence, self.plant.usual_gain) for fault in faults]
-        remedies = [remedy for remedy in remedies if spans.length(remedy.finding.span)]
-        remedies = [remedy for remedy in remedies if not self._is_wandering(remedy, alarm)]
-        refilled = self._refilled(stretch, [remedy for remedy in remedies if remedy.is_misreading])
-        lifts, is_minded = self._lifts(stretch, refilled, remedies)
+        remedies = [remedy for remedy in remedies if self._matters(remedy)]
+        values = self._refilled(stretch, [remedy for remedy in remedies if remedy.is_misreading])
+        lifts, is_minded = self._lifts(stretch, values, remedies)
         if not is_minded.any() and not stretch.is_window:  # Even a chance alarm is no time to overlook a clear fault.
-            clear = [i for i, remedy in enumerate(remedies) if _is_clear_during(remedy.finding, alarm)]
+            clear = [i for i, remedy in enumerate(remedies) if _is_clear_during(remedy, alarm, stretch)]
             is_minded[sorted(clear, key=lambda i: -remedies[i].gain)[:1]] = True
         order = np.lexsort([-lifts / self.plant.limits.costs[[r.finding.sensor for r in remedies]], ~is_minded])
-        return Suspects([remedies[i] for i in order], int(is_minded.sum()), refilled)
+        return Suspects([remedies[i] for i in order], int(is_minded.sum()), values)
 
     def repair(self, stretch: Stretch, suspects: Suspects) -> Repair:
         laws = self.plant.laws
@@ -115,55 +111,54 @@ class Mender:
 
         def findings(undone: list[Remedy], values: np.ndarray) -> list[Finding]:
             """The faults that were undone to some effect, and the minded ones that the constraints kept."""
-            is_changed = values != stretch.values
+            is_changed = (values != stretch.values) & ~stretch.context.missing
             effective = [_as_changed(remedy.finding, is_changed) for remedy in undone]
             return [*filter(None, effective), *(remedy.finding for remedy in minded if remedy not in allowed)]
 
-        best: tuple[list[Remedy], np.ndarray] = [], stretch.values
-        best_excess = np.inf
-        for count in sorted({min(least + more, len(allowed)) for more in (0, 1, 2, 4, 8, 16, len(allowed))}):
-            values, is_lawful = rules.apply(*_undone(suspects.refilled, allowed[:count]), keep_pushes=True)
-            excess = trial.excess(values).sum()
-            if excess < best_excess / 2 or not excess:  # Further faults must earn their place.
-                best, best_excess = (allowed[:count], values), excess
+        undone, (values, is_lawful) = (
+            allowed[:least],
+            rules.apply(*_undone(suspects.refilled, allowed[:least]), keep_pushes=True),
+        )
+        excess = trial.excess(values).sum()
+        for remedy in allowed[least:]:
             if is_lawful and not excess:
-                return Repair(findings(allowed[:count], values), values, trial.scores(values))
-        undone, values = best
+                break
+            attempt = rules.apply(*_undone(suspects.refilled, [*undone, remedy]), keep_pushes=True)
+            if (left := trial.excess(attempt[0]).sum()) <= 0.7 * excess:  # A further fault must earn its place.
+                undone, (values, is_lawful), excess = [*undone, remedy], attempt, left
+        if is_lawful and not excess:
+            return Repair(findings(undone, values), values, trial.scores(values))
+        if isinstance(self.watch, BuiltIn):
+            strays, mended = refilled(self.watch, stretch, rules, values, undone)
+            if mended is not None:
+                moved = set(np.flatnonzero(((mended != values) & ~stretch.context.missing).any(axis=0)).tolist())
+                return Repair(findings(undone, mended) + strays, mended, trial.scores(mended), nudged=moved)
+            return Repair([remedy.finding for remedy in minded] or strays, reason=self._reason(rules, values))
+        assert isinstance(self.watch, Given)
         acted_on = {remedy.finding.sensor for remedy in undone}
         margin = WINDOW_MARGIN * stretch.is_window if self.margin is None else self.margin
         # The margin gives way before the repair does. Undoing a long fault may raise alarms, so it gives way too.
         for start, aim in product([values, stretch.values] if undone else [values], dict.fromkeys([margin, 0])):
             trial = Trial(self.watch, stretch, aim, goes_on and start is values)
-            if nudge := Nudger(self.plant, rules, trial, acted_on).ended(start):
+            if nudge := Nudger(self.plant, rules, trial, self.watch, acted_on).ended(start):
                 scores = trial.scores(nudge.values)
                 return Repair(findings(undone, nudge.values), nudge.values, scores, nudged=nudge.sensors - acted_on)
         return Repair([remedy.finding for remedy in dict.fromkeys(minded + undone)], reason=self._reason(rules, values))
 
-    def _is_wandering(self, remedy: Remedy, alarm: slice) -> bool:
-        """Whether it is slight, and far outlasts the alarm. Undoing hours of that would spoil a sound log."""
+    def _matters(self, remedy: Remedy) -> bool:
         finding = remedy.finding
-        size = np.abs(remedy.errors[:, finding.sensor]).max() / self.plant.normal.scale[finding.sensor]
-        is_long = spans.length(remedy.bulk) > spans.length(alarm) + MOST_OVERHANG
-        return is_long and size < SLIGHT and finding.kind != STUCK
+        size = np.abs(remedy.errors[finding.span, finding.sensor]).max(initial=0)
+        return bool(size > self.plant.baseline.tolerance[finding.sensor] * (finding.kind != STUCK))
 
     def _refilled(self, stretch: Stretch, misreadings: list[Remedy]) -> np.ndarray:
-        """The stretch, with the gaps around wrong readings filled again from the right ones."""
-        beside, order = np.zeros(len(stretch.values), dtype=bool), self.plant.dynamics.order
-        for remedy in misreadings:
-            beside[spans.widened(remedy.reach, order, order, len(beside))] = True
-            remedy.errors[stretch.missing] = 0  # A reading that is missing has no error to undo.
-        gaps = stretch.missing & beside[:, None]
-        if not gaps.any():
+        """The stretch, with its gaps filled again from the right readings in place of the wrong ones."""
+        gaps = stretch.context.missing
+        if not (misreadings and gaps.any()):
             return stretch.values
+        for remedy in misreadings:
+            remedy.errors[gaps] = 0  # A reading that is missing has no error to undo.
         mended = np.where(gaps, np.nan, _undone(stretch.values, misreadings)[0])
-        return np.where(gaps, filled(self.plant.dynamics, mended, stretch.ticks), stretch.values)
-
-    def _stuck(self, readings: np.ndarray) -> list[tuple[int, slice]]:
-        """The runs of one value that are far longer than any in training."""
-        lengths = steps_still(readings)
-        ends = (lengths > self.plant.longest_still) & (np.diff(lengths, axis=0, append=0) <= 0)
-        is_constant = self.plant.normal.low == self.plant.normal.high
-        return [(j, slice(t + 1 - lengths[t, j], t + 1)) for t, j in np.argwhere(ends & ~is_constant).tolist()]
+        return np.where(gaps, filled(self.plant.dynamics, mended, stretch.context), stretch.values)
 
     def _lifts(self, stretch: Stretch, values: np.ndarray, remedies: list[Remedy]) -> tuple[np.ndarray, np.ndarray]:
         """How far each fault lifts the alarm's scores once the others are undone, and whether the detector minds it."""
@@ -179,8 +174,8 @@ class Mender:
                 parts = np.array_split(windows, min(PROBES, len(windows)))
                 probes = np.array([part[stretch.scores[part].argmax()] for part in parts])
                 left_in = origin + remedy.errors * remedy.is_misreading, wanted + remedy.errors
-                scores = watch.slide(rules.apply(*left_in, keep_pushes=True)[0], stretch.ticks, probes)
-                rises = (scores - watch.slide(clean, stretch.ticks, probes)) / watch.depth
+                scores = watch.slide(rules.apply(*left_in, keep_pushes=True)[0], stretch.context, probes)
+                rises = (scores - watch.slide(clean, stretch.context, probes)) / watch.depth
                 least = MINDED_IF_USUAL if remedy.finding.is_usual else MINDED
                 lifts[i], is_minded[i] = rises.max(), np.any((rises >= least) & (scores > watch.threshold))
         return lifts, is_minded
@@ -210,8 +205,21 @@ def _as_changed(finding: Finding, is_changed: np.ndarray) -> Finding | None:
     return finding if runs else None
 
 
-def _is_clear_during(finding: Finding, alarm: slice) -> bool:
-    return not finding.is_usual and spans.overlap(finding.span, alarm)
+def _is_clear_during(remedy: Remedy, alarm: slice, stretch: Stretch) -> bool:
+    """Whether the fault is unusual, shows during the alarm, and ends within sight of it."""
+    finding = remedy.finding
+    is_whole = finding.kind == STUCK or not (
+        stretch.is_preceded_by(remedy.bulk) or stretch.is_outlasted_by(remedy.bulk)
+    )
+    return is_whole and not finding.is_usual and spans.overlap(finding.span, alarm)
+
+
+def _stuck(stretch: Stretch) -> list[tuple[int, slice]]:
+    """The runs of one value that are far longer than those in training, and have not been repaired."""
+    stillness = stretch.context.stillness
+    steps = steps_still(np.where(stretch.context.missing, np.nan, stretch.values))
+    ends = (stillness > 1) & (np.diff(stillness, axis=0, append=0) <= 0) & (stretch.values == stretch.context.readings)
+    return [(j, slice(t + 1 - steps[t, j], t + 1)) for t, j in np.argwhere(ends).tolist()]
 
 
 def _undone(values: np.ndarray, remedies: list[Remedy]) -> tuple[np.ndarray, np.ndarray]:

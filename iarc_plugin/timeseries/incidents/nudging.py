@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.tables import spans
+from iarc_plugin.timeseries.incidents.detector import Given
 from iarc_plugin.timeseries.incidents.evidence import Evidence
 from iarc_plugin.timeseries.incidents.plant import Plant
 from iarc_plugin.timeseries.incidents.rules import Rules
@@ -31,8 +32,8 @@ class Nudge(NamedTuple):
 class Nudger:
     """Looks for a small change that passes the `trial`. Moving the sensors that were `acted_on` already comes first."""
 
-    def __init__(self, plant: Plant, rules: Rules, trial: Trial, acted_on: set[int]) -> None:
-        self.plant, self.rules, self.trial, self.watch = plant, rules, trial, trial.watch
+    def __init__(self, plant: Plant, rules: Rules, trial: Trial, watch: Given, acted_on: set[int]) -> None:
+        self.plant, self.rules, self.trial, self.watch = plant, rules, trial, watch
         self.acted_on = acted_on
 
     def ended(self, values: np.ndarray) -> Nudge | None:
@@ -80,7 +81,7 @@ class Nudger:
 
     def _best_cell_moved(self, state: Nudge, window: int) -> np.ndarray:
         """Of the window's least likely cells, give the one that lowers its score most its likeliest value."""
-        values, ticks, rows = state.values, self.trial.stretch.ticks, self.watch.steps_of(slice(window, window + 1))
+        values, rows = state.values, self.watch.steps_of(slice(window, window + 1))
         evidence, inside = self._evidence(values, rows)
         errors, surprises = (part[evidence.places][inside] for part in evidence.lone_errors())
         may_move = (self.rules.low < self.rules.high)[rows] & self._may_change(state)
@@ -88,7 +89,7 @@ class Nudger:
         steps, sensors = np.unravel_index(cells, errors.shape)
         copies = np.tile(values[rows], (len(cells), 1, 1))
         copies[np.arange(len(cells)), steps, sensors] -= errors[steps, sensors] * self.plant.dynamics.scale[sensors]
-        scores = self.watch.scores(copies, np.tile(ticks[rows], (len(cells), 1)))
+        scores = self.watch.scores(copies)
         reliefs = self.trial.limits[window] + state.excess[window] - scores
         # A sensor that has changed already comes first, if it is enough.
         is_enough = (reliefs >= state.excess[window]) & np.isin(sensors, list(state.sensors))
@@ -105,7 +106,9 @@ class Nudger:
         """The evidence on a span and the steps around it, and the span's rows among those."""
         dynamics = self.plant.dynamics
         around = spans.widened(span, dynamics.order, dynamics.order, len(values))
-        return Evidence(dynamics, values[around], self.trial.stretch.ticks[around]), spans.shifted(span, -around.start)
+        return Evidence(dynamics, values[around], self.trial.stretch.context[around]), spans.shifted(
+            span, -around.start
+        )
 
     def _stand_ins(self, values: np.ndarray, span: slice) -> Iterator[np.ndarray]:
         """Ordinary values for the span, from the most like the readings to the least."""
@@ -117,11 +120,10 @@ class Nudger:
         yield values[span] - np.transpose(errors)[evidence.places][inside] * dynamics.scale
         # A smooth return to the usual level.
         settled = values.copy()
-        settled[span] = dynamics.centre
+        settled[span] = self.trial.stretch.context.usual[span]
         evidence, _ = self._evidence(settled, span)
-        for j in range(values.shape[1]):
-            evidence.undo(evidence.route(j), evidence.likeliest_errors(evidence.route(j), cells)[0])
-        yield evidence.readings[evidence.places][inside]
+        evidence.refill(np.tile(cells[:, None], values.shape[1]))
+        yield evidence.values[inside]
         yield from self._replays(values, span)
 
     def _replays(self, values: np.ndarray, span: slice) -> Iterator[np.ndarray]:
@@ -147,8 +149,8 @@ class Nudger:
         probes = np.argsort(-state.excess * concerned, kind="stable")[
             : np.clip(np.count_nonzero(state.excess * concerned), 1, PROBES)
         ]
-        ticks = self.trial.stretch.ticks
-        before = self.watch.slide(state.values, ticks, probes)
+        context = self.trial.stretch.context
+        before = self.watch.slide(state.values, context, probes)
         reliefs, sizes = (
             np.zeros(len(limits.costs)),
             np.abs(wanted - state.values).sum(axis=0) / self.plant.normal.scale,
@@ -157,7 +159,7 @@ class Nudger:
             moved = np.where(np.arange(len(reliefs)) == j, wanted, state.values)
             if any(j == law.effect or j in law.causes for law in self.rules.laws.mechanisms):
                 moved = self.rules.apply(state.values, moved)[0]
-            reliefs[j] = np.sum(before - self.watch.slide(moved, ticks, probes))
+            reliefs[j] = np.sum(before - self.watch.slide(moved, context, probes))
         order = sorted(
             sensors.tolist(), key=lambda j: (j not in state.sensors, -reliefs[j] / limits.costs[j], -sizes[j])
         )

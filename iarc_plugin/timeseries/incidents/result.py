@@ -31,13 +31,17 @@ LEAST_CONTEXT = 30  # The steps drawn on either side of an incident.
 class Incidents:
     """The incidents of one log, numbered from 0 in the order of time.
 
+    With several machines, `table`, `faults` and `changes` begin with the column that names them, and positions count
+    the rows of one machine after those of the other.
+
     Attributes
     ----------
     table : one line an incident. `start` and `end` are labels of the log's index, both included. `severity` is 0 for
         the median normal window and 1 at the threshold. `status` is "found" if the detector accepts `expected` there,
-        and else "not_found", with a `reason`. `verdict` is "fault", or "rare" or "borderline" if no sensor is at
-        fault. `cause` is the likely root, if one sensor is, and `why` a sentence. `score` and `repaired_score` are
-        those of the worst window. If the time is a column of the log, `start_time` and `end_time` give it.
+        and else "not_found", with a `reason`. `verdict` is "fault"; "rare" if no sensor is at fault; or
+        "borderline" if the alarm may be chance. `cause` is the likely root, if one sensor is, and `why` a sentence.
+        `score` and `repaired_score` are those of the worst window.
+        If the time is a column of the log, `start_time` and `end_time` give it.
     blame : incident by sensor; higher is more to blame.
     faults : one line a faulty stretch: `incident`, `sensor`, `start`, `end`, and `kind`, which is "spike", "shift",
         "drift", "stuck" or "gap". Sensors that only followed a fault have no line.
@@ -142,7 +146,7 @@ class Incidents:
 
     def _headline(self) -> str:
         text = f"{counted(len(self.table), 'incident')} in {counted(len(self.log), 'step')}"
-        faulty, repaired = self.faults["incident"].nunique(), (self.table["status"] == FOUND).sum()
+        faulty, repaired = (self.table["verdict"] == "fault").sum(), (self.table["status"] == FOUND).sum()
         return f"{text}: {faulty:,} with a fault, {repaired:,} repaired." if len(self.table) else f"{text}."
 
     def _spread(self, column: str, steps: slice) -> pd.DataFrame:

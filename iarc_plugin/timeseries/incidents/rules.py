@@ -21,15 +21,16 @@ class Rules:
         self.laws, self.grid, self.limits = laws, grid, Limits(plant.normal.table) if unlimited else plant.limits
         self.values, self.everywhere = stretch.values, stretch.is_window
         values, limits, normal = stretch.values, self.limits, plant.normal
-        # A sensor that has drifted may return to its recent level, although training never saw it there.
-        seen = np.vstack([normal.low, normal.high, values[: stretch.past]])
-        low, high = grid.inside(*np.clip([seen.min(axis=0), seen.max(axis=0)], limits.low, limits.high))
+        self.kinds = plant.baseline.kinds
+        low, high = plant.bounds(grid, limits, values[: stretch.past])
         if not stretch.is_window:  # A repair must be able to join up with the readings after it, wherever those lie.
             low, high = (
                 np.minimum(low, np.maximum(values, limits.low)),
                 np.maximum(high, np.minimum(values, limits.high)),
             )
-        self.exempt = normal.impossible(values) | stretch.missing | (values < limits.low) | (values > limits.high)
+        self.exempt = (
+            normal.impossible(values) | stretch.context.missing | (values < limits.low) | (values > limits.high)
+        )
         low = np.where(limits.rising & ~self.exempt, np.maximum(low, values), low)
         high = np.where(limits.falling & ~self.exempt, np.minimum(high, values), high)
         held = np.ones(values.shape, dtype=bool)
@@ -66,4 +67,6 @@ class Rules:
         return next((name for name, breach in breaches if np.any(breach)), "")
 
     def _fitted(self, wanted: np.ndarray) -> np.ndarray:
-        return np.where(wanted == self.values, self.values, np.clip(self.grid.snap(wanted), self.low, self.high))
+        return np.where(
+            wanted == self.values, self.values, np.clip(self.grid.snap(self.kinds.on_dial(wanted)), self.low, self.high)
+        )

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.report.series import worst_step
 from iarc_plugin.report.words import counted, label, listing, number, pair
 from iarc_plugin.tables import spans
+from iarc_plugin.timeseries import stamps
+from iarc_plugin.timeseries.incidents.baseline import Context
 from iarc_plugin.timeseries.incidents.findings import DRIFT, GAP, SHIFT, STUCK, Finding
+from iarc_plugin.timeseries.incidents.plant import Plant
 
 MOST_TOLD, MOST_NAMED = 2, 4  # The faults that get a sentence of their own, and the names in a list.
 MOST_PEAKS = 2  # A fault with more is called erratic.
@@ -17,12 +23,25 @@ MOST_PEAKS = 2  # A fault with more is called erratic.
 
 @dataclass(frozen=True, eq=False)
 class Narrator:
-    """Tells of the `readings` of a log beside the `expected` ones. Both are (step, sensor)."""
+    """Tells of the readings of a log beside the `expected` ones, as (step, sensor)."""
 
-    features: pd.Index
-    times: pd.Index
-    readings: np.ndarray
+    plant: Plant
+    frame: pd.DataFrame  # with the timestamps as its index
+    states: list[Hashable]  # its columns of text
+    context: Context
     expected: np.ndarray
+
+    @property
+    def features(self) -> pd.Index:
+        return self.plant.features
+
+    @property
+    def times(self) -> pd.Index:
+        return self.frame.index
+
+    def new_state(self, column: Hashable, span: slice) -> str:
+        state = label(self.frame[column].iloc[span.start])
+        return f"{label(column)} was {state} {self._when(span)}, which it never was in training."
 
     def faults(self, findings: list[Finding]) -> str:
         """The first faults in full, and the other sensors by name. The most blamed comes first."""
@@ -64,32 +83,58 @@ class Narrator:
 
     def _fault(self, finding: Finding) -> str:
         name, when, span = self._names([finding.sensor]), self._when(finding.span), finding.span
-        read, due = self.readings[span, finding.sensor], self.expected[span, finding.sensor]
-        known = ~np.isnan(read)
+        context, kinds, expected = self.context[span], self.plant.baseline.kinds, self.expected[span]
+        known = ~context.missing[:, finding.sensor]
         if finding.kind == GAP or not known.any():
             return self._silence([finding.sensor], span)
-        read, due = read[known], due[known]
-        errors, is_mended = read - due, (read != due).any()
+        is_mended = (context.readings != expected)[known, finding.sensor].any()
+        if not is_mended:  # Its season and level still say what was due.
+            expected = context.values(context.level)
+        read, due = context.readings[known, finding.sensor], expected[known, finding.sensor]
+        errors = (kinds.near(context.readings, expected[:, kinds.angles]) - expected)[known, finding.sensor]
         if finding.kind == STUCK:
             moved = f"moved between {' and '.join(pair(due.min(), due.max()))}"
             instead = f"; it should have {moved if np.ptp(due) else f'read about {number(due[0])}'}"
             return f"{name} was stuck at {number(read[0], 2)} {when}{instead if is_mended else ''}."
-        if not is_mended:
+        if not is_mended and finding.sensor in kinds.totals:
             return f"{name} had a {finding.kind} {when}."
-        if finding.kind == SHIFT:
-            got, wanted = pair(read.mean(), due.mean())
-            state = "still " * finding.goes_on + ("too high" if errors.mean() > 0 else "too low")
-            return f"{name} was {state} {when}: about {got} instead of {wanted}."
-        worst = np.abs(errors).argmax()
+        is_as_most = (errors * errors.mean() >= 0) | (finding.kind != SHIFT)  # A shift is told by a step that shows it.
+        worst = worst_step(read, errors * is_as_most)
         got, wanted = pair(read[worst], due[worst])
+        occasion = self._occasion(finding.sensor, span.start + int(np.flatnonzero(known)[worst]))
+        wanted += occasion
+        if finding.kind == SHIFT:
+            state = "still " * finding.goes_on + ("too high" if errors.mean() > 0 else "too low")
+            if occasion or finding.sensor in (*kinds.totals, *kinds.angles):  # Their mean would say little.
+                return f"{name} was {state} {when}: {got} instead of about {wanted}."
+            return f"{name} was {state} {when}: about {' instead of '.join(pair(read.mean(), due.mean()))}."
         if finding.kind == DRIFT:
             return f"{name} drifted {'up' if errors[worst] > 0 else 'down'} {when}, reaching {got} instead of {wanted}."
-        if min(errors.max(), -errors.min()) > abs(errors[worst]) / 2:
+        if min(errors.max(), -errors.min()) > np.abs(errors).max() / 2 and not occasion:
             low, high = pair(read.min(), read.max())
             return f"{name} swung between {low} and {high} {when}, instead of staying near {number(due.mean())}."
         if len(spans.runs(np.abs(errors) > np.abs(errors[worst]) / 2)) > MOST_PEAKS:
             return f"{name} was erratic {when}, at worst {got} instead of {wanted}."
         return f"{name} {'spiked' if errors[worst] > 0 else 'dipped'} {when}, reaching {got} instead of about {wanted}."
+
+    def _occasion(self, sensor: int, step: int) -> str:
+        """As in " for a Wednesday at noon" or " when mode is idle", if the sensor's usual reading depends on that."""
+        baseline = self.plant.baseline
+        if sensor in baseline.kinds.totals:
+            return ""
+        states = [name for k, name in enumerate(self.states) if baseline.seasons.tables[f"state {k}"][:, sensor].any()]
+        text = "".join(f" when {label(name)} is {label(self.frame[name].iloc[step])}" for name in states[:1])
+        if baseline.season[sensor] == "none":
+            return text
+        time = self._dates[step]
+        clock = f"{time:%H:%M}".replace("12:00", "noon").replace("00:00", "midnight")
+        if baseline.season[sensor] == "day":
+            return f" for {clock}{text}"
+        return f" for a {time.day_name()}" + f" at {clock}" * (self._dates.hour.nunique() > 2) + text
+
+    @cached_property
+    def _dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(stamps.wall(self.times))
 
     def _effects(self, finding: Finding, is_alone: bool) -> str:
         if finding.followers:

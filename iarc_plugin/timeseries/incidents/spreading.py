@@ -28,7 +28,7 @@ class Wake(NamedTuple):
 
 def pushes_of(evidence: Evidence, route: Route, errors: np.ndarray) -> np.ndarray:
     """The pushes on the equations that give the route's sensor these errors: (step, sensor)."""
-    pushes, sensor = np.zeros_like(evidence.readings), route.sensor
+    pushes, sensor = np.zeros_like(evidence.standardised), route.sensor
     pushes[:, sensor] = errors
     if not route.push:
         pushes[:, sensor] -= np.convolve(errors, evidence.dynamics.weights[-1, :, sensor, sensor])[: len(errors)]
@@ -40,7 +40,7 @@ def wake_of(evidence: Evidence, route: Route, errors: np.ndarray) -> Wake:
     dynamics = evidence.dynamics
     is_moved = _moved(evidence, route.sensor, pushes_of(evidence, route, errors)[:, route.sensor])
     # What a cause really did says more than its simulation: a saturated link also damps its ordinary ups and downs.
-    inflows = dynamics.inflows(is_moved * (dynamics.standardised(evidence.readings) - evidence.usual_level))
+    inflows = dynamics.inflows(is_moved * evidence.departures)
     residuals = evidence.residuals.copy()
     residuals[route.equations] -= route.trace(errors)
     # Just after an outage, an equation lacks the readings of its causes, and cannot tell whether its sensor followed.
@@ -56,7 +56,7 @@ def wake_of(evidence: Evidence, route: Route, errors: np.ndarray) -> Wake:
 
 def _moved(evidence: Evidence, sensor: int, pushes: np.ndarray) -> np.ndarray:
     """The cells that pushes on one sensor clearly move. Convolving is much quicker than running the laws."""
-    impulse, moves = evidence.dynamics.impulse_response(sensor), np.zeros_like(evidence.readings)
+    impulse, moves = evidence.dynamics.impulse_response(sensor), np.zeros_like(evidence.standardised)
     reached = np.abs(impulse).sum(axis=0) * np.abs(pushes).max() > LEAST_MOVE
     if reached.any():
         moves[:, reached] = fftconvolve(pushes[:, None], impulse[:, reached], axes=0)[: len(pushes)]

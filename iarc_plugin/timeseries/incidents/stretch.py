@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-RECENT = 100  # The steps that show how a sensor has behaved of late.
+from iarc_plugin.timeseries.incidents.baseline import Context
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,8 +14,7 @@ class Stretch:
     """Rows as (step, sensor), and their windows by first step."""
 
     values: np.ndarray  # with the gaps filled
-    missing: np.ndarray
-    ticks: np.ndarray
+    context: Context
     scores: np.ndarray  # of each window
     alarm: slice  # the windows to explain
     movable: slice  # the steps that may change; any window that holds one of them lies wholly in the stretch

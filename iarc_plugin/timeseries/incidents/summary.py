@@ -1,95 +1,88 @@
-"""From the incidents of a sweep to the tables that the user reads."""
+"""From the sweeps of a log's machines to the tables that the user reads."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from iarc_plugin.report.status import FOUND, NOT_FOUND
+from iarc_plugin.report.words import label
 from iarc_plugin.tables import spans
+from iarc_plugin.timeseries import stamps
 from iarc_plugin.timeseries.incidents.bands import half_widths
 from iarc_plugin.timeseries.incidents.blame import blame
 from iarc_plugin.timeseries.incidents.departures import Departures
-from iarc_plugin.timeseries.incidents.findings import GAP
+from iarc_plugin.timeseries.incidents.detector import WEAK
+from iarc_plugin.timeseries.incidents.findings import GAP, STUCK
+from iarc_plugin.timeseries.incidents.gaps import notable_gaps
 from iarc_plugin.timeseries.incidents.grouping import Incident, grouped
-from iarc_plugin.timeseries.incidents.log import Log
+from iarc_plugin.timeseries.incidents.log import Log, Logs
 from iarc_plugin.timeseries.incidents.result import Incidents
 from iarc_plugin.timeseries.incidents.sentences import Narrator
 from iarc_plugin.timeseries.incidents.sweep import Sweep
 
 FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
-WEAK = 2.0  # An alarm with no fault is borderline below this severity.
 COLUMNS = ["start", "end", "severity", "status", "verdict", "cause", "why", "reason", "score", "repaired_score"]
 
 
 class Summary:
-    """Describes the incidents that a finished `sweep` of the `log` found."""
+    """Runs the `sweep` of one machine's log, and describes its incidents. `lines` have their steps as positions."""
 
-    def __init__(self, log: Log, sweep: Sweep) -> None:
+    def __init__(
+        self, log: Log, sweep: Sweep, routine_gaps: np.ndarray, new_states: dict[Hashable, np.ndarray]
+    ) -> None:
         self.log, self.sweep, self.plant, self.watch = log, sweep, sweep.mender.plant, sweep.watch
-        self.narrator = Narrator(self.plant.features, log.times, log.readings, sweep.expected)
-        severities = np.pad(self.watch.severity(sweep.scores), (self.watch.window - 1, 0))
-        self.departures = Departures(log.readings, sweep.expected, severities, self.plant.normal, self.watch.window)
+        self.novelties = [(name, run) for name, is_new in new_states.items() for run in spans.runs(is_new)]
+        parts = sweep.repair() + [Incident(run, []) for _, run in self.novelties]
+        parts += [Incident(gap.span, [gap]) for gap in notable_gaps(sweep.context.missing, routine_gaps)]
+        self.narrator = Narrator(self.plant, log.frame, list(new_states), sweep.context, sweep.expected)
+        self.departures = Departures(self.plant, self.watch, sweep.context, sweep.expected, sweep.scores)
+        self.lines = [self._line(incident) for incident in grouped(parts, self.departures)]
 
-    def of(self, parts: list[Incident]) -> Incidents:
-        log, sweep, features = self.log, self.sweep, self.plant.features
-        incidents = grouped(parts, self.departures)
-        index, blames = pd.RangeIndex(len(incidents), name="incident"), np.zeros((len(incidents), len(features)))
-        for number, incident in enumerate(incidents):
-            blames[number], findings = blame(incident.reach, incident.findings, self.departures)
-            # Beside the cause, a jump such as a sensor makes anyway is no second fault.
-            usual = [finding for finding in findings[1:] if finding.is_usual]
-            nudged = incident.nudged + [(finding.sensor, finding.span) for finding in usual]
-            incidents[number] = replace(incident, findings=[f for f in findings if f not in usual], nudged=nudged)
-        lines = [self._line(incident, shares) for incident, shares in zip(incidents, blames, strict=True)]
-        table = pd.DataFrame(lines, index, COLUMNS).astype({"start": int, "end": int, "severity": float})
-        table["cause"] = pd.Series([line["cause"] for line in lines], index, dtype=object)
-        scores = {"score": sweep.scores, "repaired_score": sweep.expected_scores}
-        return Incidents(
-            table=log.labelled(table),
-            blame=pd.DataFrame(blames, index, features),
-            faults=log.labelled(self._faults(incidents)),
-            expected=log.with_readings(sweep.expected),
-            changes=self._changes(),
-            log=pd.DataFrame(log.readings, log.labels, features, copy=False),
-            times=log.times,
-            steps=table[["start", "end"]],
-            scores=pd.DataFrame(scores, log.labels[self.watch.window - 1 :]),
-            threshold=self.watch.threshold,
-            window=self.watch.window,
+    def _line(self, incident: Incident) -> dict[str, Any]:
+        """An incident's line of the table, with its `blame` and its `findings`."""
+        shares, findings = blame(incident.reach, incident.findings, self.departures)
+        # Beside the cause, a jump such as a sensor makes anyway is no second fault.
+        moved = {sensor for sensor, _ in incident.nudged} | {f.sensor for f in findings[1:] if f.is_usual}
+        findings = [finding for number, finding in enumerate(findings) if not (number and finding.is_usual)]
+        first, last = (max(step - self.watch.window + 1, 0) for step in (incident.reach.start, incident.reach.stop - 1))
+        score, repaired_score = (
+            scores[first : last + 1].max() for scores in (self.sweep.scores, self.sweep.expected_scores)
         )
-
-    def _windows(self, incident: Incident) -> slice:
-        """The windows that end during the incident."""
-        first, last = np.clip(
-            np.array([incident.reach.start, incident.reach.stop - 1]) - self.watch.window + 1, 0, None
-        )
-        return slice(first, last + 1)
-
-    def _line(self, incident: Incident, shares: np.ndarray) -> dict[str, Any]:
-        """An incident's line of the table, with its start and end as positions."""
-        windows, narrator = self._windows(incident), self.narrator
-        score, repaired_score = self.sweep.scores[windows].max(), self.sweep.expected_scores[windows].max()
         severity, is_repaired = float(self.watch.severity(score)), repaired_score <= self.watch.threshold
-        findings = incident.findings
-        sound = {sensor for sensor, _ in incident.nudged if is_repaired} - {finding.sensor for finding in findings}
-        nudged = sorted(sound, key=lambda sensor: -shares[sensor])
+        nudged = sorted(
+            moved - {finding.sensor for finding in findings} if is_repaired else [], key=lambda j: -shares[j]
+        )
+        novelties = [(name, run) for name, run in self.novelties if spans.overlap(run, incident.reach)]
+        verdict, cause, narrator = BORDERLINE if severity < WEAK else RARE, None, self.narrator
         if findings:
             faulty = spans.hull(*(finding.span for finding in findings))
-            span = slice(faulty.start, spans.hull(faulty, *incident.changed).stop)
-            first = findings[0]
-            silent = {finding.sensor for finding in findings if finding.kind == GAP and finding.span == first.span}
+            span = slice(
+                faulty.start,
+                spans.hull(
+                    faulty, *(run for run in incident.changed if run.start <= faulty.stop + self.plant.dynamics.order)
+                ).stop,
+            )
+            silent = {
+                finding.sensor for finding in findings if finding.kind == GAP and finding.span == findings[0].span
+            }
             is_outage = len(silent) == len(self.plant.features) > 1  # No one sensor is the cause of that.
-            verdict, cause = FAULT, None if is_outage else self.plant.features[first.sensor]
+            verdict, cause = FAULT, None if is_outage else self.plant.features[findings[0].sensor]
             why = narrator.faults(findings) + narrator.nudges(nudged)
+            if findings[0].kind not in (GAP, STUCK) and self.watch.may_be_chance(
+                self.departures.severities[incident.reach]
+            ):
+                verdict, why = BORDERLINE, f"{why} The alarm is weak and brief, so this may be chance."
+        elif novelties:
+            verdict, span, why = RARE, spans.hull(*incident.changed, *(run for _, run in novelties)), ""
         else:
-            span = spans.hull(*incident.changed or [incident.alarm])
-            verdict, cause, alarm = BORDERLINE if severity < WEAK else RARE, None, incident.alarm
-            breaks = alarm.start + 1 + np.flatnonzero(np.diff(self.sweep.ticks[alarm]) > self.plant.dynamics.order + 1)
-            why = narrator.no_fault(span, nudged, verdict == BORDERLINE, breaks[0] if len(breaks) else None)
+            span, alarm = spans.hull(*incident.changed or [incident.alarm]), incident.alarm
+            is_break = np.diff(self.sweep.context.ticks[alarm]) > self.plant.dynamics.order + 1
+            skipped = alarm.start + 1 + int(is_break.argmax()) if is_break.any() else None
+            why = narrator.no_fault(span, nudged, verdict == BORDERLINE, skipped)
         return {
             "start": span.start,
             "end": span.stop - 1,
@@ -97,32 +90,79 @@ class Summary:
             "status": FOUND if is_repaired else NOT_FOUND,
             "verdict": verdict,
             "cause": cause,
-            "why": why,
+            "why": " ".join(filter(None, [why, *(narrator.new_state(*novelty) for novelty in novelties[:1])])),
             "reason": "; ".join(filter(None, dict.fromkeys(incident.reasons))),
             "score": score,
             "repaired_score": repaired_score if is_repaired else np.nan,
+            "blame": shares,
+            "findings": sorted(findings, key=lambda finding: finding.span.start),
         }
 
-    def _faults(self, incidents: list[Incident]) -> pd.DataFrame:
-        lines = [
-            (number, finding.sensor, finding.span.start, finding.span.stop - 1, finding.kind)
-            for number, incident in enumerate(incidents)
-            for finding in sorted(incident.findings, key=lambda finding: finding.span.start)
-        ]
-        positions = ["incident", "sensor", "start", "end"]
-        table = pd.DataFrame(lines, columns=[*positions, "kind"]).astype(dict.fromkeys(positions, int))
-        return table.assign(sensor=self.plant.features[table["sensor"]])
-
-    def _changes(self) -> pd.DataFrame:
+    def changes(self, offset: int) -> pd.DataFrame:
         """Each replaced cell with its band, which stays in the training range if the value does."""
-        replaced = self.sweep.expected != self.log.readings
-        steps, sensors = np.nonzero(replaced)
-        after = self.sweep.expected[replaced]
-        widths = half_widths(self.plant.dynamics, replaced) + self.sweep.mender.grid.step[sensors] / 2
+        sweep, replaced = self.sweep, self.sweep.expected != self.log.readings
+        (steps, sensors), after = np.nonzero(replaced), sweep.expected[replaced]
+        widths = half_widths(self.plant.dynamics, sweep.context, replaced) + sweep.mender.grid.step[sensors] / 2
         least, most = self.plant.normal.low[sensors], self.plant.normal.high[sensors]
         least, most = np.where((least <= after) & (after <= most), [least, most], [[-np.inf], [np.inf]])
-        place = {"step": steps, "time": self.log.times.to_flat_index()[steps], "sensor": self.plant.features[sensors]}
-        values = {"before": self.log.readings[replaced], "after": after}
-        return pd.DataFrame(
-            place | values | {"low": np.maximum(after - widths, least), "high": np.minimum(after + widths, most)}
-        )
+        place = {
+            "step": offset + steps,
+            "time": self.log.times.to_flat_index()[steps],
+            "sensor": self.plant.features[sensors],
+        }
+        band = {"low": np.maximum(after - widths, least), "high": np.minimum(after + widths, most)}
+        return pd.DataFrame(place | {"before": self.log.readings[replaced], "after": after} | band)
+
+
+def combined(logs: Logs, summaries: list[Summary]) -> Incidents:
+    """The incidents of all machines in the order of time. Positions count the machines' rows, laid end to end."""
+    features, watch, (head, *rest) = summaries[0].plant.features, summaries[0].watch, logs.logs
+    labels, times = head.labels.append([log.labels for log in rest]), head.times.append([log.times for log in rest])
+    offsets, lines = np.cumsum([0, *(len(log.rows) for log in logs.logs)]).tolist(), []
+    for summary, offset in zip(summaries, offsets, strict=False):
+        for line in summary.lines:
+            place = {"start": line["start"] + offset, "end": line["end"] + offset, "machine": summary.log.machine}
+            prefix = f"{label(logs.column)} {label(summary.log.machine)}: " * (logs.column is not None)
+            lines.append(
+                line | place | {"why": prefix + line["why"], "findings": [f.shifted(offset) for f in line["findings"]]}
+            )
+    if rest and (moments := stamps.moments(times)) is not None:
+        lines.sort(key=lambda line: moments[line["start"]])
+
+    def shown(table: pd.DataFrame, steps: Any) -> pd.DataFrame:
+        """The table with the machine of each of these steps, and with labels and times in place of positions."""
+        if "start" in table:
+            ends = {side: table[side].to_numpy() for side in ("start", "end")}
+            table = table.assign(**{side: labels.to_flat_index()[rows] for side, rows in ends.items()})
+            table = table.assign(
+                **{f"{side}_time": times[rows] for side, rows in ends.items() if not times.equals(labels)}
+            )
+        if logs.column is not None:
+            names = pd.Index([log.machine for log in logs.logs])[np.searchsorted(offsets, steps, side="right") - 1]
+            table.insert(0, "machine" if logs.column in table else logs.column, names)
+        return table
+
+    index = pd.RangeIndex(len(lines), name="incident")
+    table = pd.DataFrame(lines, index, COLUMNS).astype({"start": int, "end": int, "severity": float})
+    table["cause"] = pd.Series([line["cause"] for line in lines], index, dtype=object)
+    cells = [
+        (n, f.sensor, f.span.start, f.span.stop - 1, f.kind) for n, line in enumerate(lines) for f in line["findings"]
+    ]
+    positions = ["incident", "sensor", "start", "end"]
+    faults = pd.DataFrame(cells, columns=[*positions, "kind"]).astype(dict.fromkeys(positions, int))
+    changes = pd.concat(map(Summary.changes, summaries, offsets), ignore_index=True)
+    pairs = [np.c_[summary.sweep.scores, summary.sweep.expected_scores] for summary in summaries]
+    scores = np.concatenate([np.pad(pair, ((watch.window - 1, 0), (0, 0)), constant_values=np.nan) for pair in pairs])
+    return Incidents(
+        table=shown(table, table["start"]),
+        blame=pd.DataFrame([line["blame"] for line in lines], index, features, dtype=float),
+        faults=shown(faults.assign(sensor=features[faults["sensor"]]), faults["start"]),
+        expected=logs.with_readings(np.concatenate([summary.sweep.expected for summary in summaries])),
+        changes=shown(changes, changes["step"]),
+        log=pd.DataFrame(np.concatenate([log.readings for log in logs.logs]), labels, features, copy=False),
+        times=times,
+        steps=table[["start", "end"]],
+        scores=pd.DataFrame(scores, labels, ["score", "repaired_score"]).iloc[watch.window - 1 :],
+        threshold=watch.threshold,
+        window=watch.window,
+    )

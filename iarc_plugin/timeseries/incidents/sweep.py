@@ -6,10 +6,10 @@ import numpy as np
 from tqdm import tqdm
 
 from iarc_plugin.tables import spans
-from iarc_plugin.timeseries.incidents.gaps import notable_gaps
+from iarc_plugin.timeseries.incidents.baseline import RECENT, Context
 from iarc_plugin.timeseries.incidents.grouping import Incident
 from iarc_plugin.timeseries.incidents.mending import Mender, Suspects
-from iarc_plugin.timeseries.incidents.stretch import RECENT, Stretch
+from iarc_plugin.timeseries.incidents.stretch import Stretch
 
 ROOM = (64, 256, 1024)  # The steps searched on either side of an alarm. A fault that fills them gets the next size.
 LONGEST_ALARM = 512  # A longer one is repaired in parts, which bounds the memory.
@@ -18,28 +18,25 @@ LONGEST_ALARM = 512  # A longer one is repaired in parts, which bounds the memor
 class Sweep:
     """Each repair goes into `expected` at once, so a fault's later alarms fall silent with it."""
 
-    def __init__(self, mender: Mender, readings: np.ndarray, ticks: np.ndarray, progress: bool) -> None:
-        self.mender, self.watch = mender, mender.watch
-        self.expected, self.missing, self.ticks = mender.without_gaps(readings, ticks), np.isnan(readings), ticks
-        self.progress = progress
-        starts = np.arange(len(readings) - self.watch.window + 1)
-        self.scores = np.empty(len(starts))
+    def __init__(self, mender: Mender, context: Context, progress: bool) -> None:
+        self.mender, self.watch, self.context, self.progress = mender, mender.watch, context, progress
+        self.expected = mender.without_gaps(context)
+        self.scores = np.empty(len(self.expected) - self.watch.window + 1)
         with self._bar("Scoring") as bar:
-            for first in range(0, len(starts), self.watch.batch):
-                batch = starts[first : first + self.watch.batch]
-                self.scores[batch] = self.watch.slide(self.expected, ticks, batch)
+            for batch in np.array_split(np.arange(len(self.scores)), 1 + len(self.scores) // ROOM[-1]):
+                self.scores[batch] = self.watch.slide(self.expected, context, batch)
                 bar.update(len(batch))
         self.expected_scores = self.scores.copy()
 
     def repair(self) -> list[Incident]:
-        """Repair every alarm, and return what each of them and each notable gap came to."""
+        """Repair every alarm, and return what each came to."""
         parts, done = [], 0
         with self._bar("Explaining") as bar:
             while alarm := self._next_alarm(done):
                 parts.append(self._repaired(alarm))
                 bar.update(alarm.stop - done)
                 done = alarm.stop
-        return parts + [Incident(gap.span, [gap]) for gap in notable_gaps(self.missing, self.mender.plant.longest_gap)]
+        return parts
 
     def _next_alarm(self, done: int) -> slice | None:
         """The next flagged windows. Those that share a step are one alarm."""
@@ -55,7 +52,10 @@ class Sweep:
         findings = [finding.shifted(start) for finding in repair.findings]
         steps, changed = self.watch.steps_of(alarm), []
         if repair.values is not None and repair.scores is not None:
-            changed = [spans.shifted(span, start) for span in spans.runs((repair.values != stretch.values).any(axis=1))]
+            changed = [
+                spans.shifted(span, start)
+                for span in spans.runs(((repair.values != stretch.values) & ~stretch.context.missing).any(axis=1))
+            ]
             self.expected[start : start + len(repair.values)] = repair.values
             self.expected_scores[start : start + len(repair.scores)] = repair.scores
         return Incident(steps, findings, changed, [(sensor, steps) for sensor in repair.nudged], [repair.reason])
@@ -79,15 +79,14 @@ class Sweep:
 
     def _cut(self, alarm: slice, before: int, after: int) -> tuple[int, Stretch]:
         """The stretch with so much room on either side of an alarm, and its first step."""
-        total, rim = len(self.expected), self.watch.window - 1
+        total, rim = len(self.expected), self.watch.rim
         steps = self.watch.steps_of(alarm)
         rows = spans.widened(steps, before + max(RECENT, rim), after + rim, total)
         count, has_more = spans.length(rows), rows.stop < total
         return rows.start, Stretch(
             values=self.expected[rows].copy(),
-            missing=self.missing[rows],
-            ticks=self.ticks[rows],
-            scores=self.expected_scores[rows.start : rows.stop - rim].copy(),
+            context=self.context[rows],
+            scores=self.expected_scores[rows.start : rows.stop - self.watch.window + 1].copy(),
             alarm=spans.shifted(alarm, -rows.start),
             movable=slice(rim if rows.start else 0, count - rim if has_more else count),
             past=min(RECENT, steps.start - rows.start),

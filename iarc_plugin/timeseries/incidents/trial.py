@@ -29,7 +29,7 @@ class Trial:
         """Each window's score. Only those that differ from the last ones tried go to the detector."""
         changed = np.flatnonzero(self.watch.touching((values != self._values).any(axis=1)))
         self._values, self._scores = values, self._scores.copy()
-        self._scores[changed] = self.watch.slide(values, self.stretch.ticks, changed)
+        self._scores[changed] = self.watch.slide(values, self.stretch.context, changed)
         return self._scores
 
     def excess(self, values: np.ndarray) -> np.ndarray:
