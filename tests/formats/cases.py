@@ -145,6 +145,21 @@ def incidents_result():
     return WindowRepair(detector, causal_model=CausalModel([])).fit(log[:300]).incidents(log[300:], window=10)
 
 
+def pumps():
+    """Two pumps in one table, each in one of two modes. The second one's heat spikes near the end."""
+    log = pd.DataFrame({"time": pd.date_range("2024-05-01", periods=300, freq="min", tz="UTC").repeat(2)})
+    log = log.assign(pump=np.tile(["a", "b"], 300), mode=np.where(log.index // 40 % 2, "run", "idle"))
+    log["heat"] = (18 + 9 * (log["mode"] == "run") + np.arange(600) ** 3 % 1009 / 300).round(1)
+    log.loc[551, "heat"] = 60
+    return log
+
+
+def log_explainer():
+    from iarc_plugin.timeseries import WindowRepair
+
+    return WindowRepair(max_lag=4, false_alarms=1e-5).fit(pumps()[:480])
+
+
 def repair_result():
     from iarc_plugin.timeseries import WindowRepair
 

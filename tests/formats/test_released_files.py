@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from iarc_plugin import IARC, PaperIARC
+from iarc_plugin.timeseries import WindowRepair
 from tests.formats import cases
 
 RELEASE = Path(__file__).parent / "release-d7f07c3"
@@ -63,3 +64,9 @@ def test_a_taught_explainer_and_a_file_of_decisions():
     result = IARC.load(folder / "taught.iarc").explain(rows)
     assert result.status["verdict"].tolist() == ["rare", "rare"]
     assert result.apply(rows, folder / "decisions.csv")["total"].tolist() == [rows["total"][0], 12.5]
+
+
+def test_an_explainer_of_logs():
+    loaded = WindowRepair.load(RELEASE.with_name("version-3") / "window-repair.iarc")
+    assert (loaded.max_lag, loaded.false_alarms, loaded.machine_) == (4, 1e-5, "pump")
+    assert loaded.incidents(cases.pumps()[480:]).faults[["pump", "start"]].to_numpy().tolist() == [["b", 551]]

@@ -2,8 +2,8 @@
 
 `version-1` was written by commit 055665b, with that commit's script. `version-2` has the formats that came or changed
 next. `release-d7f07c3` has every format as that release writes it, under pandas 2; the same lines under pandas 3 wrote
-the two files that say so. `version-3` has the formats that came with teaching. A file is never written again: a new
-release gets a new folder.
+the two files that say so. `version-3` has the formats that came with teaching and with saving a `WindowRepair`. A
+file is never written again: a new release gets a new folder.
 """
 
 import sys
@@ -22,6 +22,7 @@ cases.EVERY_KIND_OF_LAW.save(folder / "laws.json")
 (folder / "saliency.json").write_text(cases.saliency_result().to_json())
 (folder / "repair.json").write_text(cases.repair_result().to_json())
 (folder / "incidents.json").write_text(cases.incidents_result().to_json())
+cases.log_explainer().save(folder / "window-repair.iarc")
 cases.table_explainer().save(folder / "pandas-2.iarc")
 IARC(random_state=5).fit(cases.sales()).save(folder / "no-detector-pandas-2.iarc")
 cases.taught_explainer().save(folder / "taught.iarc")

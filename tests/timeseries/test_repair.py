@@ -88,8 +88,7 @@ def test_statuses_lengths_and_company(explainer):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_faults_with_learned_laws_in_float32(seed):
-    torch = pytest.importorskip("torch")
-    centre, spread = (torch.tensor(part.to_numpy(), dtype=torch.float32) for part in (TRAIN.mean(), TRAIN.std()))
+    centre, spread = (part.to_numpy("float32") for part in (TRAIN.mean(), TRAIN.std()))
 
     def detector(x):
         return (((x - centre) / spread) ** 2).mean((1, 2))
@@ -99,7 +98,7 @@ def test_random_faults_with_learned_laws_in_float32(seed):
     start, feature = random.integers(12), random.integers(5)
     window[start : start + 4, feature] += 15 * float(spread[feature])
     result = WindowRepair(detector, 2).fit(TRAIN.astype("float32")).explain(window)
-    assert result.repaired.dtype == np.float32 and detector(torch.tensor(result.repaired)) <= 2
+    assert result.repaired.dtype == np.float32 and detector(result.repaired) <= 2
     assert result.sensors.iloc[0].argmax() == feature
     np.testing.assert_array_equal(result.blamed[0], result.repaired[0] != window)
     assert result.laws.mechanisms
