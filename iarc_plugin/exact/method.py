@@ -56,6 +56,8 @@ class Exact(Explainer):
     (12, 'proven nearest, at a distance of 1.041')
     """
 
+    reads_ids = False
+
     def __init__(
         self,
         detector: Any,

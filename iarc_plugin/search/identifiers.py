@@ -24,7 +24,7 @@ def unread_ids(scorer: Scorer, normal: Normal) -> np.ndarray:
 def without_id_numbers(normal: Normal, ids: np.ndarray, stated: CausalModel) -> Normal:
     """The rows from which to learn laws, with gaps for id numbers: a law on one would keep it in a saved file.
 
-    Nor is any learned on dates. Ids in a `stated` law stay, and so do short ones, since 1 to 40 may be the widths in a formula.
+    Nor is any learned on dates. Ids in a `stated` law stay, and so do short ones, which may be widths of 1 to 40.
     """
     table = normal.table
     hidden = ids & normal.ids & ~table.categorical & (table.high >= LONG) | table.dates

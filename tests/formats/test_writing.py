@@ -11,6 +11,7 @@ resource = pytest.importorskip("resource")
 
 WRITERS = {
     "explainer": lambda: cases.table_explainer().save,
+    "laws": lambda: cases.EVERY_KIND_OF_LAW.save,
     "page": lambda: cases.table_result().to_html,
     "incidents": lambda: cases.incidents_result().to_html,
 }
