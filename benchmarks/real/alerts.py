@@ -8,16 +8,19 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import IsolationForest
+from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
+from benchmarks.cells import CONTAMINATION
+from benchmarks.planted import mixed_lof, mixed_tables
 from benchmarks.real.data import Queue, queues
-from benchmarks.tables import markdown
-from benchmarks.truth import Line
+from benchmarks.truth import Line, show
 from iarc_plugin import IARC
-from iarc_plugin.models.blame import Blame
 
 SHAP_BACKGROUND = 100  # normal rows, which is shap's own default
 REPLACEMENTS = 20
@@ -73,10 +76,9 @@ def blames(queue: Queue, most: int, seed: int) -> Iterator[Line]:
     """Each method's figures on the same alerts, of which there are `most` true ones and as many false ones."""
     alerts = queue.alerts.sample(frac=1, random_state=seed).groupby(queue.is_anomaly).head(most)
     rows, is_true, normal = alerts.to_numpy(float), queue.is_anomaly[alerts.index].to_numpy(), normal_rows(queue)
-    explainer = IARC(queue.detector, progress=False, random_state=seed).fit(queue.train)
-    scorer, read = explainer.scorer_, explainer.table_.read(alerts)
+    result = IARC(queue.detector, progress=False, random_state=seed).fit(queue.train).explain(alerts)
     methods = {
-        "ours": lambda: Blame(scorer, explainer.usual_aims_[0].goal, seed).of(read, scorer.outputs(read)),
+        "ours": lambda: result.blame.to_numpy(),
         "shap": lambda: shap_values(queue, rows, seed),
         "z-score": lambda: np.abs(rows - normal.mean(axis=0)) / (normal.std(axis=0) + 1e-12),
     }
@@ -90,20 +92,67 @@ def blames(queue: Queue, most: int, seed: int) -> Iterator[Line]:
         yield {"table": queue.table, "detector": queue.name, "method": method, **figures, "ms": ms}
 
 
+def order(queue: Queue, seed: int) -> Line:
+    """How well true alerts are told from false ones, over the whole queue."""
+    alerts = queue.alerts
+    status = IARC(queue.detector, progress=False, random_state=seed).fit(queue.train).explain(alerts).status
+    rankings = {"severity": status["severity"], "score": score(queue, alerts.to_numpy(float))}
+    areas = {name: roc_auc_score(queue.is_anomaly[alerts.index], ranking) for name, ranking in rankings.items()}
+    return {"table": queue.table, "tables": "all", **areas, "differ": float(areas["severity"] != areas["score"])}
+
+
+def matching(table: pd.DataFrame, rules: pd.Series) -> np.ndarray:
+    return table.index.isin([label for rule in rules if rule for label in table.query(rule).index])
+
+
+def stories_and_answers(table: pd.DataFrame, detector: Any, seed: int) -> Line:
+    """What the first five rules match, counted with pandas; and what `IARC()` says of the answers."""
+    is_flagged = pd.Series(detector.fit(table).predict(table) == -1, table.index)
+    result = IARC(detector, progress=False, random_state=seed).fit(table).explain(table[is_flagged])
+    start = time.process_time()
+    rules = result.stories["rule"]
+    seconds = time.process_time() - start
+    matched, by_five_stories = matching(table, rules[rules != ""].head(5)), matching(table, rules.head(5))
+    verdicts = IARC(progress=False).fit(table).explain(result.counterfactuals).status["verdict"].to_numpy()
+    has_reason = result.status["reason"].to_numpy()[result.positions] != ""
+    return {
+        "covered": matched[is_flagged].mean(),
+        "precision": is_flagged[matched].mean(),
+        "covered by five stories": by_five_stories[is_flagged].mean(),
+        "seconds": seconds,
+        "answers flagged, %": 100 * np.mean(verdicts != ""),
+        "with no reason, %": 100 * np.mean((verdicts != "") & ~has_reason),
+    }
+
+
+def mixed_queues(data: Path, seed: int) -> Iterator[Line]:
+    for split in (split for group in ("main", "unseen") for split in mixed_tables(data, seed, group)):
+        forest = mixed_lof()
+        forest.steps[-1] = "forest", IsolationForest(contamination=CONTAMINATION, random_state=seed)
+        for name, detector in {"forest": forest, "lof": mixed_lof()}.items():
+            yield {"table": split.name, "detector": name, **stories_and_answers(split.train, detector, seed)}
+
+
 def main() -> None:
+    parts = ["blame", "order", "stories"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--rows", type=int, default=100, help="the most true alerts of a queue, and false ones")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    with threadpool_limits(1):
-        cells = list(queues(options.data, options.seed))
-        shap_values(cells[0], cells[0].alerts.to_numpy(float)[:1], options.seed)  # It compiles on first use.
-        lines = pd.DataFrame(line for queue in cells for line in blames(queue, options.rows, options.seed))
-    for groups in (["method"], ["detector", "method"]):
-        print(markdown(lines.groupby(groups)[["expert", "faithful", "ms"]].mean()))
+    parser.add_argument("data", type=Path, help="the data folder")
+    parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
+    parser.add_argument("--rows", type=int, default=20, help="the most true alerts of a queue to blame, and false ones")
+    parser.add_argument("--seed", type=int, default=7, help="the settings were chosen at seed 0")
+    given = parser.parse_args()
+    if "blame" in given.parts:
+        cells = list(queues(given.data, given.seed))
+        list(blames(cells[0], 1, given.seed))  # Both methods compile on first use.
+        lines = [line for queue in cells for line in blames(queue, given.rows, given.seed)]
+        show(lines, ["method"], ["detector", "method"], ["table", "method"])
+    if "order" in given.parts:
+        show([order(queue, given.seed) for queue in queues(given.data, given.seed)], ["table"], ["tables"])
+    if "stories" in given.parts:
+        show(list(mixed_queues(given.data, given.seed)), ["detector", "table"], ["detector"])
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="sklearn")
+        main()
