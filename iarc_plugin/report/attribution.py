@@ -76,8 +76,8 @@ class Attribution:
         return segments
 
     @cached_property
-    def followed(self) -> dict[tuple[int, int], list[int]]:
-        """By position and blamed effect, its unusual causes, where a stated law or a formula leads from them to it."""
+    def followed(self) -> dict[tuple[int, int], tuple[list[int], bool]]:
+        """By position and blamed effect, its unusual causes under a stated law or a formula, and if that is learned."""
         values, (low, high), followed = self.rows.values, self.normal.usual, {}
         is_unusual = ((values < low) | (values > high)) & ~self.normal.table.discrete
         for law in (law for law in self.laws.mechanisms if (law.exact or not law.learned) and not law.loose):
@@ -87,7 +87,7 @@ class Attribution:
             with np.errstate(all="ignore"):
                 holds = np.isfinite(law.expect(values[positions])) & (breach_in(law, values[positions]) == 0)
             for p in positions[holds & is_unusual[positions, law.effect]].tolist():
-                followed[p, law.effect] = [j for j in law.causes if is_unusual[p, j]]
+                followed[p, law.effect] = [j for j in law.causes if is_unusual[p, j]], law.learned
         return followed
 
     @cached_property

@@ -213,11 +213,8 @@ class Verdicts:
 
     def _following(self, position: int, effect: int) -> str:
         """That an effect is unusual only because its causes are."""
-        causes = [self._cell(position, j) for j in self.attribution.followed[position, effect]]
-        gauge, is_learned = (
-            self.gauges[effect],
-            any(law.learned for law in self.laws.mechanisms if law.effect == effect),
-        )
+        gauge, (features, is_learned) = self.gauges[effect], self.attribution.followed[position, effect]
+        causes = [self._cell(position, j) for j in features]
         side = _side(gauge.rows.values[position, effect], *gauge.usual)
         followed = f"only followed {words.listing(causes, MOST_NAMED)}" + ", by a learned formula" * is_learned
         return f"{self._cell(position, effect)} is {side}, but {followed}"

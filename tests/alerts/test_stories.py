@@ -118,6 +118,13 @@ def test_a_sentence_says_that_an_effect_only_followed():
     result = explain(Detector(lambda rows: rows["total"], 400), train, row, causal_model=laws)
     assert result.blame.idxmax(axis=1).tolist() == ["total"]
     assert result.status["why"].iloc[0].startswith("total (429) is high, but only followed items (13)")
+    assert pickle.loads(pickle.dumps(result)).status.equals(result.status)
+
+
+def test_a_yes_or_no_column_can_be_over_represented():
+    train = orders(600).assign(late=lambda rows: rows["wait"] > 23)
+    result = explain(Detector(lambda rows: rows["wait"], 24), train, train)
+    assert "100% have late yes" in result.stories["why"][0]
 
 
 def test_a_value_beyond_all_normal_rows_is_not_borderline():

@@ -38,7 +38,7 @@ def wines():
 
 @pytest.fixture(scope="session")
 def answered():
-    def build(train, rows, answers, causal=None, reasons=None, met=(), constraints=None):
+    def build(train, rows, answers, causal=None, reasons=None, met=(), constraints=None, severity=2.0):
         """Each answer is `(position, {column: value or (value, kind)})`."""
         table = Table(train)
         normal, read = Normal(table, table.sample.values), table.read(rows)
@@ -59,7 +59,7 @@ def answered():
         diagnoser, everything = LazyDiagnoser(normal, laws, 0), np.ones(len(table.features), dtype=bool)
         examination = Examination(read, ~passed, passed, {}, diagnoser, lambda: everything)
         blame = Attribution(read, [DiagnosisJudge(examination, table.sample)], normal, laws)
-        alarms = Alarms(np.zeros(len(read), dtype=bool), twos)
+        alarms = Alarms(np.zeros(len(read), dtype=bool), np.full(len(read), severity))
         return Result(Findings(read, twos, passed, found, normal, laws, question, examination, alarms, blame))
 
     return build

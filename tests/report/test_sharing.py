@@ -106,10 +106,15 @@ def test_a_pickled_result_of_polars_rows_holds_no_other_label_of_an_enum():
 
 def test_a_result_shows_only_what_the_manual_documents(patients):
     result = explainer_for(patients, CausalModel([])).explain(patients.iloc[:2])
-    tables = {"counterfactuals", "sentences", "scores", "positions", "status", "changes"}
+    tables = {"counterfactuals", "sentences", "scores", "positions", "status", "changes", "blame", "stories", "costs"}
     assert {name for name in dir(result) if name[0] != "_"} == tables | {
+        "apply",
+        "by",
         "laws",
+        "notes",
         "plot",
+        "plot_blame",
+        "plot_by",
         "recheck",
         "to_html",
         "to_json",

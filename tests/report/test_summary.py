@@ -20,7 +20,7 @@ def test_repr_shows_answers_caveats_and_reasons(queue):
 def test_the_worst_rows_come_first_and_lead_with_their_verdict(wines, answered):
     rows = wines.head(30).copy()
     rows.loc[[17, 25], "acid"] = 5.0, 9.0
-    result = answered(wines, rows, [(25, {"acid": 3.0})])
+    result = answered(wines, rows, [(25, {"acid": 3.0})], severity=rows["acid"].to_numpy())
     worst = result.status.loc[25]
     assert re.findall(r"^row (\d+)", repr(result), re.MULTILINE)[:2] == ["25", "17"]
     lead = f"row 25: fault, severity {worst.severity:.1f} {worst.why} answer: lower acid from 9 to 3"

@@ -35,6 +35,6 @@ def most_over_represented(cells: pd.DataFrame, expected: dict[Hashable, pd.Serie
     found = [over_represented(cells[column], shares).rename(column) for column, shares in expected.items()]
 
     def divergence(shares: pd.Series) -> float:
-        return float((shares * np.log(shares / expected[shares.name][shares.index].to_numpy())).sum())
+        return float((shares * np.log(shares / expected[shares.name].reindex(shares.index).to_numpy())).sum())
 
     return sorted((shares for shares in found if len(shares)), key=divergence, reverse=True)
