@@ -54,9 +54,11 @@ def photograph(page_path, picture_path):
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 800})
+        page = browser.new_page(viewport={"width": 1360, "height": 1000})
         page.goto(page_path.resolve().as_uri())
-        page.locator(".item").nth(1).click()
+        page.locator(".item .accept").first.click()
+        page.locator(".item .name button").nth(1).click()
+        page.evaluate("scrollTo(0, 0)")
         page.mouse.move(0, 0)
         picture = Image.open(io.BytesIO(page.screenshot()))
     # With 256 colours the file is much smaller.

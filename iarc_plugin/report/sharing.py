@@ -90,7 +90,9 @@ def _identifiers(normal: Normal) -> np.ndarray:
 
 def _outline(laws: Laws) -> Laws:
     """What the reports say of the laws. Fitted mechanisms and the user's functions may hold training rows."""
-    mechanisms: list[Any] = [SimpleNamespace(effect=law.effect, causes=law.causes) for law in laws.mechanisms]
+    mechanisms: list[Any] = [
+        SimpleNamespace(effect=law.effect, causes=law.causes, learned=law.learned) for law in laws.mechanisms
+    ]
     orderings: list[Any] = [SimpleNamespace(features=o.features, expression=o.expression) for o in laws.orderings]
     formulas = {effect: formula for effect, formula in laws.model.formulas.items() if isinstance(formula, str)}
     return Laws(

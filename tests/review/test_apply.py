@@ -53,6 +53,12 @@ def test_a_pickled_result_applies_the_same(explainer):
     assert_frame_equal(pickle.loads(pickle.dumps(explainer.explain(spoilt()))).apply(spoilt()), CLEAN)
 
 
+def test_a_pickled_result_tells_what_only_followed():
+    train, rows = orders(), CLEAN.head(1).assign(count=14, total=lambda row: (14 * row["price"]).round(2))
+    result = IARC(Detector(lambda rows: rows["total"], 400)).fit(train).explain(rows)
+    assert "followed" in pickle.loads(pickle.dumps(result)).status["why"].item()
+
+
 def test_a_dtype_widens_only_where_it_must(explainer):
     table = spoilt().loc[[8, 20]].astype({"shop": "category"}).assign(price=[41, 405], count=3, total=[123, 1215])
     mended = explainer.explain(table).apply(table)

@@ -22,7 +22,7 @@ function decide(items, choice, note) {
   change(ready.map((item) => [item, { choice, ...(note && { note }) }]));
   show();
   const unready = items.length - ready.length;
-  say(`${DONE[choice]} ${items.length === 1 && ready.length ? nameOf(items[0]) : counted(ready.length)}.${unready ? ` Left ${counted(unready)} with a value that does not fit.` : ""}`);
+  say(`${DONE[choice]} ${items.length === 1 && ready.length ? `row ${nameOf(items[0])}` : counted(ready.length)}.${unready ? ` Left ${counted(unready)} with a value that does not fit.` : ""}`);
 }
 
 // The keyboard stays on an item, or goes to the one that has taken its place.
