@@ -71,11 +71,15 @@ class Diagnoser:
         ----------
         gain : the nats in favour of restoring some cell, as when a detector has flagged the row.
         movable : the cells that may be restored in a row that is no fault.
-        referee : may count against each restored row, as when the detector still flags it.
+        referee : may count against each restored row that is no fault, as when the detector still flags it.
         """
         found, movable = Diagnosis.sound(rows.values), np.broadcast_to(movable, rows.values.shape)
         with np.errstate(all="ignore"):
-            for part, evidence in self.evidence(rows, gain):
+            positions = np.arange(len(rows))
+            if not gain:
+                positions, found.log_odds[:] = self.screen(rows)
+                found.untaught_odds[:] = found.log_odds
+            for part, evidence in self.evidence(rows, positions, gain):
                 losses = None if referee is None else lambda values, owner, part=part: referee(values, part[owner])
                 found.put(part, self.concluded(rows.values[part], evidence, gain, movable[part], losses))
                 if self.lessons:  # Which precedents a row has must not depend on the arguments.
@@ -92,38 +96,35 @@ class Diagnoser:
     def with_root_causes(self, rows: Rows, diagnosis: Diagnosis) -> Diagnosis:
         causes, values = np.zeros(rows.values.shape), self._readable(rows)
         with np.errstate(all="ignore"):
-            for part in self._parts(len(rows)):
+            for part in self._parts(np.arange(len(rows))):
                 causes[part] = root_causes(values[part], diagnosis.take(part), self.model, self.with_loose)
         return diagnosis._replace(root_causes=causes)
 
-    def evidence(self, rows: Rows, gain: float = 0.0) -> Iterator[tuple[np.ndarray, Evidence]]:
-        """For the rows at some positions at a time, their accounts, of which the best are restored and scored again."""
-        for part in self._parts(len(rows)):
-            some = rows if len(part) == len(rows) else rows.take(part)
-            values = self._readable(some)
-            cells = Likelihoods.of(values, self.model, self.errors, self.rates)
-            search = Search(self.model, self.errors, self.rates, self.reversals, some, values, cells)
-            accounts, untried = search.accounts(self.suspects(values), gain)
-            kinds, scores = Posterior(accounts, cells, self.rates).restoration(gain)
-            top, best = leading(accounts.owner, scores, CONTENDERS), row_maxima(accounts.owner, scores, len(part))
-            top = top[(best[accounts.owner[top]] > -ALARM_GAIN) & (scores[top] > best[accounts.owner[top]] - WINDOW)]
-            restored = restore(accounts.take(top), kinds[top], values[accounts.owner[top]], rows.grid, self.model)
+    def screen(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the rows that need a search; and the log odds of an error in any other row."""
+        has_doubt, log_odds = np.zeros(len(rows), dtype=bool), np.zeros(len(rows))
+        for part in self._parts(np.arange(len(rows))):
+            search = self._search(rows, part)
+            has_doubt[part], log_odds[part] = search.has_doubt(), search.log_odds_of(True).round(4)
+        return np.flatnonzero(has_doubt), log_odds
+
+    def evidence(self, rows: Rows, positions: np.ndarray, gain: float = 0.0) -> Iterator[tuple[np.ndarray, Evidence]]:
+        """For some `positions` at a time, their rows' accounts, of which the best are restored and scored again."""
+        for part in self._parts(positions):
+            search = self._search(rows, part)
+            accounts, untried = search.accounts(gain)
+            kinds, scores = Posterior(accounts, search.cells, self.rates).restoration(gain)
+            owner, best = accounts.owner, row_maxima(accounts.owner, scores, len(part))
+            top = leading(owner, scores, CONTENDERS)
+            top = top[(best[owner[top]] > -ALARM_GAIN) & (scores[top] > best[owner[top]] - WINDOW)]
+            restored = restore(accounts.take(top), kinds[top], search.values[owner[top]], rows.grid, self.model)
             # The laws have not judged the other accounts of these rows, which therefore count for nothing.
-            penalty = np.where(best[accounts.owner] > -ALARM_GAIN, np.inf, accounts.penalty)
+            penalty = np.where(best[owner] > -ALARM_GAIN, np.inf, accounts.penalty)
             # If no account mends a broken law, that is no reason to think the row sound.
-            least = -row_maxima(accounts.owner[top], -restored.misfit, len(part))[accounts.owner[top]]
+            least = -row_maxima(owner[top], -restored.misfit, len(part))[owner[top]]
             penalty[top] = accounts.penalty[top] + restored.misfit - np.where(np.isfinite(least), least, 0)
-            yield (
-                part,
-                Evidence(
-                    accounts._replace(penalty=penalty),
-                    cells,
-                    untried,
-                    top,
-                    restored,
-                    (scores[top] - restored.misfit).round(6),
-                ),
-            )
+            scores = (scores[top] - restored.misfit).round(6)
+            yield part, Evidence(accounts._replace(penalty=penalty), search.cells, untried, top, restored, scores)
 
     def concluded(
         self, rows: np.ndarray, evidence: Evidence, gain: float, movable: np.ndarray, referee: Referee | None = None
@@ -143,8 +144,8 @@ class Diagnoser:
         owner, values = accounts.owner, np.where(restored.kinds == SOUND, rows[accounts.owner], restored.values)
         is_open = found.faulty[owner] | (movable[owner] | (restored.kinds <= SOUND)).all(axis=1) & (scores > -gain)
         choices, is_open = scores.copy(), is_open & np.isfinite(scores)
-        if referee and is_open.any():
-            choices[is_open] -= referee(values[is_open], owner[is_open])
+        if referee and (asked := is_open & ~found.faulty[owner]).any():  # What a fault should be, the table alone says.
+            choices[asked] -= referee(values[asked], owner[asked])
         best = leading(owner, np.where(is_open, choices, -np.inf), 1)
         best = best[is_open[best] & (found.faulty[owner[best]] | (choices[best] > -gain))]
         at = owner[best]
@@ -193,7 +194,13 @@ class Diagnoser:
             values = np.where(rows.unreadable_cells & ~rows.table.discrete, np.inf, values)
         return self.model.columns.readable(values)
 
-    def _parts(self, count: int) -> Iterator[np.ndarray]:
+    def _search(self, rows: Rows, part: np.ndarray) -> Search:
+        some = rows if len(part) == len(rows) else rows.take(part)
+        values = self._readable(some)
+        cells = Likelihoods.of(values, self.model, self.errors, self.rates)
+        return Search(self.model, self.errors, self.rates, self.reversals, some, values, cells, self.suspects(values))
+
+    def _parts(self, positions: np.ndarray) -> Iterator[np.ndarray]:
         levels = max(map(len, self.model.density.categories.log_shares), default=0)
         size = max(1, WORKING_CELLS // (len(self.checked) * self.model.density.components + levels // 4))
-        return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+        return (positions[start : start + size] for start in range(0, len(positions), size))

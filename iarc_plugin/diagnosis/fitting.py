@@ -65,9 +65,9 @@ def fit_diagnoser(normal: Normal, laws: Laws, seed: int, checked: np.ndarray | b
 
         examined = np.flatnonzero((np.arange(len(rows)) < EXAMINED_ROWS) | doubtful.any(axis=1))
         sample = table.sample.take(order[examined])
-        found = list(first.evidence(sample))
+        found = list(first.evidence(sample, first.screen(sample)[0]))
         first = replace(first, rates=_fitted_rates(rates, found, sample.values, min(len(rows), EXAMINED_ROWS)))
-        chances, odds = np.zeros(rows.shape), np.zeros(len(sample))
+        chances, odds = np.zeros(rows.shape), np.full(len(sample), -1e3)
         for part, evidence in found:
             diagnosis = first.concluded(sample.values[part], evidence, 0.0, np.ones(evidence.cells.true.shape, bool))
             chances[examined[part]] = diagnosis.probability

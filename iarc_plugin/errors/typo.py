@@ -104,7 +104,8 @@ def _recurrence(counts: np.ndarray, likeness: np.ndarray) -> np.ndarray:
 
 def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
     """For each pair, its place in `TYPO_SHARES`, or -1 if the two are not alike."""
-    texts, others = ([spelling(text[:MOST_LENGTH]) for text in each] for each in (texts, others))
+    written = texts, others
+    texts, others = ([spelling(text[:MOST_LENGTH]) for text in each] for each in written)
     edits = cdist(texts, others, scorer=OSA.distance, score_cutoff=MOST_LENGTH // 3)
     length = np.maximum.outer(*(np.array([len(text) for text in each], int) for each in (texts, others)))
     likeness = np.full(edits.shape, -1)
@@ -113,7 +114,7 @@ def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
         is_slip = len(text) != len(other) or sorted(text) == sorted(other)
         kinds = [
             (CASE, text == other),
-            (CODE, _format(text) == _format(other) or _differ_by_a_word(text, other)),
+            (CODE, _are_codes(written[0][at[0]], written[1][at[1]])),
             (SEVERAL, edits[at] > 1),
             (SLIP, is_slip),
         ]
@@ -121,17 +122,31 @@ def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
     return likeness
 
 
+def _are_codes(text: str, other: str) -> bool:
+    """Whether two labels differ as codes or the members of a family of names do, and not as by a slip of a finger."""
+    words, others = _words(text), _words(other)
+    if len(words) != len(others):
+        return False
+    pairs = [sorted(pair, key=len) for pair in zip(words, others, strict=True) if pair[0] != pair[1]]
+    for short, long in pairs:
+        has_affix = short in (long[: len(short)], long[-len(short) :]) and (
+            len(long) > len(short) + 1 or short.isdigit()
+        )
+        if has_affix or OSA.distance(short, long) > max(1, len(long) / 3):
+            return True
+    shortest = 3 if len(words) == 1 else 2  # letters of a word that may be an abbreviation
+    return bool(pairs) and all(_form(a, shortest) == _form(b, shortest) for a, b in pairs)
+
+
+def _form(word: str, shortest: int) -> str:
+    """The word with each number as 9, and each run of at most `shortest` letters as a."""
+    return re.sub(r"\d+", "9", re.sub(r"\D+", lambda run: "a" if len(run[0]) <= shortest else run[0], word))
+
+
 @lru_cache(2 * MOST_KNOWN)
-def _format(text: str) -> str:
-    """The text with each number as 9, and each very short word as a."""
-    return re.sub(r"\d+", "9", re.sub(r"(?<![^\W\d])[^\W\d]{1,2}(?![^\W\d])|^[^\W\d]{3}$", "a", text))
-
-
-def _differ_by_a_word(text: str, other: str) -> bool:
-    """Whether a word of one differs from that of the other by several letters, and by over a third of them."""
-    words, others = re.split(r"[\W_]+", text), re.split(r"[\W_]+", other)
-    pairs = zip(words, others, strict=True) if len(words) == len(others) else ()
-    return any(OSA.distance(a, b) > max(1, len(a) / 3, len(b) / 3) for a, b in pairs)
+def _words(text: str) -> list[str]:
+    """Split at punctuation, and before a capital that follows a small letter."""
+    return re.findall(r"[^\W_]+", spelling(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:MOST_LENGTH])))
 
 
 def _votes(keys: np.ndarray, own: np.ndarray, theirs: np.ndarray) -> int:

@@ -41,11 +41,12 @@ class Calendar:
     def offsets(self, rows: np.ndarray) -> np.ndarray:
         """For each cell, how far its time must move to lie among those of the training rows. Tied dates move alike."""
         offsets, each = np.zeros(rows.shape), np.arange(len(rows))
-        for group in self._groups:
+        is_plausible = self.is_plausible(rows)
+        for group in self._groups if (is_plausible & ((rows < self._first) | (rows > self._last))).any() else ():
             times = rows[:, group]
             is_outside = ((times < self._first[group]) | (times > self._last[group])).any(axis=1)
             moves = times.clip(self._early[group], self._late[group]) - times
-            moves = np.where(self.is_plausible(rows)[:, group], moves, np.inf)
+            moves = np.where(is_plausible[:, group], moves, np.inf)
             least = moves[each, np.abs(moves).argmin(axis=1)]
             offsets[:, group] = np.where(is_outside & np.isfinite(least), least, 0.0)[:, None]
         return offsets
