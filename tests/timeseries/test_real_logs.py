@@ -50,6 +50,13 @@ def test_a_quiet_weekday_is_a_fault_and_no_weekend_is(holidays):
     assert found.expected.at["2024-02-28 12:00", "visits"] == pytest.approx(1100, rel=0.07)
 
 
+def test_a_calm_hour_is_judged_by_its_own_noise():
+    times = pd.date_range("2024-01-01", periods=10 * WEEK, freq="h")
+    log = pd.DataFrame({"load": np.random.default_rng(0).normal(100, np.where(times.hour < 8, 1, 10))}, times)
+    log.loc["2024-03-05 03:00", "load"] += 25
+    assert found_in(log, 8 * WEEK).table["start"].tolist() == [pd.Timestamp("2024-03-05 03:00")]
+
+
 def test_a_blank_day_follows_a_season_that_has_changed_since_training():
     log = shop(16)
     growth = np.clip((np.arange(len(log)) - 6 * WEEK) / (5 * WEEK), 0, 1)

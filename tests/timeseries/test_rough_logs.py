@@ -165,3 +165,41 @@ def test_a_blip_during_a_long_drift_does_not_part_it():
     log.loc[2500, "b"] = 7.0
     detector = Detector(score=lambda windows: np.abs(windows[..., 0].mean(axis=1)), threshold=1.5)
     assert fitted(log[:2000], detector).incidents(log[2000:], WINDOW).table["cause"].tolist() == ["a"]
+
+
+def test_noise_that_the_detector_accepts_is_no_fault_at_a_chance_alarm():
+    log = noise(2000, "flow", "heat")
+    log.loc[1000:, "heat"] *= 4
+    log.loc[1500, "flow"] = 0.125
+    assert fitted(log[:1000], marking(0.125)).incidents(log[1000:], WINDOW).faults.empty
+
+
+def test_a_fault_that_gets_worse_is_still_one_incident():
+    log = noise(1600, "flow", "heat")
+    log.loc[1200:, "flow"] += 15
+    log.loc[1400:, "flow"] += 25
+    assert fitted(log[:1000]).incidents(log[1000:]).table["start"].tolist() == [1200]
+
+
+def test_sensors_that_move_together_as_usual_are_not_the_cause():
+    log = noise(1400, "valve", "a", "b", "c", "d")
+    log.loc[1200:1259, ["valve", "a"]] += [8, 11]
+    log[["b", "c", "d"]] = (0.2 * log[["b", "c", "d"]]).add(log["a"], axis=0)
+    assert fitted(log[:1000]).incidents(log[1000:]).table["cause"].tolist() == ["valve"]
+
+
+def test_a_slight_earlier_shift_does_not_date_an_upset():
+    log = noise(1400, "slight", "a", "b", "c")
+    log.loc[1185:1299, "slight"] += 0.5
+    log.loc[1200:1299] += [1.5, 20, 12, 12]
+    log.loc[1188:1199, "slight"] += 0.7
+    found = fitted(log[:1000]).incidents(log[1000:])
+    assert "slight" in sensors(found) and found.table["start"].item() >= 1195
+
+
+def test_a_brief_push_lasts_while_the_sensor_remembers_it():
+    pushes = noise(3600, "heat")
+    pushes.loc[3200, "heat"] += 200
+    log = pushes.ewm(alpha=0.01, adjust=False).mean()
+    fault = fitted(log[:3000]).incidents(log[3000:], 10).faults.iloc[0]
+    assert fault["start"] == 3200 and fault["end"] > 3230
