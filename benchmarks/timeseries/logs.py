@@ -101,13 +101,21 @@ def seasons(data: Path) -> Tables:
 
 
 def year(_: Path) -> Tables:
-    """A simulated water network with no fault: a year to train on, and a year to explain."""
-    log, start = water_network(2 * YEAR, 0), time.process_time()
-    explainer = WindowRepair(progress=False).fit(log[:YEAR])
-    fitted = time.process_time()
-    found = explainer.incidents(log[YEAR:])
-    line = {"fit, s": fitted - start, "incidents, s": time.process_time() - fitted, "incidents": len(found.table)}
-    yield "A year of hours on 43 sensors", pd.DataFrame([line], ["WindowRepair"])
+    """A simulated water network: a year to train on, and a year to explain, as it is and with planted faults."""
+    whole, start = water_network(2 * YEAR, 0), time.process_time()
+    explainer = WindowRepair(progress=False).fit(whole[:YEAR])
+    fitting, spoilt, lines = time.process_time() - start, whole[YEAR:].copy(), {}
+    for first in range(300, 8000, 2000):
+        stuck, forced, high, low = (spoilt.index[step : step + 60] for step in range(first, first + 1600, 400))
+        spoilt.loc[stuck, "level1"] = 1.0
+        spoilt.loc[forced, ["pump3", "flow3"]] = 1.0, 80.0
+        spoilt.loc[high, "pressure4"] += 3
+        spoilt.loc[low, "level4"] -= 2
+    for name, log in (("no fault", whole[YEAR:]), ("16 faults", spoilt)):
+        start, table = time.process_time(), explainer.incidents(log).table
+        seconds, repaired = time.process_time() - start, (table["status"] == "found").sum()
+        lines[name] = {"fit, s": fitting, "incidents, s": seconds, "incidents": len(table), "repaired": repaired}
+    yield "A year of hours on 43 sensors", pd.DataFrame.from_dict(lines, orient="index")
 
 
 def calm(_: Path) -> Tables:
