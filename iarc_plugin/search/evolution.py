@@ -107,17 +107,22 @@ class Evolution:
                 return
 
     def evaluate(
-        self, *broods: np.ndarray, always: np.ndarray | None = None, dearest: float = settings.DEAREST_SCORED
+        self,
+        *broods: np.ndarray,
+        always: np.ndarray | None = None,
+        dearest: float = settings.DEAREST_SCORED,
+        as_given: bool = False,
     ) -> list[Population]:
         """Decode and score each brood of genes, all in one call of the model, and keep the best.
 
         Only candidates that cost less than `dearest` times the best are scored. The brood `always` is scored in full,
-        and returned first.
+        and returned first. Candidates that are `as_given` gain no gene to make up for a broken law.
         """
         space, law_price = self.space, self.attempt.law_price
         broods = broods if always is None else (always, *broods)
         genes = np.concatenate(broods, axis=1)
-        if self._solves:  # It draws only where some row needs it, so it gets a generator of its own.
+        if self._solves and not as_given:
+            # It draws only where some row needs it, so it gets a generator of its own.
             genes = compensated(space, genes, law_price, np.random.default_rng(self.rng.integers(2**32)))
         if space.trends:  # A gene that is barred would only mislead the operators.
             genes = space.allowed(genes)

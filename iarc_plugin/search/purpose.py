@@ -19,7 +19,9 @@ def purposeful(run: Evolution, candidates: Population) -> Population:
         pending, order = np.zeros_like(pending), np.argsort(-sizes, axis=-1, kind="stable")
         for place in range(most):
             undone = (order[..., place, None] == np.arange(genes.shape[-1])) & (sizes > 0)
-            (without,) = run.evaluate(np.where(undone, 0.0, genes) * undone.any(axis=-1, keepdims=True), dearest=np.inf)
+            (without,) = run.evaluate(
+                np.where(undone, 0.0, genes) * undone.any(axis=-1, keepdims=True), dearest=np.inf, as_given=True
+            )
             idle = (without.loss <= loss) & (without.cost <= cost) & undone.any(axis=-1)
             genes = np.where(idle[..., None], without.genes, genes)
             cost, loss = np.where(idle, without.cost, cost), np.where(idle, without.loss, loss)

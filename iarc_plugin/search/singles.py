@@ -25,7 +25,7 @@ def singles(run: Evolution) -> Population:
     def best_of(genes: np.ndarray) -> Population:
         """The best of each feature's tries, which are (row, promising feature, try, feature)."""
         rows, count, tries, width = genes.shape
-        (scored,) = run.evaluate(genes.reshape(rows, -1, width), dearest=np.inf)
+        (scored,) = run.evaluate(genes.reshape(rows, -1, width), dearest=np.inf, as_given=True)
         is_lawful = total_breach(space, space.decode(scored.genes), run.attempt.law_price)[0] == 0
         cost = scored.cost + price * scored.loss.clip(min=0)
         priced = Population(scored.genes, cost, scored.loss - slack).only(is_lawful)

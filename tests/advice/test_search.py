@@ -145,3 +145,15 @@ def test_a_gap_is_filled_with_no_extreme():
     model = Regressor(lambda x: x["pay"] + x["assets"].fillna(-80_000) / 4_000)
     result = IARC(model, NO_LAWS).fit(rows).explain({"assets": np.nan, "pay": 40.0}, target=(46, None))
     assert 0 < result.counterfactuals["assets"].item() < rows["assets"].quantile(0.8)
+
+
+def test_a_change_that_keeps_a_law_is_not_idle():
+    """Undoing it, only for the search to solve for it again, would never end."""
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(0, 30, (400, 3)), columns=["study", "work", "pay"]).eval("age = study + work")
+    model = Regressor(lambda x: 3 * x["study"] + x["pay"])
+    explainer = IARC(model, CausalModel(formulas={"age": "study + work"})).fit(rows)
+    low = rows.query("study < 10 and work > 15").head(8)
+    result = explainer.explain(low, 3, (60, None))
+    assert set(result.changes["feature"]) == {"study", "work", "pay"}
+    assert explainer.explain(low[3:4], 3, (60, None)).counterfactuals.equals(result.counterfactuals.loc[[low.index[3]]])
