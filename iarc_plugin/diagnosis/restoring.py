@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from iarc_plugin.diagnosis.accounts import OUTLYING, SOUND, Accounts
-from iarc_plugin.laws import breach_in
+from iarc_plugin.laws import Law, breach_in
 from iarc_plugin.laws.inverse import cause_that_fits
 from iarc_plugin.normal import NormalModel
 from iarc_plugin.normal.resolution import SINGLE_PRECISION
@@ -67,7 +67,11 @@ def _keep_laws(values: np.ndarray, low: np.ndarray, high: np.ndarray, lost: np.n
     for law in laws.leading:  # First the causes that a law pins down, as other effects may rest on them.
         for cause in law.causes:
             which = np.flatnonzero(lost[:, cause] & (lost[:, [law.effect, *law.causes]].sum(axis=1) == 1))
-            if len(which) and len(which := which[breach_in(law, values[which]) > 0]):
+            if len(which):
+                which = which[
+                    (breach_in(law, values[which]) > 0) & _pins(law, cause, values[which], low[which], high[which])
+                ]
+            if len(which):
                 solved = cause_that_fits(law, cause, values[which], laws.normal)
                 which, solved = (part[model.columns.could_hold(solved, cause)] for part in (which, solved))
                 values[which, cause], lost[which, cause] = solved, not law.exact
@@ -84,3 +88,9 @@ def _keep_laws(values: np.ndarray, low: np.ndarray, high: np.ndarray, lost: np.n
         if (which := np.flatnonzero(~np.isnan(low[:, law.effect]))).size:
             at, expected = (which, law.effect), law.expect(values[which])
             low[at], high[at] = law.mend(low[at], expected), law.mend(high[at], expected)
+
+
+def _pins(law: Law, cause: int, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Whether a law tells a cause more closely than the interval from `low` to `high` does."""
+    one_end, other = (law.expect(np.where(np.arange(values.shape[1]) == cause, end, values)) for end in (low, high))
+    return law.exact | (law.breach(one_end, other) > 0)

@@ -18,12 +18,13 @@ from iarc_plugin.errors.base import Account, Cells, ErrorModel, Proposals
 from iarc_plugin.tables import Table
 from iarc_plugin.tables.frames import spelling
 
-# Two labels differ in case or spaces alone; in a letter dropped, added or moved; in one letter for another; in more
-# letters; or in a digit or in much of one word, as codes and the members of a family of names do.
+# Two labels differ in case or spaces alone; in a letter dropped, added, moved or next on the keyboard; in one letter
+# for any other; in more letters; or as codes and the members of a family of names do.
 CASE, SLIP, LETTER, SEVERAL, CODE = range(5)
 TYPO_SHARES = np.array([0.2, 0.4, 0.2, 0.1, 0.1])
 LOOK_ALIKE_SHARES = np.array([0.0005, 0.004, 0.02, 0.05, 0.3])  # of real names, that have such a neighbour
 MOST_KNOWN, MOST_LENGTH = 2_000, 300  # labels of a column, and characters of a label
+KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
 TRIED = 4  # known labels for each strange one
 
 
@@ -37,7 +38,7 @@ class Vocabulary(NamedTuple):
 
 
 class Typo(ErrorModel):
-    name, share = "typo", 0.2
+    name, share = "typo", 0.06
 
     def screen(self, rows: np.ndarray, table: Table) -> np.ndarray:
         """Marks each label that looks like a far commoner one, unless the rest of its rows show it to be real."""
@@ -111,7 +112,7 @@ def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
     likeness = np.full(edits.shape, -1)
     for at in zip(*np.nonzero((edits <= 2) & (2 * edits <= length) | (3 * edits <= length)), strict=True):
         text, other = texts[at[0]], others[at[1]]
-        is_slip = len(text) != len(other) or sorted(text) == sorted(other)
+        is_slip = len(text) != len(other) or sorted(text) == sorted(other) or _are_next_keys(text, other)
         kinds = [
             (CASE, text == other),
             (CODE, _are_codes(written[0][at[0]], written[1][at[1]])),
@@ -120,6 +121,11 @@ def _likeness(texts: list[str], others: list[str]) -> np.ndarray:
         ]
         likeness[at] = next((kind for kind, holds in kinds if holds), LETTER)
     return likeness
+
+
+def _are_next_keys(text: str, other: str) -> bool:
+    """Whether two texts of one length differ only by letters that are neighbours in a row of the keyboard."""
+    return all(a == b or a + b in KEYBOARD or b + a in KEYBOARD for a, b in zip(text, other, strict=True))
 
 
 def _are_codes(text: str, other: str) -> bool:
@@ -140,6 +146,7 @@ def _are_codes(text: str, other: str) -> bool:
 
 def _form(word: str, shortest: int) -> str:
     """The word with each number as 9, and each run of at most `shortest` letters as a."""
+    word = re.sub(r"^[ivx]{1,4}$", "9", word)  # a Roman numeral
     return re.sub(r"\d+", "9", re.sub(r"\D+", lambda run: "a" if len(run[0]) <= shortest else run[0], word))
 
 

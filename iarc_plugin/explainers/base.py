@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from copy import copy
@@ -24,6 +25,7 @@ from iarc_plugin.explainers.jobs import INTERRUPTED, Job, Progress
 from iarc_plugin.explainers.teaching import lessons_after
 from iarc_plugin.laws import CausalModel, check_model, fit_laws
 from iarc_plugin.models import Goal, ModelFailure, Scorer, goals_for, has_output, wrap
+from iarc_plugin.plugins import error_models
 from iarc_plugin.report.attribution import Attribution
 from iarc_plugin.report.findings import Findings
 from iarc_plugin.report.judges import ModelJudge
@@ -175,7 +177,7 @@ class Explainer(BaseEstimator):
         arguments = {name: value for name, value in self.get_params().items() if name != "detector"}
         content = {"class": type(self).__name__, "has_detector": self.detector is not None, "seed": self.seed_}
         content |= {"arguments": vars(settings.Settings.of(arguments)), "table": saved_table(self)}
-        content["lessons"] = saved_lessons(self)
+        content |= {"lessons": saved_lessons(self), "error_models": [kind.name for kind in error_models()]}
         if self.constraints is not self._as_fitted["constraints"]:  # The laws were learned under the earlier ones.
             content["as_fitted"] = {"constraints": self._as_fitted["constraints"]}
         archive.write(path, FORMAT, content)
@@ -199,6 +201,9 @@ class Explainer(BaseEstimator):
             raise ValueError(f"{path} was saved by {saved_by}, so {cls.__name__} cannot load it")
         if has_detector and detector is None:
             raise ValueError(f"{path} holds no model. Pass the one to explain: {cls.__name__}.load(path, detector).")
+        if lost := sorted(set(content.get("error_models", ())) - {kind.name for kind in error_models()}):
+            message = f"{path} was saved with the kinds of error {lost}. Without their plugin, answers may differ."
+            warnings.warn(message, stacklevel=2)
         explainer = cls(detector, **saved.completed(arguments))
         as_fitted = {"random_state": seed, **content.get("as_fitted", {})}
         as_fitted = {name: value for name, value in as_fitted.items() if name not in arguments}

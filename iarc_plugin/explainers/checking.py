@@ -93,7 +93,8 @@ class Check:
         answers = Answers.join([*done.answers, as_they_are], len(limits.costs))
         examination = Examination.of_check(rows, flagged, odds, done.diagnoses, self.diagnoser)
         question = Question("detector", [0, 1], [Interval(-np.inf, self.diagnoser.rare_odds)], limits, has_model=False)
-        alarms = Alarms(np.zeros(len(rows), dtype=bool), np.sqrt(2 * np.logaddexp(0, odds + np.log(100))).round(6))
+        with np.errstate(invalid="ignore"):  # A row that was not checked has no odds.
+            alarms = Alarms(np.zeros(len(rows), dtype=bool), np.sqrt(2 * np.logaddexp(0, odds + np.log(100))).round(6))
         notes = self.notes + [
             f"row {rows.index[p]!r} is the total of the others, and was not checked" for p in totals[:1].tolist()
         ]

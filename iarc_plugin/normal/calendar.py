@@ -51,6 +51,12 @@ class Calendar:
             offsets[:, group] = np.where(is_outside & np.isfinite(least), least, 0.0)[:, None]
         return offsets
 
+    def remoteness(self, rows: np.ndarray) -> np.ndarray:
+        """A few nats against tied dates for lying years from the training rows'; it tells which of two is wrong."""
+        if not (tied := [j for group in self._groups if len(group) > 1 for j in group if self.dates[j]]):
+            return np.zeros(len(rows))
+        return np.minimum(np.abs(self.offsets(rows)[:, tied]).max(axis=1) / DAYS_A_YEAR, 3)
+
     def disorder(self, rows: np.ndarray) -> np.ndarray:
         """The nats against each cell for coming before a date that it always follows, or after one that follows it."""
         nats = np.zeros(rows.shape)

@@ -53,8 +53,13 @@ class NormalModel:
         return logs
 
     def penalty(self, rows: np.ndarray, lost: np.ndarray | None = None) -> np.ndarray:
-        """The nats against each row for the laws that it breaks, and for dates out of order."""
-        return self.laws.penalties(rows, lost).sum(axis=1) + self.columns.calendar.disorder(rows).sum(axis=1) / 2
+        """The nats against each row for the laws that it breaks, and for dates that are out of order or far off."""
+        calendar = self.columns.calendar
+        return (
+            self.laws.penalties(rows, lost).sum(axis=1)
+            + calendar.disorder(rows).sum(axis=1) / 2
+            + calendar.remoteness(rows)
+        )
 
     def surprises(self, rows: np.ndarray) -> np.ndarray:
         """How unusual each cell is given the rest of its row, in standard deviations or about."""

@@ -11,7 +11,8 @@ import pandas as pd
 from iarc_plugin.tables.columns import Column
 from iarc_plugin.tables.dates import DateColumn
 from iarc_plugin.tables.frames import as_frame, find
-from iarc_plugin.tables.roles import AmountsAsText, column_of
+from iarc_plugin.tables.ids import MANY_LABELS
+from iarc_plugin.tables.roles import AmountsAsText, are_dates, column_of
 from iarc_plugin.tables.schema import Schema
 from iarc_plugin.tables.table import Table, listed
 
@@ -84,6 +85,9 @@ def _as_date(column: Column, table: Table) -> DateColumn | None:
     if column.role == "integer":
         j = table.position(column.name)
         may_be_dates = table.low[j] >= 1e7 and table.high[j] < 1e8  # as yyyymmdd
+    elif column.categories is not None:
+        is_stored_so = isinstance(column.dtype, pd.CategoricalDtype) and len(column.categories) > MANY_LABELS
+        may_be_dates = is_stored_so and are_dates(column.categories.to_series())
     else:
         may_be_dates = column.role == "ignored"
     return DateColumn.of(column, table.sample.column(column.name)) if may_be_dates else None

@@ -16,6 +16,7 @@ from iarc_plugin.tables.frames import dense
 MOST_DECIMALS = 10
 STRAY_SHARE = 0.02
 MOSTLY_DISTINCT = 0.9  # Ids stay ids though a few rows are repeated.
+MOSTLY_DATES = 0.8  # Dates stay dates though a few cells say "tbc".
 LEAST_AMOUNTS = 13  # Fewer distinct values work well as categories, and months are 12.
 MOST_GAP_WORDS = 3  # So many words such as "n/a" may stand among amounts.
 MOST_UNITS = 3  # With more different endings than this, whole numbers are codes, such as the seats 12A to 12F.
@@ -55,7 +56,7 @@ def column_of(name: Hashable, cells: pd.Series, categorical: bool, ignored: bool
             return Column(name, role, dtype, _decimals(numbers))
         if content == "string" or content.startswith("mixed"):
             _refuse_amounts_as_text(name, present)
-        names_rows = content in ("string", "time") and (are_ids(present) or _are_dates(present))
+        names_rows = content in ("string", "time") and (are_ids(present) or are_dates(present))
         if names_rows or content.startswith(("date", "timedelta", "period")):
             return Column(name, "ignored", dtype)
     coded = pd.Categorical(present).remove_unused_categories()
@@ -84,12 +85,15 @@ def are_ids(cells: pd.Series) -> bool:
     return len(cells) > 2 and cells.nunique() > MOSTLY_DISTINCT * len(cells)
 
 
-def _are_dates(cells: pd.Series) -> bool:
+def are_dates(cells: pd.Series) -> bool:
     """Whether the cells spell days. A time of day alone recurs, as the start of a shift does, so it is a category."""
     first = cells.head(20).astype(str)
-    if not all(_DATE.search(text) for text in first):
+    spelt = first[[bool(_DATE.search(text)) for text in first]]
+    if len(spelt) < MOSTLY_DATES * len(first):
         return False
-    return bool(pd.to_datetime(first, format="mixed", errors="coerce", utc=True).notna().all())
+    return bool(
+        pd.to_datetime(spelt, format="mixed", errors="coerce", utc=True).notna().sum() >= MOSTLY_DATES * len(first)
+    )
 
 
 def _refuse_amounts_as_text(name: Hashable, cells: pd.Series) -> None:

@@ -234,3 +234,12 @@ def test_without_a_detector_sound_cells_are_not_bent_around_an_immutable_fault()
     explainer = IARC(constraints=Constraints(immutable=["income"])).fit(loans())
     status = explainer.explain(loans(1, seed=1).assign(income=9e8), n=2).status
     assert (status["status"].item(), status["reason"].item()) == ("not_found", "'income' looks wrong, but is immutable")
+
+
+def test_a_lost_cause_that_hardly_matters_is_not_bent_to_mend_its_law():
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame({"size": rng.uniform(10, 90, 1000).round(1), "gloss": rng.normal(60, 2, 1000).round(1)})
+    train["weight"] = (3 * train["size"] + 0.4 * train.gloss + rng.normal(0, 1, 1000)).round(1)
+    explainer = IARC(causal_model=[("size", "weight"), ("gloss", "weight")]).fit(train)
+    low_weight = {"size": 50.0, "gloss": -999.0, "weight": 170.8}
+    assert explainer.explain(low_weight).changes.set_index("feature").at["gloss", "after"] > 54

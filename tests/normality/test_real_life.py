@@ -1,10 +1,13 @@
 """True extremes and small groups are no errors, and errors that people really make are found."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from iarc_plugin import IARC
+from iarc_plugin import IARC, ErrorModel, hookimpl
+from iarc_plugin.plugins import manager
 
 
 @pytest.fixture
@@ -198,3 +201,47 @@ def test_diamonds_with_no_size_are_the_surest_errors_and_keep_their_carat():
     assert is_fault(result)[has_zero[table.index]].all()
     assert result.status["severity"].rank(ascending=False)[has_zero].max() <= 30
     assert not {"carat", "price"} & set(result.changes[has_zero[result.changes["row"]].to_numpy()]["feature"])
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_dates_are_checked_though_the_first_is_none(rng, dtype):
+    table = deliveries(rng)
+    table = table.assign(**{name: table[name].dt.strftime("%d/%m/%Y") for name in ("ordered", "shipped")})
+    table.loc[0, "ordered"], table.loc[10, "ordered"] = "tbc", table.ordered[10][:-4] + "1924"
+    assert np.flatnonzero(is_fault(checked(table.astype({"ordered": dtype})))).tolist() == [0, 10]
+
+
+def test_of_two_dates_that_clash_the_one_far_from_all_others_is_blamed(rng):
+    table = deliveries(rng)
+    table.loc[5, ["ordered", "shipped"]] = pd.Timestamp("2024-09-22"), pd.Timestamp("2042-09-24")
+    (change,) = checked(table).changes.query("row == 5").itertuples()
+    assert (change.feature, change.after) == ("shipped", pd.Timestamp("2024-09-24"))
+
+
+@pytest.mark.parametrize(
+    ("known", "written", "is_typo"),
+    [
+        ("Type I,Type II", "Type III", False),
+        ("Austria,Ireland,Peru", "Iceland", False),
+        ("London,York", "Lomdon", True),
+    ],
+)
+def test_a_lone_look_alike_is_a_typo_only_if_a_finger_could_have_slipped(rng, known, written, is_typo):
+    table = pd.DataFrame({"label": rng.choice(known.split(","), 1000), "age": rng.integers(18, 90, 1000)})
+    table = table.assign(kg=rng.normal(70, 9, 1000).round(1), visits=rng.poisson(4, 1000))
+    table.loc[0, "label"] = written
+    result = checked(table)
+    assert is_fault(result)[0] == is_typo == ("label" in set(result.changes["feature"]))
+
+
+def test_load_says_when_a_kind_of_error_has_lost_its_plugin(rng, tmp_path):
+    class Doubled(ErrorModel):
+        name = "doubled"
+
+    manager().register(SimpleNamespace(iarc_error_models=hookimpl(lambda: [Doubled])), "doubled")
+    try:
+        IARC().fit(deliveries(rng)).save(tmp_path / "check")
+    finally:
+        manager().unregister(name="doubled")
+    with pytest.warns(UserWarning, match="doubled"):
+        IARC.load(tmp_path / "check")
