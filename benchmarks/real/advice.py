@@ -196,7 +196,7 @@ def main() -> None:
                 lender = Lender.of(given.data, table, name, seed, given.rows)
                 if given.read:
                     print(f"{table}, {name}", *letters(lender, seed, given.read), sep="\n- ")
-                else:
+                elif len(lender.refused):
                     lines.append({"table": table, "model": name} | figures(lender, seed) | short_answers(lender, seed))
     if lines:
         cells = pd.DataFrame(lines).groupby(["table", "model"], sort=False).mean()
