@@ -39,7 +39,6 @@ TABLES = {
         ">50K",
         ["age", "marital_status", "relationship", "race", "sex", "native_country"],
     ),
-    "loans": ("modeldata/lending_club", "Class", "good", []),
 }
 MOST_ROWS, TRAINING_SHARE, TREND_ROWS = 5_000, 0.6, 300
 
@@ -184,9 +183,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--tables", nargs="+", default=list(TABLES)[:3], choices=list(TABLES))
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
-    parser.add_argument(
-        "--seeds", type=int, nargs="+", default=[6, 7], help="the settings were chosen at seeds 0 to 5"
-    )
+    parser.add_argument("--seeds", type=int, nargs="+", default=[6, 7], help="the settings were chosen at seeds 0 to 5")
     parser.add_argument("--rows", type=int, default=100, help="the most refused applicants for each model")
     parser.add_argument("--read", type=int, default=0, help="print so many answers of each model, and no figures")
     given, lines = parser.parse_args(), []
