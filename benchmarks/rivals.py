@@ -29,19 +29,20 @@ class Meter:
 
     def __init__(self, detector: Any) -> None:
         self.detector = copy.deepcopy(detector)
-        self._score, self.detector.decision_function = self.detector.decision_function, self
-        self.detector.predict = self._predict  # A pipeline's own would go round its `decision_function`.
+        # Both `predict` and `decision_function` pass through this method, and stay the library's own.
+        part, name = (self.detector[0], "transform") if hasattr(detector, "steps") else (self.detector, "score_samples")
+        setattr(part, name, partial(self._counted, getattr(part, name)))
         self.calls = self.rows = 0
         self.deadline = np.inf
 
     def __call__(self, batch: Any) -> np.ndarray:
+        return self.detector.decision_function(batch)
+
+    def _counted(self, method: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
         if time.process_time() > self.deadline:
             raise TimeoutError
         self.calls, self.rows = self.calls + 1, self.rows + len(batch)
-        return self._score(batch)
-
-    def _predict(self, batch: Any) -> np.ndarray:
-        return np.where(self(batch) < 0, -1, 1)
+        return method(batch)
 
 
 class TwoClasses:
@@ -64,13 +65,27 @@ class TwoClasses:
 
 
 def ours(
-    cell: Cell, meter: Meter, seed: int, name: str = "iarc", graph: bool = True, hidden: bool = False, **options: Any
+    cell: Cell,
+    meter: Meter,
+    seed: int,
+    name: str = "iarc",
+    graph: bool = True,
+    hidden: bool = False,
+    reads_why: bool = False,
+    **options: Any,
 ) -> Explain:
     detector = iarc_plugin.Detector(lambda rows: -meter(rows), threshold=0) if hidden else meter.detector
     method = iarc_plugin.methods()[name].load()
     explainer = method(detector, cell.causal_model if graph else None, random_state=seed, progress=False, **options)
     explainer.fit(cell.train)
-    return lambda rows: explainer.explain(rows).counterfactuals
+
+    def explain(rows: pd.DataFrame) -> pd.DataFrame:
+        result = explainer.explain(rows)
+        if reads_why:
+            result.status["why"]
+        return result.counterfactuals
+
+    return explain
 
 
 def nice(cell: Cell, meter: Meter, seed: int, unit: str = "std") -> Explain:
@@ -125,7 +140,8 @@ def _each(meter: Meter, answer: Callable[[Any], np.ndarray], rows: list[Any]) ->
 
 
 CONTENDERS: dict[str, Callable[[Cell, Meter, int], Explain]] = {
-    "iarc": ours,
+    "iarc": partial(ours, reads_why=True),
+    "iarc-answers-only": ours,
     "iarc-nearest": partial(ours, prefer="nearest"),
     "iarc-no-graph": partial(ours, graph=False),
     "iarc-black-box": partial(ours, hidden=True, prefer="nearest"),
