@@ -34,6 +34,9 @@ class WithInput(Model):
     def decide(self, batch: Any) -> Any:
         return self.model.decide(batch)
 
+    def only_cuts_score(self) -> bool:
+        return self.model.only_cuts_score()
+
     def state(self) -> Sequence[object]:
         return self.model.state()
 

@@ -294,8 +294,7 @@ class Explainer(BaseEstimator):
             goal_of_row[positions] = len(aims)
             aims.append(aim := self._aim(goal, margin))
             query, own = Query(read, outputs, aim, limits, n, done.presumed), outputs[positions]
-            scores[positions], met[positions] = goal.score(own), aim.is_met(own)
-            just_over[positions], rarity[positions] = aim.is_just_over(own), aim.rarity(own)
+            met[positions] = aim.is_met(own)
             asked = positions[has_output(own) & (include_normal | ~met[positions])]
             tasks.append((query, asked[~misread[asked]]))
             if misread[asked].any():
@@ -306,15 +305,20 @@ class Explainer(BaseEstimator):
         job = Job(self.propose_batch, self.rows_at_once, self.normal_, self.n_jobs, self.progress)
         answers, diagnoses = job.run(tasks, done)
         answers = replace(answers, reasons=reasons | answers.reasons)
-        if done.stop and done.presumed:  # The model has yet to see these rows, and a shortcut's score is not reported.
-            unseen = np.setdiff1d(np.arange(len(read)), answers.owner)
-            outputs[unseen] = scores[unseen] = rarity[unseen] = np.nan
+        if done.presumed:  # A shortcut's score is never reported, even for a row that the model has yet to see.
+            outputs = np.full(outputs.shape, np.nan)
+            for position, output in done.confirmed.items():
+                outputs[position] = output
+        owners = [np.flatnonzero(has_output(outputs) & (goal_of_row == number)) for number in range(len(aims))]
+        for aim, positions in zip(aims, owners, strict=True):
+            own = outputs[positions]
+            scores[positions], rarity[positions] = aim.goal.score(own), aim.rarity(own)
+            just_over[positions] = aim.is_just_over(own)
         question = Question(
             self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits, names=self._everyday_names()
         )
         flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
         examination = Examination(read, flagged, passed, diagnoses, self._diagnoser, lambda: self.scorer_.used_features)
-        owners = (np.flatnonzero(has_output(outputs) & (goal_of_row == number)) for number in range(len(aims)))
         judges = [ModelJudge(aim, read, outputs, own, self.seed_) for aim, own in zip(aims, owners, strict=True)]
         alarms, blame = Alarms(just_over, rarity), Attribution(read, judges, self.normal_, self.laws_)
         findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms, blame)

@@ -30,6 +30,7 @@ class Progress:
 
     verdicts: tuple[np.ndarray, np.ndarray, dict[int, str]] | None = None
     presumed: bool = False  # whether the verdicts came from a shortcut
+    confirmed: dict[int, np.ndarray] = field(default_factory=dict)  # by position, the model's own in their place
     answers: list[Answers] = field(default_factory=list)
     diagnoses: dict[int, Diagnosis] = field(default_factory=dict)
     odds: np.ndarray | None = None  # with no model, each row's log odds of an error
@@ -95,6 +96,7 @@ class Job:
         calls = (delayed(self._answer)(key, query.take(positions), positions) for key, query, positions in chunks)
         try:
             for key, part in Parallel(self.n_jobs, return_as="generator_unordered", batch_size=batch_size)(calls):
+                done.confirmed |= part.confirmed
                 done.answers += part.answers
                 done.diagnoses |= part.diagnoses
                 bar.update(len(pending.pop(key)[1]))
@@ -133,6 +135,7 @@ class Job:
             if len(misled := waiting[submit.misled[waiting]]):
                 pending.append((replace(query.take(misled), aim=query.aim.wary(), presumed=False), positions[misled]))
                 reasons = {position: reason for position, reason in reasons.items() if position not in misled}
+            done.confirmed |= {int(positions[position]): output for position, output in submit.confirmed.items()}
             done.answers.append(replace(submit.answers, reasons=reasons).placed_at(positions))
             done.diagnoses |= {int(positions[position]): diagnosis for position, diagnosis in submit.diagnoses.items()}
         return key, done

@@ -47,6 +47,10 @@ class Model:
         """
         return None
 
+    def only_cuts_score(self) -> bool:
+        """Whether `decide` is known to do no more than compare `predict` with the threshold, which saves its call."""
+        return False
+
     def state(self) -> Sequence[object]:
         """Objects that fitting the model again would replace. While they stay, the model is taken to be unchanged."""
         return ()

@@ -109,13 +109,18 @@ class Scorer:
 
     def judge(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The `verdicts`, and the rows for which they overrule what `outputs` would have said."""
-        if not self.decides:
-            return self._reading(self._caller.scores(rows)), np.zeros(len(rows), dtype=bool)
-        labels = self._caller.labels(rows)
         outputs = self._reading(self._caller.scores(rows))
+        if not self.decides or self._are_verdicts(outputs):
+            return outputs, np.zeros(len(rows), dtype=bool)
+        labels = self._caller.labels(rows)
         outputs[np.isnan(labels)] = np.nan
         misread = self._reading.disagrees(outputs, labels) & ~np.isnan(labels)
         return self._reading.overruled(outputs, labels), misread & (self._score_suffices and not self.is_random)
+
+    def _are_verdicts(self, outputs: np.ndarray) -> bool:
+        """Whether the model's verdicts can only repeat these outputs. On the very threshold, libraries differ."""
+        is_plain = self._score_suffices and not self.is_random and self.threshold == self.model.threshold
+        return is_plain and self.model.only_cuts_score() and not (outputs == self.threshold).any()
 
     def labels(self, rows: Rows) -> np.ndarray:
         """For each row, the position among `classes` of the one that the model predicts; -1 where it fails."""

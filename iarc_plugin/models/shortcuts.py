@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix, issparse
+from sklearn.pipeline import Pipeline
 
 from iarc_plugin.models.arithmetic import Predict, Tails, fast_scores, is_known
 from iarc_plugin.models.encoding import Encoding, is_plain
@@ -24,6 +25,7 @@ from iarc_plugin.tables import Rows, Table
 
 _MOST_SPARSE_COLUMNS = 2_000  # A shortcut makes its input dense, which beyond this costs more than it saves.
 _CALIBRATING_ROWS = 16
+_FORESTS = ("sklearn", "IsolationForest"), ("pyod", "IForest")
 
 
 class QuickEstimator(Estimator):
@@ -37,6 +39,16 @@ class QuickEstimator(Estimator):
             if numbers.keys() >= set(inputs := self.inputs(rows.table)):
                 return rows.values[:, [numbers[name] for name in inputs]]
         return super().batch(rows)
+
+    def only_cuts_score(self) -> bool:
+        # A subclass, a wrapper or a method set on the instance may add a rule. So may a threshold of PyThresh.
+        model, final = self.model, self.final
+        return (
+            (model is final or (type(model) is Pipeline and model.steps[-1][1] is final))
+            and (is_known(final) or library_and_name(final) in _FORESTS)
+            and isinstance(getattr(final, "contamination", 0.0), float | str)
+            and not {"predict", "decision_function"} & {*vars(model), *vars(final)}
+        )
 
     def shortcut(self, table: Table) -> Shortcut | None:
         return self.shortcut_from(self.batch, table)

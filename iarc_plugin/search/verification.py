@@ -25,7 +25,7 @@ class Overruled(Exception):
 
 
 def presumed_outputs(scorer: Scorer, rows: Rows, target: Any) -> np.ndarray | None:
-    """The model's own scores for a few rows, if they all lie outside their goal. Its verdict is presumed to agree.
+    """A shortcut's outputs for a few rows, if they all lie outside their goal. The model is presumed to agree.
 
     Beside a shortcut, a call of the model can cost as much as the whole search. So the search starts from these
     outputs, and the model judges the rows in the same call as their answers.
@@ -35,14 +35,9 @@ def presumed_outputs(scorer: Scorer, rows: Rows, target: Any) -> np.ndarray | No
     if rows.unreadable or not np.isfinite(rows.values).all():
         return None
     scorer.check_unchanged()
-
-    def are_outside(outputs: np.ndarray) -> bool:
-        return all((goal.loss(outputs[own]) > 0).all() for goal, own in goals_for(scorer, target, outputs))
-
-    if not are_outside(scorer.quick_outputs(rows, rows.values, np.arange(len(rows)))):  # Then the call would be wasted.
-        return None
-    outputs = scorer.outputs(rows)
-    return outputs if are_outside(outputs) else None
+    outputs = scorer.quick_outputs(rows, rows.values, np.arange(len(rows)))
+    are_outside = all((goal.loss(outputs[own]) > 0).all() for goal, own in goals_for(scorer, target, outputs))
+    return outputs if are_outside else None
 
 
 class Submit:
@@ -52,6 +47,7 @@ class Submit:
     ----------
     answers : those kept so far, with the reasons.
     diagnoses : by position, any that the method has made. The result reports these, so that it agrees with the answers.
+    confirmed : by position, the model's own output for each row whose output was presumed.
     misled : for each row, whether the model's verdict has rejected a candidate that its score accepts.
     """
 
@@ -59,6 +55,7 @@ class Submit:
         self._query, self._normal = query, normal
         self.answers = Answers.join([], query.rows.values.shape[1])
         self.diagnoses: dict[int, Diagnosis] = {}
+        self.confirmed: dict[int, np.ndarray] = {}
         self.misled = np.zeros(len(query), dtype=bool)
         self._unconfirmed, self._overruled = np.arange(len(query) if query.presumed else 0), False
 
@@ -103,8 +100,10 @@ class Submit:
         values = np.concatenate([values, query.rows.values[unconfirmed]])
         outputs, misread = query.aim.scorer.judge(query.rows.changed_to(values, np.concatenate([owner, unconfirmed])))
         self.misled[owner[misread[:count]]] = True
-        self._overruled |= bool(misread[count:].any() or not has_output(outputs[count:]).all())
-        self._unconfirmed = unconfirmed[:0]
+        if len(unconfirmed):
+            own = outputs[count:]
+            self._overruled = bool((misread[count:] | ~has_output(own) | query.aim.is_met(own)).any())
+            self.confirmed, self._unconfirmed = dict(enumerate(own)), unconfirmed[:0]
         return outputs[:count]
 
     def _within_limits(self, answers: Answers) -> Answers:

@@ -241,7 +241,7 @@ def test_the_search_never_calls_a_model_that_has_a_shortcut(monkeypatch):
     explainer, calls, real = fitted(forest(), TRAIN), [], IsolationForest.decision_function
     monkeypatch.setattr(IsolationForest, "decision_function", lambda self, X: calls.append(1) or real(self, X))
     assert best(explainer.explain({"a": 25.0, "b": 20.0})).a < 25
-    assert len(calls) == 3  # the row's score, the answer's, and the verdict on both
+    assert len(calls) == 1  # for the row and its answer together
 
 
 @pytest.mark.parametrize("score", [lambda rows: rows.a - rows.a.mean(), lambda rows: rows.a.diff().fillna(0)])
