@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from iarc_plugin.diagnosis.accounts import OUTLYING, SOUND, Accounts, leading, row_maxima, row_sums
+from iarc_plugin.diagnosis.accounts import FOLLOWED, OUTLYING, SOUND, Accounts, leading, row_maxima, row_sums
 from iarc_plugin.diagnosis.lessons import Lessons
 from iarc_plugin.diagnosis.outcome import FAULT_ODDS, Diagnosis
 from iarc_plugin.diagnosis.posterior import Likelihoods, Posterior
@@ -153,6 +153,7 @@ class Diagnoser:
         found.partners[at], found.is_estimate[at] = accounts.partners[best], accounts.kinds[best] == OUTLYING
 
         found.low[at], found.high[at] = restored.low[best], restored.high[best]
+        _spare_bystanders(found, rows)
         conceivable = scores > row_sums(owner, scores, len(rows))[owner] + np.log(CONCEIVABLE)
         is_own = found.stands_out[owner] & conceivable[:, None]
         np.fmin.at(found.low, owner, np.where(is_own, restored.low, np.nan))
@@ -204,3 +205,11 @@ class Diagnoser:
         levels = max(map(len, self.model.density.categories.log_shares), default=0)
         size = max(1, WORKING_CELLS // (len(self.checked) * self.model.density.components + levels // 4))
         return (positions[start : start + size] for start in range(0, len(positions), size))
+
+
+def _spare_bystanders(found: Diagnosis, rows: np.ndarray) -> None:
+    """In a faulty row, put back the cells that stand out but are probably true, unless others follow from them."""
+    is_alone = (found.partners < 0) & ~(found.kinds == FOLLOWED).any(axis=1, keepdims=True)
+    spared = found.stands_out & ~found.at_fault & found.faulty[:, None] & is_alone
+    found.kinds[spared], found.restored[spared], found.is_estimate[spared] = SOUND, rows[spared], False
+    found.low[spared] = found.high[spared] = np.nan
