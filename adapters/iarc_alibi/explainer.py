@@ -170,7 +170,7 @@ class IARCExplainer(VersionedExplainer, FitMixin):
         rows = findings_of(hosted(result, self._host)).answer_rows
         answers = self._layout.array(rows) if self._arrays else rows.as_trained()
         no_gaps = (result.status["status"] == FOUND).all() and not np.isnan(rows.values).any()
-        no_gaps &= np.isfinite(result.status[["severity", "error_probability"]]).all(axis=None)
+        no_gaps &= np.isfinite(result.status["severity"]).all()
         only_numbers = self._arrays and answers.dtype != object and (no_gaps or not len(answers))
         return explanation_of(result, self.meta, explanation_data(self.explainer_, result, answers), only_numbers)
 

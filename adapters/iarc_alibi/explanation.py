@@ -73,6 +73,8 @@ def explanation_data(explainer: Explainer, result: Result, answers: Any) -> dict
         **{name: result.status[name].to_numpy() for name in ("verdict", "error_probability", "severity", "why")},
         "blame": findings_of(result).blame,
     }
+    if not findings_of(result).question.about_anomalies:  # Alibi's own JSON has no way to write NaN.
+        each_row["error_probability"] = np.full(count, None)
     if count == 1:
         return {"cf": next(iter(found[0]), None), "all": found, **{k: v.tolist()[0] for k, v in each_row.items()}}
     best = np.where(success, np.searchsorted(owner, np.arange(count)), -1)
