@@ -317,9 +317,15 @@ class Explainer(BaseEstimator):
         question = Question(
             self.scorer_.kind, self.scorer_.classes, [aim.goal for aim in aims], limits, names=self._everyday_names()
         )
-        flagged, passed = about_alarms & has_output(outputs) & ~met, about_alarms & met
+        is_reached = has_output(outputs)
+        if done.stop:  # The reports would take up the rows that the job has given up, and the user would wait again.
+            is_reached[[position for position, reason in answers.reasons.items() if reason == done.stop]] = False
+        flagged, passed = about_alarms & is_reached & ~met, about_alarms & met
         examination = Examination(read, flagged, passed, diagnoses, self._diagnoser, lambda: self.scorer_.used_features)
-        judges = [ModelJudge(aim, read, outputs, own, self.seed_) for aim, own in zip(aims, owners, strict=True)]
+        judges = [
+            ModelJudge(aim, read, outputs, own[is_reached[own]], self.seed_)
+            for aim, own in zip(aims, owners, strict=True)
+        ]
         alarms, blame = Alarms(just_over, rarity), Attribution(read, judges, self.normal_, self.laws_)
         findings = Findings(read, scores, met, answers, self.normal_, self.laws_, question, examination, alarms, blame)
         return Result(replace(findings, priorities=self._priorities), goal_of_row)
