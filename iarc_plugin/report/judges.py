@@ -11,8 +11,9 @@ import pandas as pd
 from iarc_plugin.models.blame import Blame
 from iarc_plugin.models.quiet import quietly
 from iarc_plugin.search.examination import Examination
+from iarc_plugin.search.identifiers import unread_ids
 from iarc_plugin.search.query import Aim
-from iarc_plugin.tables import Rows
+from iarc_plugin.tables import Normal, Rows
 from iarc_plugin.tables.rows import hashes
 
 
@@ -42,6 +43,10 @@ class ModelJudge:
     def sample_flagged(self) -> np.ndarray:
         """Which training rows miss it."""
         return self.aim.goal.loss(self.aim.scorer.sample_outputs) > 0
+
+    def ids(self, normal: Normal) -> np.ndarray:
+        """The features that name their rows. They include all for which a saved explainer has only stand-ins."""
+        return normal.ids | normal.serial | unread_ids(self.aim.scorer, normal)
 
     def blame(self, positions: np.ndarray) -> np.ndarray:
         """Of some input rows, by feature."""
@@ -88,6 +93,9 @@ class DiagnosisJudge:
         new = np.flatnonzero(np.isnan(flagged))
         flagged[new] = ~self.accepts(self.sample.take(new))
         return flagged == 1
+
+    def ids(self, normal: Normal) -> np.ndarray:
+        return normal.ids | normal.serial
 
     def blame(self, positions: np.ndarray) -> np.ndarray:
         diagnoses, nothing = self.examination.diagnoses, np.zeros(len(self.sample.table.features))

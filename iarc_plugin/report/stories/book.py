@@ -59,8 +59,9 @@ class Stories:
 
     @cached_property
     def _groups(self) -> list[tuple[Group, Queue, Judge]]:
-        rows, blame, sample = self.attribution.rows, self.attribution.of_alerts, self.attribution.normal.table.sample
-        queues = [(Queue(rows, blame, sample, judge), judge) for judge in self.attribution.judges if len(judge.alerts)]
+        rows, blame, normal = self.attribution.rows, self.attribution.of_alerts, self.attribution.normal
+        judges = [judge for judge in self.attribution.judges if len(judge.alerts)]
+        queues = [(Queue(rows, blame, normal.table.sample, judge.ids(normal), judge), judge) for judge in judges]
         groups = [(group, queue, judge) for queue, judge in queues for group in queue.groups]
         return sorted(groups, key=lambda each: -len(each[0].members))
 

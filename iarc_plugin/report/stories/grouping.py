@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 from scipy.stats import mannwhitneyu
 
 from iarc_plugin.report.judges import Judge
@@ -39,6 +41,7 @@ class Queue:
     rows: Rows
     blame: np.ndarray  # (input row, feature)
     sample: Rows
+    ids: np.ndarray  # by feature; no story rests on them
     judge: Judge
 
     @cached_property
@@ -124,8 +127,14 @@ class Queue:
         return [rule]
 
     def _best_rule(self, members: np.ndarray) -> Rule:
-        labels = pd.Index([self.rows.labels[name] for name in self.rows.table.feature_names], tupleize_cols=False)
-        return best_rule(self._at(members), pd.DataFrame(self.blame[members], columns=labels), self._known)
+        blame = pd.DataFrame(self.blame[members][:, ~self.ids], columns=self._features)
+        return best_rule(self._at(members), blame, self._known) if len(self._features) else ()
+
+    @cached_property
+    def _features(self) -> pd.Index:
+        """The input's labels for the features that are no ids."""
+        names = compress(self.rows.table.feature_names, ~self.ids)
+        return pd.Index([self.rows.labels[name] for name in names], tupleize_cols=False)
 
     def _at(self, positions: np.ndarray) -> pd.DataFrame:
         return self._cells.iloc[positions]
@@ -140,21 +149,24 @@ class Queue:
 
     @cached_property
     def _cells(self) -> pd.DataFrame:
-        """The input rows, followed by the training rows. Times are cut to their day."""
+        """The input rows, followed by the training rows: the features that are no ids, and the days of any times."""
         table, cells = self.rows.table, {}
         for column in table.columns:
             label = self.rows.labels[column.name]
+            if label not in self._days and label not in self._features:
+                continue
             if column.role in ("numeric", "integer") and not table.binary[j := table.position(column.name)]:
                 cells[label] = np.r_[self.rows.values[:, j], self.sample.values[:, j]]
                 continue
-            both = pd.concat([pd.Series(rows.column(column.name)).astype(object) for rows in (self.rows, self.sample)])
+            own, trained = (_as_labels(rows.column(column.name)) for rows in (self.rows, self.sample))
+            if column.name in getattr(self.sample.table, "left_out", ()):  # A saved explainer has stand-ins for them.
+                trained = pd.Categorical.from_codes(np.full(len(trained), -1), own.categories)
+            both = union_categoricals([own, trained])
             if label in self._days:
-                both = both.map(lambda time: str(time)[:10], na_action="ignore")
-            elif column.role == "ignored":
-                both = both.where(both.map(pd.api.types.is_hashable))
-            codes, labels = pd.factorize(both.to_numpy())
-            cells[label] = pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object, tupleize_cols=False))
-        return pd.DataFrame(cells)
+                days = _as_labels(np.array([str(time)[:10] for time in both.categories], dtype=object))
+                both = days.take(both.codes, allow_fill=True)
+            cells[label] = both
+        return pd.DataFrame(cells, pd.RangeIndex(len(self.rows) + len(self.sample)))
 
     @cached_property
     def _days(self) -> set[Hashable]:
@@ -176,23 +188,36 @@ class Queue:
 
     @cached_property
     def _expected(self) -> dict[Hashable, pd.Series]:
-        alerts, is_other = self._labels.iloc[self._searched], ~np.isin(np.arange(len(self._cells)), self.judge.alerts)
-        return {column: expected_shares(alerts[column], cells[is_other]) for column, cells in self._labels.items()}
+        alerts, is_other = self._labels.iloc[self._searched], np.ones(len(self._cells), dtype=bool)
+        is_other[self.judge.alerts] = False
+        # The training rows are mostly of other days, so the input's own rows tell better how busy a day was.
+        is_own = is_other & (np.arange(len(is_other)) < len(self.rows))
+        is_dated = is_own if is_own.sum() >= len(self.judge.alerts) else is_other
+        return {
+            column: expected_shares(alerts[column], cells[is_dated if column in self._days else is_other])
+            for column, cells in self._labels.items()
+        }
 
     @cached_property
     def _known(self) -> Population:
         """The training rows, and the input rows that are not among them."""
         judged = _at_most(MOST_KNOWN, self.judge.positions)
-        new = judged[~np.isin(hashes(self.rows.values[judged]), hashes(self.sample.values))]
-        cells = self._at(np.r_[new, len(self.rows) + np.arange(len(self.sample))])
-        grid, table = self.rows.grid, self.rows.table
-        features = pd.DataFrame(
-            {"step": grid.step, "single": grid.single}, [self.rows.labels[name] for name in table.feature_names]
+        own, trained = (
+            hashes(np.where(self.ids, 0, values)) for values in (self.rows.values[judged], self.sample.values)
         )
-        numbers = features[[cells[label].dtype == float for label in features.index]]
+        new = judged[~pd.Index(own).isin(trained)]
+        cells, grid = self._at(np.r_[new, len(self.rows) + np.arange(len(self.sample))]), self.rows.grid
+        features = pd.DataFrame({"step": grid.step[~self.ids], "single": grid.single[~self.ids]}, self._features)
+        numbers = features.loc[[cells[label].dtype == float for label in features.index]]
         return Population(
             cells, np.r_[np.isin(new, self.judge.alerts), self.sample_flagged], numbers["step"], numbers["single"]
         )
+
+
+def _as_labels(cells: Any) -> pd.Categorical:
+    """In the order in which they first occur, whatever their dtype."""
+    codes, labels = pd.Series(cells).factorize()
+    return pd.Categorical.from_codes(codes, pd.Index(labels.astype(object), dtype=object, tupleize_cols=False))
 
 
 def _at_most(count: int, positions: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -64,11 +64,11 @@ class Remedy:
     normal: Normal
 
     def told(self, gauges: list[Gauge]) -> tuple[str, float]:
-        """The change in words, and the share of the rows that are lawful and accepted after it; NaN if none helps."""
+        """The change in words, and the share of the rows that may take it and then pass; NaN if none helps."""
         with np.errstate(all="ignore"):
             edits = self._best()
-            values, is_lawful = self._applied(edits, np.arange(len(self.rows)))
-        owner = np.flatnonzero(is_lawful)
+            values, is_allowed, _ = self._applied(edits, np.arange(len(self.rows)))
+        owner = np.flatnonzero(is_allowed)
         mended = self.judge.accepts(self.rows.changed_to(values[owner], owner)).sum() / len(self.rows) if edits else 0
         if mended < LEAST_MENDED:
             return "", np.nan
@@ -85,7 +85,7 @@ class Remedy:
         chosen: list[Edit] = []
         best: tuple[float, list[Edit]] = 0.0, []
         while candidates and len(chosen) < MOST_EDITS and best[0] < 1 - EDIT_COST:
-            values, is_lawful = zip(*(self._applied([*chosen, edit], tried) for edit in candidates), strict=True)
+            values, _, is_lawful = zip(*(self._applied([*chosen, edit], tried) for edit in candidates), strict=True)
             loss = self.judge.loss(self.rows, np.concatenate(values), np.tile(tried, len(candidates)))
             loss = np.where(is_lawful, np.nan_to_num(loss.reshape(len(candidates), -1), nan=np.inf), np.inf)
             levels = np.array([sum(edit.level for edit in (*chosen, last)) for last in candidates])
@@ -101,7 +101,7 @@ class Remedy:
         is_made = np.isin(self.answers.kinds, (ACTION, REPAIR))
         blame = self.blame.clip(min=0)
         interest = is_made.sum(axis=0) + np.nansum(blame / blame.sum(axis=1, keepdims=True), axis=0)
-        interest[self.limits.immutable] = 0
+        interest[self.limits.immutable | self.normal.ids] = 0
         for j in np.argsort(-interest, kind="stable")[: min(MOST_COLUMNS, np.count_nonzero(interest))].tolist():
             before, after = (
                 self.rows.values[self.answers.owner, j][is_made[:, j]],
@@ -118,7 +118,7 @@ class Remedy:
                 and 0 < factor < np.inf
             ):
                 yield Edit(j, "scale", factor)
-            elif self.judge.is_model and not self.normal.ids[j]:
+            elif self.judge.is_model:
                 yield from self._levels(
                     j, after - before if len(after) else self.normal.centre[j] - self.rows.values[:, j]
                 )
@@ -137,28 +137,40 @@ class Remedy:
         for level, limit in enumerate(sorted(readable, reverse=down)):
             yield Edit(j, "cap" if down else "raise", limit, level)
 
-    def _applied(self, edits: list[Edit], positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows after the edits, with their effects moved; and which keep the laws and the constraints."""
+    def _applied(self, edits: list[Edit], positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some rows after the edits; which keep the constraints and stated laws; and which the learned laws too."""
         before, limits, table = self.rows.values[positions], self.limits, self.normal.table
         values = before.copy()
         for edit in edits:
             values[:, self._group_of(edit.feature)] = 0  # A dummy that is set clears the others.
             values[:, edit.feature] = self.rows.grid.snap(edit.applied(before[:, edit.feature]), edit.feature)
         is_edited = differs(before, values)
-        is_fixed = is_edited | limits.immutable
-        low, high = (
-            np.where(is_fixed, values, np.fmin(table.low, before)),
-            np.where(is_fixed, values, np.fmax(table.high, before)),
-        )
-        reached, links = {edit.feature for edit in edits}, []
+        ends = np.where(is_edited | limits.immutable, values, [np.fmin(table.low, before), np.fmax(table.high, before)])
+        for edit in (edit for edit in edits if edit.kind != "scale"):  # A cap holds for a cell that follows, too.
+            ends[..., edit.feature] = edit.applied(ends[..., edit.feature])
+        hard: list[np.ndarray] = []
+        learned: list[np.ndarray] = []
         for link in self._links:
-            if not reached.isdisjoint([link.law.effect, *link.law.causes]):
-                reached.add(link.law.effect)
-                links.append(replace(link, effect=link.effect[positions], expected=link.expected[positions]))
-        breaches = propagate(links, values, low, high, self.rows.grid).breaches
-        breaches += [order.breach(values) * (order.breach(before) == 0) for order in self.laws.orderings]
-        breaches += [breach for _, breach in limits.breaches(before, values, self.normal.impossible(before))]
-        return values, ~np.any(np.array(breaches) > 0, axis=0) & (is_edited.sum(axis=1) <= limits.max_changes)
+            if differs(before, values)[:, [link.law.effect, *link.law.causes]].any():
+                (learned if link.law.learned else hard).append(self._follow(link, positions, values, ends))
+        hard += [(order.breach(values) > 0) & (order.breach(before) == 0) for order in self.laws.orderings]
+        hard += [breach > 0 for _, breach in limits.breaches(before, values, self.normal.impossible(before))]
+        is_allowed = ~np.any([is_edited.sum(axis=1) > limits.max_changes, *hard], axis=0)
+        return values, is_allowed, ~np.any([~is_allowed, *learned], axis=0)
+
+    def _follow(self, link: Link, positions: np.ndarray, values: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Move one effect in `values` with its causes, and say which rows have come to break its law.
+
+        A row that came with a breach keeps its residual, as mending that is a change which the words do not name.
+        """
+        law, j, before, broken = link.law, link.law.effect, self.rows.values[positions], link.broken[positions]
+        follows = differs(before, values)[:, law.causes].any(axis=1)
+        if (drifts := follows & broken).any() and not (law.exact or law.categorical or law.loose):
+            shifted = self.rows.grid.snap(values[:, j] + np.nan_to_num(law.expect(values) - law.expect(before)), j)
+            values[drifts, j] = shifted.clip(*ends[..., j])[drifts]
+        low, high = np.where((follows & (law.exact | ~broken))[:, None], ends, values)
+        own = Link(law, link.effect[positions], link.expected[positions], broken)
+        return (propagate([own], values, low, high, self.rows.grid).breaches[0] > 0) & ~broken
 
     def _group_of(self, feature: int) -> np.ndarray:
         return next((group for group in self.limits.dummies if feature in group), np.array([feature]))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ QUANTILES = np.linspace(0, 1, 21)
 LEAST_PRECISION = 0.7  # from 0 for the share of all rows that are flagged, to 1
 PRECISION_POWER = 2  # A rule's worth is the alerts that it matches, times its precision to this power,
 LENGTH_COST = 0.9  # and times this for each condition.
+BITS_SET = np.array([byte.bit_count() for byte in range(256)], dtype=np.uint8)
 
 Rule = tuple[Condition, ...]
 
@@ -27,6 +30,29 @@ class Population:
     flagged: np.ndarray
     steps: pd.Series  # for each column of numbers, the gap between neighbouring values; 0 if they are not rounded
     single: pd.Series  # and whether they came as float32
+    _matching: dict[Condition, list[np.ndarray]] = field(default_factory=dict)
+
+    @cached_property
+    def spreads(self) -> dict[Hashable, float]:
+        """For each column of numbers, its spread among the accepted rows."""
+        spreads = {}
+        for column, step in self.steps.items():
+            usual = self._parts[1][column]
+            usual = usual[np.isfinite(usual)]
+            spreads[column] = np.nanmax(
+                [np.ptp(usual.quantile([0.25, 0.75]).to_numpy()) or usual.std(), 10 * step, 1e-12]
+            )
+        return spreads
+
+    def matching(self, condition: Condition) -> list[np.ndarray]:
+        """Which flagged rows meet a condition, and which accepted ones, as packed bits."""
+        if condition not in self._matching:
+            self._matching[condition] = [np.packbits(condition.holds(part)) for part in self._parts]
+        return self._matching[condition]
+
+    @cached_property
+    def _parts(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return self.cells[self.flagged], self.cells[~self.flagged]
 
     def precision(self, flagged: np.ndarray, matched: np.ndarray) -> np.ndarray:
         """How much likelier than any row a matching one is to be flagged, from 0 to 1."""
@@ -38,39 +64,49 @@ def best_rule(alerts: pd.DataFrame, blame: pd.DataFrame, known: Population) -> R
     """The rule of most worth, or none. An alert counts only as far as the rule names a cell that it is blamed on."""
     relevance = (2 * blame.div(blame.max(axis=1), axis=0)).clip(0, 1).fillna(0)
     columns = relevance.sum().loc[lambda total: total > 0].nlargest(MOST_COLUMNS).index
-    conditions = [condition for column in columns for condition in _conditions(alerts[column], known)]
-    if not conditions:
+    by_column = [_conditions(alerts[column], known) for column in columns]
+    if not (conditions := [condition for some in by_column for condition in some]):
         return ()
+    column_of = np.repeat(np.arange(len(columns)), list(map(len, by_column)))
     in_alerts = np.array([condition.holds(alerts) for condition in conditions])
-    in_known = np.array([condition.holds(known.cells) for condition in conditions], dtype=np.float32)
-    weights = np.array([relevance[condition.column] for condition in conditions], dtype=np.float32)
-    weights[in_known[:, ~known.flagged].sum(axis=1) > 0.5 * (~known.flagged).sum()] = 0  # It names nothing unusual.
+    in_flagged, in_accepted = map(np.array, zip(*map(known.matching, conditions), strict=True))
+    weights = np.array([relevance[column] for column in columns], dtype=np.float32)[column_of]
+    weights[_counts(in_accepted, []) > 0.5 * (~known.flagged).sum()] = 0  # It names nothing unusual.
 
     best: tuple[float, tuple[int, ...]] = 0.0, ()
     beam: list[tuple[int, ...]] = [()]
     for length in range(1, MOST_CONDITIONS + 1):
         found: dict[frozenset, tuple[float, tuple[int, ...]]] = {}
         for parent in map(list, beam):
-            inside, matches = in_alerts[parent].all(axis=0), in_known[parent].prod(axis=0)
+            inside, flagged = in_alerts[parent].all(axis=0), _counts(in_flagged, parent)
             weight = np.maximum(weights[:, inside], weights[parent][:, inside].max(axis=0, initial=0))
-            precision = known.precision(in_known @ (matches * known.flagged), in_known @ matches)
+            precision = known.precision(flagged, flagged + _counts(in_accepted, parent))
             covered = (in_alerts[:, inside] * weight).sum(axis=1)
             worth = covered * precision**PRECISION_POWER * LENGTH_COST**length
             if (sound := worth * (precision >= LEAST_PRECISION)).max() > best[0]:
                 best = sound.max(), (*parent, int(sound.argmax()))
             promise = covered * precision  # Later conditions can raise the precision, but not the cover.
             promise[parent] = 0
-            for c in np.argsort(-promise, kind="stable"):  # One rule for each set of columns keeps the beam diverse.
-                key = frozenset(conditions[i].column for i in (*parent, c))
+            order = np.argsort(-promise, kind="stable")
+            for c in order[np.unique(column_of[order], return_index=True)[1]]:
+                key = frozenset(column_of[[*parent, c]])  # One rule for each set of columns keeps the beam diverse.
                 if promise[c] > found.get(key, (0,))[0]:
                     found[key] = promise[c], (*parent, int(c))
         beam = [rule for _, rule in sorted(found.values(), reverse=True)[:BEAM]]
+    in_known = np.c_[in_flagged, in_accepted]
     chosen, inside = list(best[1]), in_alerts[list(best[1])].all(axis=0)
     for c in best[1]:  # A later condition may imply an earlier one.
         others = [other for other in chosen if other != c]
-        if others and in_known[others].prod(axis=0).sum() == in_known[chosen].prod(axis=0).sum():
+        if others and np.array_equal(*(np.bitwise_and.reduce(in_known[rule]) for rule in (others, chosen))):
             chosen = others
     return tuple(conditions[c] for c in sorted(chosen, key=lambda c: -weights[c, inside].sum()))
+
+
+def _counts(matching: np.ndarray, parent: list[int]) -> np.ndarray:
+    """For each condition, how many rows match both it and all those of the `parent`, from their packed bits."""
+    shared = np.bitwise_and.reduce(matching[parent])
+    some = np.flatnonzero(shared)
+    return BITS_SET.take(matching.take(some, axis=1) & shared[some]).sum(axis=1, dtype=np.int32)
 
 
 def _conditions(cells: pd.Series, known: Population) -> list[Condition]:
@@ -81,9 +117,7 @@ def _conditions(cells: pd.Series, known: Population) -> list[Condition]:
         labels = known.cells[column].value_counts().index
         others = [Equal(column, labels[0], negated=True)] if len(labels) > 2 else []
         return [*gaps, *(Equal(column, label) for label in counts.index[counts > 0]), *others]
-    numbers, usual = cells[np.isfinite(cells)], known.cells[column][~known.flagged]
-    usual = usual[np.isfinite(usual)]
-    spread = np.nanmax([usual.quantile(0.75) - usual.quantile(0.25) or usual.std(), 10 * known.steps[column], 1e-12])
+    numbers, spread = cells[np.isfinite(cells)], known.spreads[column]
     limits = np.quantile(numbers, QUANTILES, method="nearest") if len(numbers) else []
     single = known.single[column]
     beyond = (
