@@ -12,13 +12,16 @@ import pandas as pd
 
 from iarc_plugin.laws import Laws, breach_in
 from iarc_plugin.models import ModelChanged, ModelFailure
-from iarc_plugin.report.judges import Judge
+from iarc_plugin.report.contrasts import Contrast, Contrasts
+from iarc_plugin.report.judges import Judge, ModelJudge
 from iarc_plugin.report.peers import LEAST_PEERS, Peers, peers_of
 from iarc_plugin.tables import Normal, Rows
 from iarc_plugin.tables.table import SAMPLE_ROWS
 
 MOST_NAMED = 3  # cells in a sentence
 WORTH_NAMING = 0.25  # of the blame of the row's most blamed cell
+MOST_COMPANIONS = 4  # the row's most blamed other cells, beside which an ordinary one may be unusual
+FAR_OUT = 0.95  # of the normal rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,37 @@ class Attribution:
         blame = self.of_alerts[position]
         ranked = np.argsort(-blame, kind="stable")[:MOST_NAMED].tolist()
         return [j for j in ranked if blame[j] > 0 and blame[j] >= WORTH_NAMING * blame.max()]
+
+    @cached_property
+    def exceeded(self) -> np.ndarray:
+        """For each blamed number, the share of the normal rows that it is higher than; negative, lower than."""
+        shares, is_blamed = np.zeros(self.rows.values.shape), (self.of_alerts > 0) & ~np.isnan(self.rows.values)
+        for j in np.flatnonzero(is_blamed.any(axis=0) & ~self.normal.table.discrete):
+            known, cells = self.normal.values[:, j], self.rows.values[is_blamed[:, j], j]
+            known = np.sort(known[~np.isnan(known)])
+            below, above = known.searchsorted(cells), len(known) - known.searchsorted(cells, "right")
+            shares[is_blamed[:, j], j] = np.where(below > above, below, -above) / max(len(known), 1)
+        return shares
+
+    @cached_property
+    def contrasts(self) -> dict[tuple[int, int], Contrast]:
+        """By position and feature, for the named cells of those alerts that do not lead with a far-out number."""
+        normal, contrasts, found = self.normal, Contrasts(self.normal), {}
+        is_fit = ~(normal.ids | normal.serial | normal.table.dates)
+        for judge in self.judges:
+            if not (isinstance(judge, ModelJudge) and judge.aim.clears_alarms):
+                continue
+            for position in judge.alerts.tolist():
+                named, row, blame = self.named(position), self.rows.values[position], self.of_alerts[position]
+                if not named or abs(self.exceeded[position, named[0]]) >= FAR_OUT:
+                    continue
+                ranked = [k for k in np.argsort(-blame, kind="stable").tolist() if is_fit[k] and blame[k] != 0]
+                for j in (
+                    j for j in named if is_fit[j] and np.isfinite(row[j]) and abs(self.exceeded[position, j]) < FAR_OUT
+                ):
+                    if contrast := contrasts.of(row, j, [k for k in ranked if k != j][:MOST_COMPANIONS]):
+                        found[position, j] = contrast
+        return found
 
     @cached_property
     def peers(self) -> dict[int, Peers]:
@@ -99,7 +133,7 @@ class Attribution:
         """A copy with everything worked out, and without the model and the training rows."""
         nothing: Any = None
         copy = Attribution(nothing, (), nothing, nothing, self.troubles)
-        names = ("of_alerts", "of_all", "peers", "flagged_segments", "followed", "is_sampled")
+        names = ("of_alerts", "of_all", "exceeded", "contrasts", "peers", "flagged_segments", "followed", "is_sampled")
         vars(copy).update({name: getattr(self, name) for name in names})
         return copy
 

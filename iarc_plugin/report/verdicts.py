@@ -14,7 +14,8 @@ from iarc_plugin.diagnosis import FOLLOWED, SOUND, Diagnosis
 from iarc_plugin.errors import Account
 from iarc_plugin.laws import Laws
 from iarc_plugin.report import words
-from iarc_plugin.report.attribution import MOST_NAMED, Attribution
+from iarc_plugin.report.attribution import FAR_OUT, MOST_NAMED, Attribution
+from iarc_plugin.report.contrasts import Band
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.question import Question
 from iarc_plugin.search.examination import Examination
@@ -23,6 +24,7 @@ FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
 STANDS_OUT = 3.0  # standard deviations of blame
 NOTICEABLE = 2.0
 RARE_SHARE = 0.1
+UNCOMMON_SHARE = 0.25  # A comparison in which a cell is commoner than this explains no alarm.
 
 
 class Alarms(NamedTuple):
@@ -138,15 +140,12 @@ class Verdicts:
                 return ""
             none = f"hardly any {rows} row" if self.attribution.is_sampled else f"no {rows} row"
             return f"in {words.percent(share)} of {rows} rows" if share else f"in {none}"
-        ranges = [
-            (gauge.low, gauge.high),
-            tuple(gauge.normal.common[:, feature]),
-            tuple(gauge.normal.usual[:, feature]),
-        ]
-        beyond_all = f"99.9% of {rows} rows" if self.attribution.is_sampled else f"any {rows} row"
-        names = [beyond_all, f"99% of {rows} rows", f"95% of {rows} rows"]
-        outside = ((name, _side(value, *ends)) for name, ends in zip(names, ranges, strict=True))
-        among, side = next(((name, side) for name, side in outside if side), ("", ""))
+        exceeded, among = self.attribution.exceeded[position, feature], ""
+        if side := _side(value, gauge.low, gauge.high):
+            among = f"99.9% of {rows} rows" if self.attribution.is_sampled else f"any {rows} row"
+        elif abs(exceeded) >= FAR_OUT:
+            side = "high" if exceeded > 0 else "low"
+            among = f"{0.99 if abs(exceeded) >= 0.99 else FAR_OUT:.0%} of {rows} rows"
         overall, (own_side, peers) = f"{side}er than in {among}" * bool(side), self._among_peers(position, feature)
         if not (peers and overall):
             return peers if own_side else overall
@@ -164,6 +163,34 @@ class Verdicts:
         )
         side, usual = _side(values[feature], *ends), " to ".join(dict.fromkeys(map(gauge.text, ends.tolist())))
         return side, f"{side or 'usual'} for {label.name} {label.cell(position)}" + f" (mostly {usual})" * bool(side)
+
+    def _contrast(self, position: int, feature: int, is_first: bool) -> str:
+        """How a cell that is ordinary by itself stands among like rows. The first is compared even if it is common."""
+        contrast = self.attribution.contrasts.get((position, feature))
+        if contrast is None:
+            return ""
+        bands, side, share = contrast
+        is_alone = share == 0 and not self.attribution.is_sampled
+        if side and share >= 0.5:
+            state = "near the median"
+        elif side:
+            state = f"{side}er than in " + ("all" if is_alone else f"{min(math.floor(100 * (1 - share)), 99)}%")
+        else:
+            state = "in " + ("none" if is_alone else words.percent(share) if share else "hardly any")
+        alike = f" with {words.listing([self._band(band) for band in bands])}" * bool(bands)
+        cell, comparison = self._cell(position, feature), f"is {state} of {'the ' * bool(bands)}normal rows{alike}"
+        if share <= UNCOMMON_SHARE and (side or bands):
+            return f"{cell} {comparison}"
+        return f"the model reacts to {cell}, which {comparison}" if is_first else ""
+
+    def _band(self, band: Band) -> str:
+        gauge = self.gauges[band.feature]
+        if band.low == band.high:
+            return f"{gauge.name} {gauge.text(band.low)}"
+        if math.isinf(band.low):
+            return f"{gauge.name} of {gauge.text(band.high)} or less"
+        end = "or more" if math.isinf(band.high) else f"to {gauge.text(band.high)}"
+        return f"{gauge.name} of {gauge.text(band.low)} {end}"
 
     def _of(self, position: int) -> Diagnosis:
         return self.examination.diagnoses[position]
@@ -188,8 +215,10 @@ class Verdicts:
                 clauses["missing"].append(j)
             elif (position, j) in self.attribution.followed:
                 clauses[self._following(position, j)] = []
+            elif not (state := self._unusual(position, j)) and (contrast := self._contrast(position, j, not clauses)):
+                clauses[contrast] = []
             else:
-                clauses[self._unusual(position, j)].append(j)
+                clauses[state].append(j)
         parts = [self._clause(position, alike, state, len(clauses) == 1) for state, alike in clauses.items()]
         if rest := [self.gauges[j].name for j in cells if j not in told and diagnosis.stands_out[j]]:
             parts.append(f"{words.listing(rest)} {'stand' if len(rest) > 1 else 'stands'} out too")

@@ -52,17 +52,18 @@ class Normal:
 
     @cached_property
     def usual(self) -> np.ndarray:
-        """(2, feature): the ends of the middle 90% of each feature."""
-        return self._middle(0.05)
+        """(2, feature): the ends of the middle 90%, so wide that a value beyond one is beyond 95% of the rows."""
+        return self._middle(0.05, spare=1)
 
     @cached_property
     def common(self) -> np.ndarray:
         """(2, feature): the ends of the middle 98%."""
         return self._middle(0.01)
 
-    def _middle(self, tail: float) -> np.ndarray:
+    def _middle(self, share: float, spare: int = 0) -> np.ndarray:
         ends = np.array([self.low, self.high])
         for j in np.flatnonzero(~np.isnan(self.values).all(axis=0)):
+            tail = max(share - spare / np.count_nonzero(~np.isnan(self.values[:, j])), 0)
             ends[:, j] = np.nanquantile(self.values[:, j], [tail, 1 - tail], method="midpoint")  # not one row's value
         return ends
 

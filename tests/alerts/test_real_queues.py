@@ -96,7 +96,7 @@ def test_what_a_sentence_says_of_a_value_holds_in_the_table(housing):
         if claim := re.match(r"(\w+) \([^)]*\) is higher than in (any|99%|95%)", why):
             claims += 1
             least = {"any": 1, "99%": 0.99, "95%": 0.95}[claim[2]]
-            assert (normal[claim[1]] < alerts.at[row, claim[1]]).mean() >= least - 1e-3
+            assert (normal[claim[1]] < alerts.at[row, claim[1]]).mean() >= least
     assert claims > 50
     highest = result.status["why"][alerts["sales"].idxmax()]
     assert re.match("sales|volume", highest) and "high for city Houston" in highest

@@ -1,6 +1,7 @@
 """A queue as a few stories."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -141,3 +142,91 @@ def test_the_answers_stay_readable_when_the_model_is_trained_again():
     assert (result.status["status"] == "found").any()
     with pytest.raises(ValueError, match="needs the model as it was explained"):
         result.blame  # noqa: B018
+
+
+def test_a_change_gets_no_credit_for_mending_laws_that_its_words_do_not_name():
+    train = orders(600)[["wait", "items"]]
+    train["fee"] = (3 * train["wait"] + np.random.default_rng(0).normal(0, 1, 600)).round(1)
+    rows = train.head(20).assign(fee=lambda rows: rows["fee"] + 15)
+    detector = Detector(lambda rows: (rows["fee"] - 3 * rows["wait"]).abs(), 4)
+    laws, fixed = CausalModel([("wait", "fee")]), Constraints(immutable=["items"])
+    result = explain(detector, train, rows, causal_model=laws, constraints=fixed)
+    assert (result.status["status"] == "found").all() and result.stories["alerts"].max() >= 4
+    # A fee that follows its wait stays 15 too high.
+    assert not result.stories["change"].str.contains("fee following").any()
+
+
+def test_an_effect_that_follows_a_change_keeps_the_breach_that_it_came_with():
+    train = orders(600)[["wait", "items"]]
+    train["fee"] = (3 * train["items"] + np.random.default_rng(0).normal(0, 0.5, 600)).round(1)
+    rows = train.head(20).assign(items=18, fee=np.r_[[54.0] * 19, 84.0])
+    detector = Detector(lambda rows: np.maximum(rows["items"] - 8, rows["fee"] - 3 * rows["items"]), 4)
+    story = explain(detector, train, rows, causal_model=CausalModel([("items", "fee")])).stories.iloc[0]
+    assert re.fullmatch(r"items capped at \d+ \(fee following\)", story["change"])
+    assert story["alerts"] == 20 and story["mended"] == 19 / 20
+
+
+@pytest.mark.parametrize("detector", [DETECTOR, None])
+def test_no_story_rests_on_an_id_so_a_loaded_explainer_tells_the_same(detector, tmp_path):
+    table = orders(600).drop(columns="day")
+    table["number"] = 100_000 + 7 * np.arange(600)
+    table["customer"] = [f"C{10_000 + i // 12}" for i in range(600)]
+    table["remark"] = [f"remark {i}" for i in range(600)]
+    rows = table.copy()
+    rows.loc[:11, ["wait", "remark"]] = 70.0, "late"
+    explainer = IARC(detector, progress=False).fit(table)
+    explainer.save(tmp_path / "shop.iarc")
+    stories = explainer.explain(rows).stories
+    assert stories["rule"][0].startswith("wait >=")
+    assert not (stories["rule"] + stories["why"]).str.contains("number|customer|remark").any()
+    pd.testing.assert_frame_equal(IARC.load(tmp_path / "shop.iarc", detector).explain(rows).stories, stories)
+
+
+def test_the_only_day_of_a_batch_is_no_story():
+    rows = orders(400, seed=1).assign(day=pd.Timestamp("2024-04-01"))
+    rows.loc[:29, "wait"] += 30
+    stories = explain(DETECTOR, orders(), rows).stories
+    assert stories["rule"][0].startswith("wait >=") and not stories["why"].str.contains("2024").any()
+
+
+def test_an_ordinary_cell_is_compared_with_the_rows_that_share_its_other_cells():
+    train = orders()[["shop", "wait", "items"]]
+    train["fee"] = (train["wait"] + np.random.default_rng(0).normal(0, 1, len(train))).round(1)
+    detector = Detector(lambda rows: (rows["fee"] - rows["wait"]).abs(), 3)
+    row = {"shop": "A", "wait": 18.2, "items": 5, "fee": 21.3}
+    result = explain(detector, train, row, causal_model=CausalModel([]))
+    why, normal = result.status["why"].iloc[0], train[(train["fee"] - train["wait"]).abs() <= 3]
+    claim = r"(\w+) \(\S+\) is (high|low)er than in (\S+?)%? of the normal rows with (\w+) of ([\d.]+) to ([\d.]+)"
+    cell, side, share, other, low, high = re.search(claim, why).groups()
+    peers = normal[normal[other].between(float(low), float(high))][cell]
+    beyond = (peers < row[cell] if side == "high" else peers > row[cell]).mean()
+    assert {cell, other} == {"fee", "wait"} and float(low) <= row[other] <= float(high)
+    assert beyond > 0.95 and int(100 * beyond) == (100 if share == "all" else int(share))
+    assert pickle.loads(pickle.dumps(result)).status.equals(result.status)
+
+
+def test_a_share_of_the_normal_rows_is_never_rounded_up():
+    train = pd.DataFrame({"wait": np.arange(199) / 2, "items": np.arange(199) % 5})
+    rows = pd.DataFrame({"wait": [98.4, 98.6], "items": 2})  # Of 199 rows, 197 are 98.99%.
+    detector = Detector(lambda rows: 1.0 * rows["wait"].isin([98.4, 98.6]), 0.5)
+    why = explain(detector, train, rows, causal_model=CausalModel([])).status["why"]
+    assert "higher than in 95% of" in why[0] and "higher than in 99% of" in why[1]
+
+
+def test_after_an_interrupt_the_reports_leave_the_unfinished_rows_alone():
+    seen = []
+
+    def score(rows):
+        seen.append((rows["amount"] == 12.345).any())
+        if seen[-1] and len(rows) != 301:
+            raise KeyboardInterrupt
+        return rows["wait"]
+
+    train = orders(301)[["amount", "wait"]]
+    rows = train.assign(wait=29.0, amount=[30.0] * 300 + [12.345])
+    with pytest.warns(UserWarning, match="Interrupted"):
+        result = explain(Detector(score, 26), train, rows)
+    seen.clear()
+    status = result.status
+    assert result.blame["wait"][0] > 0 and "story 0" in repr(result) and not any(seen)
+    assert status["reason"][300] == "interrupted" and status["story"].isna()[300] and not result.blame.loc[300].any()
