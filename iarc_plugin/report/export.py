@@ -58,7 +58,7 @@ def as_json(findings: Findings) -> str:
             "reason": findings.reasons.get(position, ""),
             **{name: plain(part) for name, part in findings.verdict(position)._asdict().items()},
             "error_probability": plain(findings.error_probabilities[position]),
-            "priority": plain(findings.alarms.rarity[position] * findings.priority_factors[position]),
+            "priority": plain(findings.priority[position]),
             "story": story_of[position] if story_of[position] >= 0 else None,
             "blame": blame[position],
             "score": row_scores[position],

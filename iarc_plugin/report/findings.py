@@ -127,12 +127,21 @@ class Findings:
         return fixes_of(self.rows, self.examination.diagnoses, self.answers, self.question, self.normal, self.laws)
 
     @cached_property
-    def priority_factors(self) -> np.ndarray:
-        """Each row's priority over its severity."""
+    def priority(self) -> np.ndarray:
+        """Each row's `urgency` once the explainer is taught, and until then its severity."""
+        return self.alarms.rarity if self.priorities is None else self.urgency
+
+    @cached_property
+    def urgency(self) -> np.ndarray:
+        """How much each row is worth a person's time. Every report lists the rows in this order."""
+        urgency = self.alarms.rarity.copy()
+        for position, diagnosis in self.examination.diagnoses.items():
+            if self.examination.passed[position]:  # The score of a fault that the detector accepts would bury it.
+                urgency[position] = max(urgency[position], diagnosis.root_causes.max())
         if self.priorities is None:
-            return np.ones(len(self.rows))
+            return urgency
         alerts = np.union1d(np.flatnonzero(~self.already_normal), np.fromiter(self.examination.diagnoses, int))
-        return self.priorities.factors(self.rows, alerts)
+        return urgency * self.priorities.factors(self.rows, alerts)
 
     @cached_property
     def error_probabilities(self) -> np.ndarray:

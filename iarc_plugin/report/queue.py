@@ -17,8 +17,8 @@ from iarc_plugin.report.page import Section
 from iarc_plugin.report.review import review_data, undecided
 from iarc_plugin.report.sentences import main_changes, sentence
 from iarc_plugin.report.steps import Step
-from iarc_plugin.report.summary import headline, no_answer, severities, worst_first
-from iarc_plugin.report.verdicts import BORDERLINE
+from iarc_plugin.report.summary import has_own_priorities, headline, no_answer, severities, worst_first
+from iarc_plugin.report.verdicts import BORDERLINE, FAULT
 from iarc_plugin.report.worklist import VERDICTS, Field, Worklist
 from iarc_plugin.search.query import ACTION, CONSEQUENCE, REPAIR
 
@@ -32,6 +32,7 @@ OTHER_VERDICTS = {
     ON_TARGET: "needs no change",
 }
 WEAK_ALARM, RARE_MIX, NO_CHANGE = "only a weak alarm", "a rare mix of ordinary values", "none was found"
+NO_ONE_CELL = "cells that do not fit each other"
 FAULTS = {"slip": "slipped decimal point", "unit": "wrong unit", "swap": "swapped values", "sentinel": "placeholder"}
 FAULTS |= {
     "typo": "misspelling",
@@ -107,10 +108,8 @@ class _Queue:
             "story": Field.of("Story", pd.arrays.IntegerArray(stories, mask=stories < 0)),
             "decision": undecided(len(listed)),
         }
-        if (findings.priority_factors != 1).any():
-            fields["priority"] = Field.of(
-                "Priority", (findings.alarms.rarity * findings.priority_factors)[listed], words.severity
-            )
+        if has_own_priorities(findings):
+            fields["priority"] = Field.of("Priority", findings.priority[listed], words.severity)
         record = [Field.of(findings.names[label], rows.as_given(label)[listed]) for label in findings.trained_labels]
         name, captions = id_and_captions(rows, findings.normal, listed)
         details = {"opened": self.opened, "phrases": list(self.phrases), "gauges": self._gauges(), "overhang": OVERHANG}
@@ -128,7 +127,7 @@ class _Queue:
             [
                 str(number),
                 story.why,
-                f"with {story.change}, {words.percent(story.mended)} would pass" if story.change else "",
+                f"What if: with {story.change}, {words.percent(story.mended)} would pass" if story.change else "",
             ]
             for number, story in enumerate(self.findings.stories.told)
             if story.alerts > 1
@@ -151,10 +150,12 @@ class _Queue:
         else:
             line |= {"change": no_answer(findings, position), "fix": NO_CHANGE, "obstacle": reason}
         if suspects:
-            fault = findings.verdicts.fault_name(position, suspects[0])
-            line |= {"cause": self.narrator.gauges[suspects[0]].name, "fault": FAULTS.get(fault, fault)}
+            line |= {"cause": self.narrator.gauges[suspects[0]].name}
         elif verdict:
             line |= {"cause": WEAK_ALARM if verdict == BORDERLINE else RARE_MIX}
+        if verdict == FAULT:
+            fault = findings.verdicts.main_fault(position)
+            line |= {"fault": FAULTS.get(fault, fault) or NO_ONE_CELL}
         changed = {step.feature for step in best}
         unusual = [self._cell(self.narrator.unchanged(position, j), position) for j in suspects if j not in changed]
         self.opened[item] = [[self._answer(position, *answer, why) for answer in found.items()], unusual]

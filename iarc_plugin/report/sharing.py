@@ -46,7 +46,7 @@ def shareable(findings: Findings) -> Findings:
         priorities=None,
     )
     vars(copied)["stories"] = findings.stories.finished()
-    vars(copied).update(fixes=findings.fixes, priority_factors=findings.priority_factors)
+    vars(copied).update(fixes=findings.fixes, priority=findings.priority, urgency=findings.urgency)
     vars(copied).update(refusals=findings.refusals, costs=findings.costs)
     return copied
 

@@ -25,6 +25,7 @@ class Entry(NamedTuple):
     severity: str
     why: str
     lines: list[str]  # its answers, and any remarks
+    priority: str = ""  # only once the explainer is taught
 
 
 def as_text(findings: Findings) -> str:
@@ -37,8 +38,9 @@ def as_text(findings: Findings) -> str:
 
     parts, entries = [wrapped(headline(findings))], _worst_rows(findings)
     parts += map(wrapped, _stories(findings))
-    for name, verdict, severity, why, lines in entries:
-        parts.append(f"row {name}" + f": {verdict}, severity {severity}" * bool(verdict))
+    for name, verdict, severity, why, lines, priority in entries:
+        facts = [verdict, priority and f"priority {priority}", severity and f"severity {severity}"]
+        parts.append(f"row {name}" + f": {', '.join(filter(None, facts))}" * any(facts))
         parts += [wrapped(line, "  ") for line in (why, *lines) if line]
     return "\n".join([*parts, *map(wrapped, _footer(findings, len(entries)))])
 
@@ -61,12 +63,13 @@ def severities(findings: Findings) -> np.ndarray:
 
 def worst_first(findings: Findings) -> np.ndarray:
     """The rows' positions by falling priority. Rows that the model cannot score follow, and then the sound ones."""
-    severity = severities(findings)
-    needs_nothing = findings.already_normal & np.isnan(severity)
-    for position, diagnosis in findings.examination.diagnoses.items():
-        if findings.examination.passed[position]:  # The score of a fault that the detector accepts would bury it.
-            severity[position] = diagnosis.root_causes.max()
-    return np.lexsort((-severity * findings.priority_factors, needs_nothing))
+    needs_nothing = findings.already_normal & np.isnan(severities(findings))
+    return np.lexsort((np.where(needs_nothing, np.nan, -findings.urgency), needs_nothing))
+
+
+def has_own_priorities(findings: Findings) -> bool:
+    """Whether teaching has moved the priorities away from the severities."""
+    return not np.array_equal(findings.priority, findings.alarms.rarity, equal_nan=True)
 
 
 def tally(findings: Findings) -> dict[str, int]:
@@ -123,7 +126,8 @@ def _entry(findings: Findings, position: int) -> Entry:
         lines.append(no_answer(findings, position))
     name = words.clipped(words.label(findings.rows.index[position]), 60)
     why, *lines = (words.clipped(text, MOST_LETTERS) for text in (why, *lines))
-    return Entry(name, verdict, words.severity(severity) * bool(verdict), why, lines)
+    priority = words.severity(findings.priority[position]) if why and has_own_priorities(findings) else ""
+    return Entry(name, verdict, words.severity(severity) * bool(verdict), why, lines, priority)
 
 
 def _footer(findings: Findings, shown: int) -> list[str]:

@@ -18,7 +18,6 @@ from iarc_plugin.report.sentences import sentence
 from iarc_plugin.report.sharing import shareable
 from iarc_plugin.report.status import status_table
 from iarc_plugin.report.stories.telling import Story
-from iarc_plugin.report.verdicts import Verdict
 from iarc_plugin.results import groups
 from iarc_plugin.results.applying import applied
 from iarc_plugin.results.recheck import Host, Recheck
@@ -108,12 +107,14 @@ class Result:
             "error_probability": findings.error_probabilities,
             "position": np.arange(len(findings.rows)),
         }
-        verdicts = pd.DataFrame(map(findings.verdict, range(len(findings.rows))), columns=Verdict._fields)
-        verdicts = verdicts.astype({"verdict": str, "severity": float, "why": str}).set_axis(findings.rows.index)
-        columns |= {name: column.array for name, column in verdicts.items()}
-        columns["priority"] = findings.alarms.rarity * findings.priority_factors
+        verdict, why = np.full((2, len(findings.rows)), "", dtype=object)
+        for position in np.flatnonzero(~np.isnan(summary.severities(findings)) | ~findings.already_normal).tolist():
+            verdict[position], _, why[position] = findings.verdict(position)
+        verdict, why = (pd.Series(texts).astype(str).array for texts in (verdict, why))
+        columns |= {"verdict": verdict, "severity": findings.alarms.rarity.copy(), "why": why}
+        columns["priority"] = findings.priority.copy()
         story = pd.arrays.IntegerArray(findings.stories.of_row.copy(), mask=findings.stories.of_row < 0)
-        return status_table(verdicts.index, findings.status, findings.reasons, **columns, story=story)
+        return status_table(findings.rows.index, findings.status, findings.reasons, **columns, story=story)
 
     @cached_property
     def blame(self) -> pd.DataFrame:
@@ -135,8 +136,8 @@ class Result:
 
         `rule` is text for `DataFrame.query`, and is empty for rows that share only their blame. `alerts` counts the
         story's rows, and `precision` is the share of flagged rows among the training rows that match the rule. `why`
-        tells the story. `change` is one lawful change for all its rows, after which the model accepts the share
-        `mended`.
+        tells the story. `change` is one change for all its rows, after which the model accepts the share `mended`.
+        It is a what-if: `apply` writes each row's own values.
         """
         stories = pd.DataFrame(self._findings.stories.told, columns=Story._fields).rename_axis("story")
         return stories.astype(get_type_hints(Story))

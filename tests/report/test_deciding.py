@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from iarc_plugin import IARC
+from iarc_plugin import IARC, Detector
 from tests.report.browsing import PHONE, chromium_only, downloaded, line_of, listed, opened, saved
 from tests.review.shop import heavy, orders
 from tests.test_docs import SNIPPETS
@@ -72,7 +72,9 @@ def test_the_whole_loop_from_a_csv_file_to_the_next_days_queue(visit, tmp_path):
     page.goto((tmp_path / "page.html").as_uri())
     assert set(listed(page)[:3]) == {"D-20004", "D-20009", "D-20031"}
     assert set(day(2)["order"][HEAVY]) <= set(listed(page)) and left(page) == len(listed(page))
-    assert page.input_value("#sort") == "priority"
+    assert page.input_value("#sort") == "priority" and page.inner_text("thead .severity").startswith("Priority")
+    shown = [float(text) for text in page.locator(".item .severity").all_inner_texts()]
+    assert shown == pytest.approx(tuesday.status["priority"].nlargest(len(shown)).tolist(), abs=0.051)
 
 
 def test_the_manuals_nightly_job(visit, result, tmp_path, monkeypatch):
@@ -236,3 +238,30 @@ def test_the_csv_has_the_new_values_as_columns(visit, result):
     assert table["new total"].dropna().to_dict() == {3: orders(60, 1).loc[3, "total"]}
     assert table["new shop"].dropna().to_dict() == {8: "North"} and table["new weight"].dropna().index.tolist() == [30]
     assert set(table["Decision"][HEAVY]) == {"dismiss"}
+
+
+def test_a_story_says_what_accept_writes(visit):
+    table = orders(300)[["shop", "weight"]]
+    result = IARC(Detector(lambda rows: rows["weight"], 1_000), progress=False).fit(table).explain(table)
+    members = result.status.query("story == 0")
+    assert result.stories["change"][0] and "fault" not in set(members["verdict"])
+    page = visit(result.to_html)
+    assert page.inner_text("#story-0 .change").startswith("What if: with weight capped")
+    assert page.inner_text("#story-0 .writes") == (
+        "Accept writes each row's own values (weight), not the what-if. "
+        f"It overwrites {len(members)} rows in which no error was found."
+    )
+    page.click("#story-0 .accept")
+    written = result.apply(table, saved(page, "#save")).loc[members.index]
+    assert_frame_equal(written, result.counterfactuals.droplevel("rank").loc[members.index], check_names=False)
+
+
+def test_every_fault_has_a_kind_even_where_another_cell_is_blamed_more(visit):
+    rows = orders(3, seed=1).assign(weight=1_040)
+    rows.loc[0, "total"] *= 10
+    rows.loc[1, "shop"] = "Norht"
+    result = IARC(Detector(lambda rows: rows["weight"], 1_000), progress=False).fit(orders()).explain(rows)
+    assert result.status["why"].str.startswith("weight").all()
+    page = visit(result.to_html)
+    assert page.inner_text(".tile[data-verdict=fault] b") == "2"
+    assert page.locator("#group-fault .bar b").all_inner_texts() == ["1", "1"]

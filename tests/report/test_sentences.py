@@ -38,10 +38,10 @@ def one(wines, answered):
             "moves with sugar (learned)",
         ),
         (
-            {"density": 1.0},
+            {"density": 1.003},  # At 1, the sugar could as well be the odd cell.
             {"density": (0.996, "repair")},
             STATED,
-            "lower density from 1 to 0.996",
+            "lower density from 1.003 to 0.996",
             "the rest of the row",
         ),
         (

@@ -106,5 +106,5 @@ def test_a_blocked_row_says_so_once():
 def test_a_result_is_pickled_without_its_model():
     detector = Detector(lambda rows: rows["a"].abs(), threshold=2)
     result = IARC(detector, CausalModel([])).fit(X).explain({"a": 3.5, "b": 0.0})
-    assert result.sentences.iloc[0].startswith("correct a from 3.5 to ")
+    assert result.sentences.iloc[0].startswith("lower a from 3.5 to ")
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)

@@ -1,6 +1,7 @@
 """What `teach` changes in later results, and what it leaves."""
 
 import pickle
+import re
 from copy import copy
 
 import numpy as np
@@ -132,3 +133,22 @@ def test_a_classifiers_refusals_can_be_taught_and_pickled():
     explainer.teach(refused[:20], np.where(refused["count"][:20] > 5, "real", "dismiss"))
     status = pickle.loads(pickle.dumps(explainer)).explain(refused[20:], target=False).status
     assert roc_auc_score(refused["count"][20:] > 5, status["priority"]) > 0.85
+
+
+def test_a_taught_queue_prints_the_priorities_that_order_it(fitted):
+    explainer, rows = copy(fitted["no detector"]), tomorrow()
+    assert "priority" not in repr(explainer.explain(rows))
+    result = explainer.teach(rows, dict.fromkeys(FIRST, "dismiss")).explain(rows)
+    printed = [float(number) for number in re.findall(r"^row .*priority ([\d.]+), severity", repr(result), re.M)]
+    assert printed == pytest.approx(result.status["priority"].nlargest(len(printed)).tolist(), abs=0.051)
+    assert len(printed) >= 9 and "<th>priority</th>" in result._repr_html_()
+
+
+def test_once_taught_a_fault_that_the_detector_accepts_has_the_priority_of_its_place(fitted):
+    rows = orders(100, seed=3)
+    rows.loc[0, ["price", "weight", "total"]] = 40, 900, 4_000 * rows.loc[0, "count"]
+    result = copy(fitted["detector"]).teach(tomorrow(), dict.fromkeys(FIRST, "dismiss")).explain(rows)
+    status = result.status
+    assert status.loc[0, ["status", "verdict"]].tolist() == ["already_normal", "fault"]
+    assert status["priority"].idxmax() == 0 and "\nrow 0: fault, priority" in repr(result)
+    assert status["severity"][0] < 1 and (status["status"] != "already_normal").any()

@@ -3,7 +3,7 @@ const BUTTONS = { accept: "Accept", real: "Real", dismiss: "Dismiss" };
 const STATES = { accept: "accepted", real: "real", dismiss: "dismissed" };
 const DONE = { accept: "Accepted", real: "Marked as real", dismiss: "Dismissed", "": "Took back the decision on" };
 const MEANINGS = { accept: "An error, to be mended (a)", real: "A true event that deserved the alarm (r)", dismiss: "A false alarm (d)" };
-const FEW_STORIES = 4;
+const FEW_STORIES = 4, FEW_COLUMNS = 4;
 const selected = new Set();
 let lastPicked, storiesShown = FEW_STORIES;
 
@@ -134,6 +134,17 @@ function panelOf(item) {
 
 // The stories, and the bar above the list.
 
+// What a story's Accept does to its undecided rows. It is not the shared change that stands beside it.
+function acceptanceOf(items, hasRemedy) {
+  const written = items.filter((item) => Object.keys(valuesOf(item)).length);
+  if (!written.length) return "Accept writes nothing, as these rows have no fix.";
+  const names = [...new Set(written.flatMap((item) => Object.keys(valuesOf(item))))].map((column) => data.record[column].name);
+  const columns = names.length > FEW_COLUMNS ? `${names.length} columns` : names.join(", ");
+  const faults = written.filter((item) => textOf(fields.verdict, item) === "fault").length, others = written.length - faults;
+  const effects = [faults && `corrects ${counted(faults)} at fault`, others && `overwrites ${counted(others)} in which no error was found`];
+  return `Accept writes each row's own values (${columns})${hasRemedy ? ", not the what-if" : ""}. It ${effects.filter(Boolean).join(" and ")}.`;
+}
+
 function storyLine([text, why, remedy]) {
   const members = within(data.order, { story: [text] }), open = members.filter((item) => !choiceOf(item));
   const opener = groupButton("story", "story", text,
@@ -146,6 +157,7 @@ function storyLine([text, why, remedy]) {
     focus();
   });
   buttons[0].title = "Errors, each to be mended by its own fix";
+  const writes = open.length && make("small", "writes", acceptanceOf(open, remedy));
   const choices = open.length && Object.assign(make("div", "choices", ...buttons), { role: "group", ariaLabel: `Decision on the rest of story ${text}` });
   const counts = tally(members, fields.decision).map(([choice, count]) => `${count.toLocaleString("en")} ${STATES[choice] ?? "left"}`);
   const back = steps.at(-1)?.story === text && button("link", () => {
@@ -153,7 +165,7 @@ function storyLine([text, why, remedy]) {
     focus();
   }, "Undo");
   const state = open.length < members.length && make("small", "", counts.join(", "), back);
-  return Object.assign(make("li", "", opener, make("div", "decide", choices, state)), { id: `story-${text}` });
+  return Object.assign(make("li", "", opener, make("div", "decide", choices, writes, state)), { id: `story-${text}` });
 }
 
 function showStories() {

@@ -129,8 +129,9 @@ function linesOf(item, terms) {
   const opener = make("button", "", nameOf(item));
   const captions = data.captions.map((column) => textOf(data.record[column], item));
   if (data.id !== null) captions.push(`${data.noun} ${text("name")}`);
-  const severity = make("td", "severity", text("severity"));
-  const size = Math.max(Number(text("severity").replaceAll(",", "").replace("infinity", "Infinity")), 0);
+  const severity = make("td", "severity", text(FIRST_SORT));
+  if (fields.priority && text("severity")) captions.push(`severity ${text("severity")}`);
+  const size = Math.max(Number(text(FIRST_SORT).replaceAll(",", "").replace("infinity", "Infinity")), 0);
   severity.style.setProperty("--share", `${Math.min((100 * Math.log1p(size)) / Math.log1p(FULL_BAR), 100)}%`);
   const line = make("tr", "item",
     make("th", "name", review?.pickerOf(item), opener, ...captions.map((caption) => make("small", "", caption))),
