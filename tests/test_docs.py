@@ -43,9 +43,9 @@ def anchors(page):
     return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_first_example_mends_its_three_errors_and_answers_every_alert():
+def test_the_first_example_mends_its_two_errors_and_answers_every_alert():
     ran = runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
-    mended = ran["mended"].counterfactuals.droplevel("rank")
-    assert len(mended) <= 8 and (mended - ran["patients"]).loc[[7, 21, 40]].abs().max(axis=None) <= 1
-    answers, flagged = ran["explained"].counterfactuals.droplevel("rank"), ran["flagged"]
+    result, flagged = ran["result"], ran["flagged"]
+    assert result.apply(flagged).equals(ran["patients"].loc[flagged.index]) and {7, 21} <= set(flagged.index)
+    answers = result.counterfactuals.droplevel("rank")
     assert answers[["age", "sex"]].equals(flagged[["age", "sex"]]) and (ran["detector"].predict(answers) == 1).all()

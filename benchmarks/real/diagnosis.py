@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import string
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -163,8 +164,34 @@ def known_errors() -> Iterator[Line]:
         yield {"errors": name, **counts, "median place": places.median(), "last place": places.max()}
 
 
+def speed() -> Iterator[Line]:
+    """Processor seconds. The yardstick is to fit and run one default LightGBM regressor for each numeric column."""
+    from lightgbm import LGBMRegressor
+
+    rng = np.random.default_rng(0)
+    tables = {name: published(name) for name in ("ggplot2/diamonds", "modeldata/ames")}
+    for width in (15, 150):
+        values = rng.normal(size=(2000, 3)) @ rng.normal(size=(3, width)) + rng.normal(10, 1, (2000, width))
+        tables[f"{width} columns"] = pd.DataFrame(values.round(2)).add_prefix("x")
+    checked(tables["15 columns"])  # Imports are not timed.
+    for name, table in tables.items():
+        start, explainer = time.process_time(), IARC(progress=False).fit(table)
+        fitted, result = time.process_time(), explainer.explain(table)
+        explained, _ = time.process_time(), result.status
+        read, coded = (
+            time.process_time(),
+            table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")),
+        )
+        for column in table.select_dtypes("number") if "/" in name else ():
+            others = coded.drop(columns=column)
+            LGBMRegressor(verbose=-1, n_jobs=1).fit(others, coded[column]).predict(others)
+        yardstick = time.process_time() - read if "/" in name else np.nan
+        times = {"fit": fitted - start, "explain": explained - fitted, "status": read - explained}
+        yield {"table": name, **times, "yardstick": yardstick, "ratio": (explained - start) / yardstick}
+
+
 def main() -> None:
-    parts = ["called", "published", "calibration", "hospital", "known"]
+    parts = ["called", "published", "calibration", "hospital", "known", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the data folder")
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
@@ -189,6 +216,8 @@ def main() -> None:
         show(list(hospital(given.data, given.seed)), ["typos", "applied"])
     if "known" in given.parts:
         show(list(known_errors()), ["errors"])
+    if "speed" in given.parts:
+        show(list(speed()), ["table"])
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class Resolution:
         self._weights = np.tile(prior, (rows.shape[1], 1))
         for _ in range(15):
             totals = np.maximum(masses @ self._weights[..., None], np.finfo(float).tiny)
-            counts = self._weights * (masses / totals).sum(axis=1) + prior
+            counts = self._weights * (masses.transpose(0, 2, 1) @ (1 / totals))[..., 0] + prior
             self._weights = counts / counts.sum(axis=1, keepdims=True)
 
     def log_mass(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:

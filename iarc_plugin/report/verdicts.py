@@ -222,8 +222,9 @@ class Verdicts:
         parts = [self._clause(position, alike, state, len(clauses) == 1) for state, alike in clauses.items()]
         if rest := [self.gauges[j].name for j in cells if j not in told and diagnosis.stands_out[j]]:
             parts.append(f"{words.listing(rest)} {'stand' if len(rest) > 1 else 'stands'} out too")
-        if followed := [self.gauges[j].name for j in np.flatnonzero(diagnosis.kinds == FOLLOWED)]:
-            parts.append(f"{words.listing(followed, MOST_NAMED)} only followed")
+        if followed := [self.gauges[j].name for j in np.flatnonzero(diagnosis.kinds == FOLLOWED) if j not in told]:
+            verb = "only followed" if diagnosis.faulty else "may only have followed"
+            parts.append(f"{words.listing(followed, MOST_NAMED)} {verb}")
         return parts
 
     def _clause(self, position: int, cells: list[int], state: str, is_alone: bool) -> str:
