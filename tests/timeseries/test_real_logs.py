@@ -1,5 +1,7 @@
 """Logs as they come: with seasons, trifles, gaps, sensors of other kinds, and several machines."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -293,3 +295,96 @@ def test_a_file_holds_no_detector(tmp_path):
         assert WindowRepair.load(path, detector).incidents(log[400:], 10).table["cause"].tolist() == [1]
     with pytest.raises(ValueError, match="holds no detector"):
         WindowRepair.load(path)
+
+
+@pytest.mark.parametrize(("noise", "digits"), [(0.3, 1), (1, 0)])
+def test_a_coarse_sensor_with_status_words_stays_a_sensor(noise, digits):
+    heat = np.random.default_rng(0).normal(60, noise, 1500).round(digits)
+    heat[1200:1220] += 10
+    log = pd.DataFrame({"heat": heat.astype(str)})
+    log.loc[np.r_[100:103, 1400:1440], "heat"] = "I/O Timeout"
+    assert faults(found_in(log, 1000)) == [["heat", 1200, 1219, "shift"], ["heat", 1400, 1439, "gap"]]
+
+
+@pytest.mark.parametrize("codes", [["0", "1", "2"], ["N", "1", "2"]])
+def test_modes_may_be_spelt_as_numbers(codes):
+    log = press().replace({"mode": dict(zip(["idle", "run", "boost"], codes, strict=True))})
+    assert fitted(log).sensors_["sensor"].tolist() == ["power"]
+
+
+def test_machines_may_be_spelt_as_numbers():
+    train, log = fleet(["1.1", "1.2", "1.3"])
+    assert fitted(train).incidents(log).table["pump"].tolist() == ["1.3", "1.2"]
+
+
+def test_a_mode_may_change_while_it_is_missing():
+    log = press()
+    explainer, changes = fitted(log[:2400]), log["mode"] != log["mode"].shift()
+    around_changes = changes.rolling(7, 1, center=True).max() > 0
+    assert explainer.incidents(log.assign(mode=log["mode"].mask(around_changes))[2400:]).table.empty
+    for start in range(2410, 2900, 100):  # A mode that is logged only when it changes is unknown at first.
+        assert explainer.incidents(log.assign(mode=log["mode"].where(changes))[start:]).table.empty
+
+
+def test_a_trip_before_a_logged_change_of_mode_is_a_fault():
+    log = press()
+    changes = np.flatnonzero(log["mode"] != log["mode"].shift())
+    change = changes[-2]
+    log.iloc[change - 10 : change, 1] = log["power"].iloc[change : change + 10].to_numpy()
+    log["mode"] = log["mode"].iloc[changes]
+    assert faults(found_in(log, 2400)) == [["power", log.index[change - 10], log.index[change - 1], "shift"]]
+
+
+def test_a_fault_is_told_by_the_mode_that_was_last_logged():
+    log = press()
+    idle = log[2400:].query("mode == 'idle'").index[20:30]
+    log.loc[idle, "mode"] = None
+    log.loc[idle, "power"] += 45
+    table = found_in(log, 2400).table
+    assert table["verdict"].tolist() == ["fault"] and "when mode is idle" in table.at[0, "why"]
+
+
+def test_readings_in_a_new_mode_are_rare_only_if_they_depend_on_the_mode():
+    log = press().assign(crew="day")
+    log.iloc[2610:2630, 0], log.iloc[2800:2850, 3] = "purge", "relief"
+    log.iloc[np.r_[2610:2630, 2810:2830], 1] += 15
+    table = found_in(log, 2400).table
+    assert table["verdict"].tolist() == ["rare", "fault"] and "when mode is purge" not in table.at[0, "why"]
+
+
+def test_a_log_in_another_time_zone_keeps_its_seasons(tmp_path):
+    log = shop(8, "2024-02-21").tz_localize("America/New_York")
+    fitted(log[: 6 * WEEK]).save(tmp_path / "shop.iarc")
+    explainer = WindowRepair.load(tmp_path / "shop.iarc")
+    local, utc = (explainer.incidents(part[6 * WEEK :]) for part in (log, log.tz_convert("UTC")))
+    assert len(local.table) == 1 and faults(utc) == faults(local)
+
+
+def test_a_new_meter_need_not_start_at_zero(metered):
+    log = meter()[1500:]
+    log.loc[1700:, "kwh"] -= 4000
+    assert metered.incidents(log).table.empty
+
+
+def test_a_surge_in_a_lone_total_is_repaired_and_told_by_its_rise():
+    rises = np.random.default_rng(0).normal(10, 0.3, 2000)
+    rises[1700:1730] *= 2
+    (why,) = found_in(pd.DataFrame({"water": (120_000 + rises.cumsum()).round(1)}), 1500).table["why"]
+    got, wanted = map(float, re.fullmatch(r"water rose by (\d+) from .*, instead of about (\d+)\.", why).groups())
+    assert got - wanted == pytest.approx(300, rel=0.1) and wanted < 400
+
+
+def test_a_code_beyond_the_dial_is_no_dip():
+    log = pd.DataFrame({"vane": np.random.default_rng(0).normal(0, 8, 1500).round() % 360})
+    log.loc[1200, "vane"] = 999
+    assert found_in(log, 1000).table.at[0, "why"].startswith("vane spiked at step 1200, reaching 999")
+
+
+def test_the_follower_of_a_second_fault_is_named():
+    random = np.random.default_rng(0)
+    log = pd.DataFrame({"heat": random.normal(60, 0.1, 1500), "speed": random.normal(1450, 10, 1500)})
+    log["flow"] = log["speed"].shift(1, fill_value=1450) / 10 + random.normal(0, 0.3, 1500)
+    log.loc[1200:1219, ["heat", "speed"]] += [30, 100]
+    log.loc[1201:1220, "flow"] += 10
+    (why,) = found_in(log, 1000).table["why"]
+    assert why.startswith("heat was too high") and "flow followed 1 step later" in why

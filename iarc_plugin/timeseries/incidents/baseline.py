@@ -15,6 +15,7 @@ from iarc_plugin.timeseries import stamps
 from iarc_plugin.timeseries.incidents import clock
 from iarc_plugin.timeseries.incidents.kinds import Kinds, resets
 from iarc_plugin.timeseries.incidents.seasons import DAY, FOLDS, Effects, Factor, calendar, state_factors
+from iarc_plugin.timeseries.incidents.states import settled
 
 RECENT = 100  # The steps that show how a sensor has behaved of late.
 TRIFLE = 1e-3  # A change by this share of its size does not matter in a sensor that mostly rests.
@@ -24,7 +25,7 @@ WANDERING = 0.9  # A sensor wanders if its recent level leaves less than this sh
 
 
 class Series(NamedTuple):
-    """Readings as (step, sensor), their labels, and the codes of the states as (step, column)."""
+    """Readings as (step, sensor), their labels, and the codes of the states as (step, column), with -1 for unknown."""
 
     readings: np.ndarray
     times: pd.Index
@@ -43,6 +44,7 @@ class Context:
     spread: np.ndarray  # its noise at such a time, over its noise at all times
     bearings: np.ndarray  # (step, angle)
     stillness: np.ndarray  # above 1 where the sensor is stuck
+    states: np.ndarray  # (step, column), the codes by which the readings are judged
 
     def __getitem__(self, steps: slice | np.ndarray) -> Context:
         return replace(self, **{field.name: getattr(self, field.name)[steps] for field in fields(self)[1:]})
@@ -62,6 +64,15 @@ class Context:
         departures, totals = self.baseline.kinds.increments(standardised) - self.level, self.baseline.kinds.totals
         departures[np.ix_(np.diff(self.ticks, prepend=-np.inf) > 1, totals)] = 0
         return departures
+
+    def returns(self, values: np.ndarray) -> np.ndarray:
+        """The jumps by which repaired totals take up their own count again, in standard deviations."""
+        totals, jumps = self.baseline.kinds.totals, np.zeros_like(values)
+        if len(totals):
+            is_logged = (values == self.readings)[:, totals]
+            resumes = is_logged[1:] & ~is_logged[:-1] & ~self.missing[:-1, totals]
+            jumps[1:, totals] = self.departures(self.standardised(values))[1:, totals] * resumes
+        return jumps
 
     def on_grid(self, places: np.ndarray) -> Context:
         """With its rows at these places, and a row without readings at each skipped one."""
@@ -113,7 +124,7 @@ class Baseline:
         self.last_level, self.spreads, self.last_weeks = np.zeros(len(self.scale)), Effects({}), None
         context, remainders = self._context(series, readings, ticks, seasons, since=len(ticks))
         self.last_level, self.last_time, self.steps = context.level[-1], stamps.wall(series[-1].times[-1:]), len(ticks)
-        self.last_weeks = remainders
+        self.last_weeks, self.zone = remainders, getattr(series[-1].times, "tz", None)
         return context
 
     @cached_property
@@ -132,6 +143,9 @@ class Baseline:
 
     def context(self, series: Series) -> Context:
         """The context of a log. Its level is the less certain, the further it is from the end of the training."""
+        if self.zone and getattr(series.times, "tz", None):  # The seasons are on the clock of the training.
+            series = series._replace(times=series.times.tz_convert(self.zone))
+        series = series._replace(states=self._settled(series))
         factors, first = self._factors([series]), stamps.wall(series.times[:1])
         since = float(self.steps)
         if self.pace and first is not None and self.last_time is not None:
@@ -162,7 +176,15 @@ class Baseline:
             remainders = remainders[remainders.index[-1] - pd.Timedelta(weeks=WEEKS) :]
         usual[:, kinds.totals] = _usual_totals(readings[:, kinds.totals], usual[:, kinds.totals], ticks)
         spread, stillness = np.broadcast_to(1.0, readings.shape), np.broadcast_to(0.0, readings.shape)
-        return Context(self, ticks, readings, usual, level, spread, bearings, stillness), remainders
+        states = np.concatenate([one.states for one in series])
+        return Context(self, ticks, readings, usual, level, spread, bearings, stillness, states), remainders
+
+    def _settled(self, series: Series) -> np.ndarray:
+        """The codes of the states, with the unknown ones judged from the readings."""
+        moves, states = self.kinds.increments(series.readings) - self.centre, series.states.copy()
+        for k in np.flatnonzero((states < 0).any(axis=0)):
+            states[:, k] = settled(states[:, k], moves / self.scale, self.seasons.tables[f"state {k}"] / self.scale)
+        return states
 
     def _moves(self, readings: np.ndarray, ticks: np.ndarray, bearings: np.ndarray) -> np.ndarray:
         """The readings, with each angle unwound and each total as its rise in one step."""
@@ -172,7 +194,8 @@ class Baseline:
         return moves
 
     def _factors(self, series: list[Series]) -> dict[str, Factor]:
-        factors, states = {}, np.concatenate([one.states for one in series])
+        factors, codes = {}, pd.DataFrame(np.concatenate([one.states for one in series]))
+        states = codes.mask(codes < 0).ffill().fillna(0).to_numpy(dtype=int)
         for k, count in enumerate(self.state_counts):
             factors[f"state {k}"], factors[f"change {k}"] = state_factors(states[:, k], count, self.max_lag)
         if self.cycles and self.pace:
@@ -186,8 +209,9 @@ def _dates(series: list[Series]) -> pd.DatetimeIndex:
 
 
 def _usual_totals(totals: np.ndarray, rises: np.ndarray, ticks: np.ndarray) -> np.ndarray:
-    """The usual rises summed up, less each reset, at the height of the logged totals."""
-    sums = np.cumsum(rises * np.diff(ticks, prepend=ticks[0])[:, None] - resets(totals), axis=0)
+    """The usual rises summed up, at the height of the logged totals. At a reset they fall as far as those do."""
+    sums = np.cumsum(rises * np.diff(ticks, prepend=ticks[0])[:, None], axis=0)
+    sums += np.cumsum(np.where(resets(totals), pd.DataFrame(totals - sums).ffill().diff(), 0), axis=0)
     return sums + np.nan_to_num(pd.DataFrame(totals - sums).median().to_numpy())
 
 

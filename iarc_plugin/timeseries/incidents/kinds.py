@@ -24,7 +24,7 @@ class Kinds:
     def of(cls, series: list[np.ndarray], has_lags: bool) -> Kinds:
         moves = [pd.DataFrame(values).ffill().diff().to_numpy() for values in series]
         changes, rows = np.concatenate(moves), np.concatenate(series)
-        falls = ((changes < 0) & (np.concatenate([resets(values) for values in series]) == 0)).sum(axis=0)
+        falls = ((changes < 0) & ~np.concatenate([resets(values) for values in series])).sum(axis=0)
         is_total = (changes > 0).sum(axis=0) >= LEAST_RISES * np.maximum(falls, 1)
         is_total &= ((changes > 0).sum(axis=0) > 10 * (changes < 0).sum(axis=0)) & has_lags
         circles = {j: _circle(rows[:, j], changes[:, j]) for j in range(rows.shape[1])}
@@ -56,13 +56,13 @@ class Kinds:
 
 
 def resets(values: np.ndarray) -> np.ndarray:
-    """How far a total fell wherever it began to count anew. After a wrong reading it jumps back instead."""
-    falls = np.zeros_like(values)
+    """The cells at which a total began to count anew. After a wrong reading it jumps back instead."""
+    falls = np.zeros(values.shape, dtype=bool)
     for j, column in pd.DataFrame(values).items():
         distinct = column.dropna().loc[lambda readings: readings.diff() != 0]
         before = distinct.shift().rolling(2).min() / 2
         is_reset = (distinct < before) & (distinct.shift(-1) < before) & (distinct.shift(-1) > distinct)
-        falls[distinct.index[is_reset], j] = distinct.shift()[is_reset]
+        falls[distinct.index[is_reset], j] = True
     return falls
 
 

@@ -79,11 +79,12 @@ def _likeliest(
     """
     free = cells | stretch.context.missing
     for _ in range(3):
-        evidence = Evidence(dynamics, np.where(free, np.nan, values), stretch.context)
+        offsets = stretch.context.returns(values).cumsum(axis=0) * dynamics.scale
+        evidence = Evidence(dynamics, np.where(free, np.nan, values - offsets), stretch.context)
         evidence.refill(
             evidence.missing, shrinkage=0.1
         )  # Else slight errors in its effects would keep a fault in place.
-        wanted = np.where(free, evidence.values, values)
+        wanted = np.where(free, evidence.values + offsets, values)
         values, is_lawful = rules.apply(wanted, wanted)
         is_held = free & (np.abs(values - wanted) > dynamics.noise[-1] * dynamics.scale / 2)
         if not is_held.any():

@@ -27,7 +27,7 @@ from iarc_plugin.timeseries.incidents.log import Log, Logs, machines
 from iarc_plugin.timeseries.incidents.mending import Mender
 from iarc_plugin.timeseries.incidents.plant import Lags, Plant
 from iarc_plugin.timeseries.incidents.result import Incidents
-from iarc_plugin.timeseries.incidents.states import States, machine_column, with_numbers
+from iarc_plugin.timeseries.incidents.states import States, machine_column, spelt_sensors, with_numbers
 from iarc_plugin.timeseries.incidents.summary import Summary, combined
 from iarc_plugin.timeseries.incidents.sweep import Sweep
 from iarc_plugin.timeseries.incidents.windows import repair_windows
@@ -117,10 +117,11 @@ class WindowRepair(BaseEstimator):
         self._checked_detector()
         if not isinstance(self.max_lag, Integral) or self.max_lag < 0:
             raise ValueError(f"max_lag is a whole number of steps, not {self.max_lag!r}")
-        frames = [with_numbers(frame) for frame in series_of(train).values()]
+        frames = list(series_of(train).values())
         self.machine_: Hashable = machine_column(frames[0]) if self.machine is None else self.machine
         parts: dict[Hashable, list[pd.DataFrame]] = {}
-        for frame in frames:
+        sensors = {name for frame in frames for name in spelt_sensors(frame)} - {self.machine_}
+        for frame in (with_numbers(frame, sensors) for frame in frames):
             for name, rows in machines(frame, self.machine_).items():
                 part = frame.iloc[rows] if self.machine_ is None else frame.iloc[rows].drop(columns=[self.machine_])
                 parts.setdefault(name, []).append(_picked(part, feature_names))
@@ -250,7 +251,7 @@ class WindowRepair(BaseEstimator):
             warnings.warn(f"{paces}. Laws and lags count rows, so resample one of them", stacklevel=4)
         context = plant.context(Series(log.readings, log.times, states.codes(log.frame)), self.false_alarms)
         sweep = Sweep(self._mender(plant, window, log.panel, given), context, self.progress)
-        return Summary(log, sweep, plant.routine_gaps(self.false_alarms), states.new(log.frame))
+        return Summary(log, sweep, plant.routine_gaps(self.false_alarms), states)
 
     def _by_machine(self, table_of: Callable[[Plant], pd.DataFrame]) -> pd.DataFrame:
         if self.machine_ is None:

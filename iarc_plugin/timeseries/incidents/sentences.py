@@ -16,6 +16,7 @@ from iarc_plugin.timeseries import stamps
 from iarc_plugin.timeseries.incidents.baseline import Context
 from iarc_plugin.timeseries.incidents.findings import DRIFT, GAP, SHIFT, STUCK, Finding
 from iarc_plugin.timeseries.incidents.plant import Plant
+from iarc_plugin.timeseries.incidents.states import States
 
 MOST_TOLD, MOST_NAMED = 2, 4  # The faults that get a sentence of their own, and the names in a list.
 MOST_PEAKS = 2  # A fault with more is called erratic.
@@ -27,7 +28,7 @@ class Narrator:
 
     plant: Plant
     frame: pd.DataFrame  # with the timestamps as its index
-    states: list[Hashable]  # its columns of text
+    states: States
     context: Context
     expected: np.ndarray
 
@@ -38,6 +39,11 @@ class Narrator:
     @property
     def times(self) -> pd.Index:
         return self.frame.index
+
+    def states_of(self, sensor: int) -> dict[Hashable, int]:
+        """The columns of states on which the sensor's usual reading depends, with their positions."""
+        tables = self.plant.baseline.seasons.tables
+        return {name: k for k, name in enumerate(self.states.known) if tables[f"state {k}"][:, sensor].any()}
 
     def new_state(self, column: Hashable, span: slice) -> str:
         state = label(self.frame[column].iloc[span.start])
@@ -54,7 +60,7 @@ class Narrator:
             text = [self._silence([finding.sensor for finding in told], cause.span)]
         else:
             told = [cause, *rest][:MOST_TOLD]
-            text = [self._fault(cause), self._effects(cause, is_alone=not rest), *map(self._fault, told[1:])]
+            text = [part for one in told for part in (self._fault(one), self._effects(one, is_alone=not rest))]
         if others := [finding.sensor for finding in rest if finding not in told]:
             text.append(f"Also at fault: {self._names(others)}.")
         return " ".join(filter(None, text))
@@ -92,12 +98,18 @@ class Narrator:
             expected = context.values(context.level)
         read, due = context.readings[known, finding.sensor], expected[known, finding.sensor]
         errors = (kinds.near(context.readings, expected[:, kinds.angles]) - expected)[known, finding.sensor]
+        if finding.sensor in kinds.angles:  # A code such as 999 is no direction.
+            errors = np.where(np.abs(read - due) > kinds.turn[kinds.angles == finding.sensor], read - due, errors)
         if finding.kind == STUCK:
             moved = f"moved between {' and '.join(pair(due.min(), due.max()))}"
             instead = f"; it should have {moved if np.ptp(due) else f'read about {number(due[0])}'}"
             return f"{name} was stuck at {number(read[0], 2)} {when}{instead if is_mended else ''}."
         if not is_mended and finding.sensor in kinds.totals:
             return f"{name} had a {finding.kind} {when}."
+        counts = self.context.readings[max(span.start - 1, 0) : span.stop + 1, finding.sensor]
+        if finding.sensor in kinds.totals and span.start and (np.diff(counts) >= 0).all():  # The count never came back.
+            got, wanted = pair(read[-1] - counts[0], due[-1] - counts[0])
+            return f"{name} rose by {got} {when}, instead of about {wanted}."
         is_as_most = (errors * errors.mean() >= 0) | (finding.kind != SHIFT)  # A shift is told by a step that shows it.
         worst = worst_step(read, errors * is_as_most)
         got, wanted = pair(read[worst], due[worst])
@@ -122,8 +134,10 @@ class Narrator:
         baseline = self.plant.baseline
         if sensor in baseline.kinds.totals:
             return ""
-        states = [name for k, name in enumerate(self.states) if baseline.seasons.tables[f"state {k}"][:, sensor].any()]
-        text = "".join(f" when {label(name)} is {label(self.frame[name].iloc[step])}" for name in states[:1])
+        text = ""
+        for name, k in list(self.states_of(sensor).items())[:1]:
+            state, logged = self.states.known[name][self.context.states[step, k]], label(self.frame[name].iloc[step])
+            text = f" when {label(name)} is {logged if logged.casefold() == state else label(state)}"
         if baseline.season[sensor] == "none":
             return text
         time = self._dates[step]

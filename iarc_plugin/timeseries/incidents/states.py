@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from iarc_plugin.tables import spans
 from iarc_plugin.timeseries import stamps
 
 MOST_STATES = 30  # A column with more holds free text.
@@ -28,13 +29,11 @@ class States:
         return cls(known, [name for name in texts if name not in known])
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
-        """Each state's number, as (step, column). A state that is missing or new counts as the one before it."""
+        """Each state's number, as (step, column); -1 where it is missing or new."""
         if missing := [name for name in self.known if name not in frame.columns]:
             raise ValueError(f"The series lack the columns {missing}; they have {list(frame.columns)}")
-        codes = pd.DataFrame(
-            {name: known.get_indexer(_spelt(frame[name])) for name, known in self.known.items()}, range(len(frame))
-        )
-        return codes.mask(codes < 0).ffill().fillna(0).to_numpy(dtype=int)
+        codes = {name: known.get_indexer(_spelt(frame[name])) for name, known in self.known.items()}
+        return pd.DataFrame(codes, range(len(frame))).to_numpy(dtype=int)
 
     def new(self, frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
         """For each column, the steps with a state that training never showed."""
@@ -44,13 +43,38 @@ class States:
         }
 
 
-def with_numbers(frame: pd.DataFrame, sensors: pd.Index | None = None) -> pd.DataFrame:
-    """The table with numbers in the text columns that are `sensors`, or mostly spell numbers. A word there is a gap."""
+def settled(codes: np.ndarray, deviations: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """One column's codes, with no unknown state. The one before goes on, until the readings fit the one after better.
+
+    `deviations` are (step, sensor) and `effects` (state, sensor), both in standard deviations.
+    """
+    codes, logs_changes = codes.copy(), (codes < 0).mean() > 0.5  # Then each entry dates its change.
+    for run in spans.runs(codes < 0):
+        misfits = np.array([np.nansum(np.abs(deviations[run] - effect), axis=1) for effect in effects])
+        before = codes[run.start - 1] if run.start else np.median(misfits, axis=1).argmin()
+        after = codes[run.stop] if run.stop < len(codes) and not logs_changes else before
+        gains = np.cumsum(np.r_[0, (misfits[before] - misfits[after])[::-1]])
+        codes[run], codes[run.stop - gains.argmax() : run.stop] = before, after
+    return codes
+
+
+def spelt_sensors(frame: pd.DataFrame) -> list[Hashable]:
+    """The text columns that mostly spell numbers. A few whole ones are states, unless they are restless among words."""
+
+    def is_sensor(cells: pd.Series) -> bool:
+        numbers = _numbers(cells).dropna()
+        is_restless = len(numbers) < cells.count() and (numbers.diff() != 0).mean() > 0.1
+        is_measured = numbers.nunique() > MOST_STATES or (numbers % 1).any() or is_restless
+        return len(numbers) > cells.count() / 2 and bool(is_measured)
+
+    return [name for name, cells in frame.items() if cells.dtype.kind == "O" and is_sensor(cells)]
+
+
+def with_numbers(frame: pd.DataFrame, sensors: Collection[Hashable]) -> pd.DataFrame:
+    """The table with numbers in the text columns that are `sensors`. A word there is a gap."""
     frame = frame.copy(deep=False)
-    for name in [name for name, kind in frame.dtypes.items() if kind.kind == "O"]:
-        numbers = pd.to_numeric(frame[name].astype(object), errors="coerce").astype(float)
-        is_numeric = numbers.count() > frame[name].count() / 2 and numbers.nunique() > MOST_STATES
-        if is_numeric if sensors is None else name in sensors and (numbers.count() or not frame[name].count()):
+    for name in [name for name, kind in frame.dtypes.items() if kind.kind == "O" and name in sensors]:
+        if (numbers := _numbers(frame[name])).count() or not frame[name].count():
             frame[name] = numbers
     return frame
 
@@ -77,6 +101,10 @@ def machine_column(frame: pd.DataFrame) -> Hashable | None:
         if is_label and (score := steadiness(seconds, codes)) > (1 + together) / 2:
             scores[name] = round(score, 2), cells.dtype.kind == "O"
     return max(scores, key=lambda name: scores[name], default=None)
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    return pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
 
 
 def _spelt(cells: pd.Series) -> pd.Series:

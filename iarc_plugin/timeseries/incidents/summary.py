@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from iarc_plugin.timeseries.incidents.grouping import Incident, grouped
 from iarc_plugin.timeseries.incidents.log import Log, Logs
 from iarc_plugin.timeseries.incidents.result import Incidents
 from iarc_plugin.timeseries.incidents.sentences import Narrator
+from iarc_plugin.timeseries.incidents.states import States
 from iarc_plugin.timeseries.incidents.sweep import Sweep
 
 FAULT, RARE, BORDERLINE = "fault", "rare", "borderline"
@@ -31,14 +31,12 @@ COLUMNS = ["start", "end", "severity", "status", "verdict", "cause", "why", "rea
 class Summary:
     """Runs the `sweep` of one machine's log, and describes its incidents. `lines` have their steps as positions."""
 
-    def __init__(
-        self, log: Log, sweep: Sweep, routine_gaps: np.ndarray, new_states: dict[Hashable, np.ndarray]
-    ) -> None:
+    def __init__(self, log: Log, sweep: Sweep, routine_gaps: np.ndarray, states: States) -> None:
         self.log, self.sweep, self.plant, self.watch = log, sweep, sweep.mender.plant, sweep.watch
-        self.novelties = [(name, run) for name, is_new in new_states.items() for run in spans.runs(is_new)]
+        self.novelties = [(name, run) for name, is_new in states.new(log.frame).items() for run in spans.runs(is_new)]
         parts = sweep.repair() + [Incident(run, []) for _, run in self.novelties]
         parts += [Incident(gap.span, [gap]) for gap in notable_gaps(sweep.context.missing, routine_gaps)]
-        self.narrator = Narrator(self.plant, log.frame, list(new_states), sweep.context, sweep.expected)
+        self.narrator = Narrator(self.plant, log.frame, states, sweep.context, sweep.expected)
         self.departures = Departures(self.plant, self.watch, sweep.context, sweep.expected, sweep.scores)
         self.lines = [self._line(incident) for incident in grouped(parts, self.departures)]
 
@@ -76,6 +74,9 @@ class Summary:
                 self.departures.severities[incident.reach]
             ):
                 verdict, why = BORDERLINE, f"{why} The alarm is weak and brief, so this may be chance."
+            matter, onset = narrator.states_of(findings[0].sensor), findings[0].span.start
+            if any(name in matter and run.start <= onset < run.stop for name, run in novelties):
+                verdict = RARE  # Nothing says what the sensor should read in that state.
         elif novelties:
             verdict, span, why = RARE, spans.hull(*incident.changed, *(run for _, run in novelties)), ""
         else:

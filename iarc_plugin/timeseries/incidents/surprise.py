@@ -50,12 +50,8 @@ class Surprise:
 
     def errors(self, values: np.ndarray, context: Context) -> tuple[np.ndarray, np.ndarray]:
         """The residuals, in units of the noise at that time, and the departures. Both are (step, sensor)."""
-        standardised, totals, counts = context.standardised(values), context.baseline.kinds.totals, ~context.missing
-        # Where a repaired total takes up its own count again, it does not rise by what it seems to.
-        is_logged = (values == context.readings)[:, totals]
-        resumes = is_logged[1:] & ~is_logged[:-1] & counts[:-1, totals]
-        standardised[1:, totals] -= np.cumsum(context.departures(standardised)[1:, totals] * resumes, axis=0)
-        counts[1:, totals] &= ~resumes
+        returns = context.returns(values)
+        standardised, counts = context.standardised(values) - returns.cumsum(axis=0), ~context.missing & (returns == 0)
         residuals = self.dynamics.residuals(standardised, context, clock.history(context.ticks, self.dynamics.order))
         return residuals / context.spread * counts, context.departures(standardised) * counts
 
