@@ -145,9 +145,9 @@ def _neighbours(
     columns = standardised(np.hstack(list(bases.values())))
     gram, helpers = columns.T @ columns, {}
     for j in bases:
-        targets = columns[:, owner == j][:, : None if discrete[j] else 1]
-        allowed, least_gain = (group == groups[j]) & (owner != j), max(0.01, 4 / len(columns)) / targets.shape[1]
-        chosen = forward_selection(columns, gram, targets, allowed, 3 * most, least_gain)
+        own = np.flatnonzero(owner == j)[: None if discrete[j] else 1].tolist()
+        allowed, least_gain = (group == groups[j]) & (owner != j), max(0.01, 4 / len(columns)) / len(own)
+        chosen = forward_selection(columns, gram, own, allowed, 3 * most, least_gain)
         helpers[j] = list(dict.fromkeys(owner[chosen].tolist()))[:most]
     helped = {j: sorted((k for k in bases if j in helpers[k]), key=lambda k: helpers[k].index(j)) for j in bases}
     return {j: list(dict.fromkeys(helpers[j] + helped[j]))[:most] for j in bases}
@@ -158,8 +158,8 @@ def _best_causes(scores: dict[int, Score], fixed: nx.DiGraph) -> dict[int, froze
     def best(effect: int, causes: frozenset[int]) -> tuple[float, frozenset[int]]:
         """Drop the least useful cause for as long as that helps."""
         score = scores[effect]
-        fewer = min((causes - {j} for j in sorted(causes) if j not in fixed.pred[effect]), key=score, default=causes)
-        return best(effect, fewer) if score(fewer) < score(causes) else (score(causes), causes)
+        fewer = score.best_of([causes, *(causes - {j} for j in sorted(causes) if j not in fixed.pred[effect])])
+        return (score(causes), causes) if fewer == causes else best(effect, fewer)
 
     def among(effect: int, before: set[int]) -> tuple[float, frozenset[int]]:
         if effect not in scores:

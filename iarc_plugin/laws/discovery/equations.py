@@ -60,7 +60,7 @@ class Terms:
         luck = (2 + 2 * np.log(len(allowed))) / rows  # what the best of so many unrelated terms would explain
 
         def select(columns: np.ndarray, gram: np.ndarray | None, among: np.ndarray, start: list[int]) -> list[int]:
-            return forward_selection(columns, gram, columns[:, [target]], among, most, luck, start)
+            return forward_selection(columns, gram, [target], among, most, luck, start)
 
         if self.gram is None:  # Start from plain columns too, or a product that resembles one may take its place.
             plain = allowed & (np.arange(len(allowed)) < len(self.features))

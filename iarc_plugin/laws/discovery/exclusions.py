@@ -25,11 +25,14 @@ def find_exclusions(normal: Normal, known: Known) -> list[str]:
     table = normal.table
     categories = [j for j in np.flatnonzero(known.categories).tolist() if written_name(table.features[j].name)]
     amounts = [j for j in known.written if table.low[j] == 0 and not table.binary[j]]
-    found = [exclusion for j in categories for k in amounts for exclusion in _between(j, k, normal, known)]
+    rows = np.asfortranarray(table.sample.values)
+    found = [exclusion for j in categories for k in amounts for exclusion in _between(j, k, rows, normal, known)]
     return [text for _, text in sorted(found, reverse=True)[:MOST_EXCLUSIONS]]
 
 
-def _between(category: int, amount: int, normal: Normal, known: Known) -> Iterator[tuple[float, str]]:
+def _between(
+    category: int, amount: int, every: np.ndarray, normal: Normal, known: Known
+) -> Iterator[tuple[float, str]]:
     """Each exclusion between two columns, with the number of rows that chance would have put there."""
     column = normal.table.features[category]
     assert column.categories is not None
@@ -37,16 +40,17 @@ def _between(category: int, amount: int, normal: Normal, known: Known) -> Iterat
     def counts(rows: np.ndarray) -> np.ndarray:
         """For each category, the rows with a zero amount and those with more."""
         both = (rows[:, category] >= 0) & (rows[:, amount] >= 0)
-        cells = 2 * rows[both, category].astype(int) + (rows[both, amount] > 0)
+        cells = (2 * rows[:, category] + (rows[:, amount] > 0))[both].astype(int)
         return np.bincount(cells, minlength=2 * int(normal.table.high[category] + 1)).reshape(-1, 2)
 
-    seen = counts(normal.table.sample.values)
+    seen = counts(every)
     by_category, by_amount = seen.sum(axis=1, keepdims=True) / max(seen.sum(), 1), seen.sum(axis=0) / max(seen.sum(), 1)
     due = seen.sum() * by_category * by_amount
     # This is the correlation of the category with the zero, given that they never meet.
     is_strong = by_category * by_amount >= LEAST_CORRELATION**2 * (1 - by_category) * (1 - by_amount)
-    is_absent = (counts(normal.values) <= MOST_NORMAL * due) & (seen <= MOST_FLAGGED * due)
-    for code, is_positive in np.argwhere((due >= LEAST_DUE) & is_strong & is_absent):
+    if not (is_missed := (due >= LEAST_DUE) & is_strong & (seen <= MOST_FLAGGED * due)).any():
+        return
+    for code, is_positive in np.argwhere(is_missed & (counts(normal.values) <= MOST_NORMAL * due)):
         if label := _written_label(column.categories[code]):
             needed = f"{known.written[amount]} {'<=' if is_positive else '>'} 0"
             yield due[code, is_positive], f"{written_name(column.name)} != {label} or {needed}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import gamma, log
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from iarc_plugin.laws.categorical import cuts_along
 from iarc_plugin.laws.discovery.selection import standardised
@@ -25,7 +26,7 @@ def basis(column: np.ndarray, categorical: bool, most_levels: int) -> np.ndarray
         counts = np.bincount(present.astype(int), minlength=1)
         common = np.argsort(-counts, kind="stable")[:most_levels]
         common = common[counts[common] >= LEAST_COUNT]
-        flags = np.where(np.isnan(column[:, None]), np.nan, column[:, None] == common)
+        flags = np.where(np.isnan(column), np.nan, column == common[:, None]).T
         return flags[:, 1:] if counts[common].sum() == len(present) else flags
     if len(present) < LEAST_COUNT:
         return np.empty((len(column), 0))
@@ -34,14 +35,14 @@ def basis(column: np.ndarray, categorical: bool, most_levels: int) -> np.ndarray
     knots = [knot for knot in np.unique(bends) if present.min() < knot < present.max()]
     # Each bend rises towards the nearer end, so that it can show a tail's effect on its own.
     outwards = [np.maximum((column - knot) * (1 if knot >= bends[len(bends) // 2] else -1), 0) for knot in knots]
-    return np.column_stack([column, *outwards])
+    return np.array([column, *outwards]).T
 
 
 def steps(cause: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A basis for a number's effect on a category: the line, and a step wherever the mix of categories changes."""
     both = ~np.isnan(cause + labels)
     cuts = cuts_along(cause[both], labels[both].astype(int)) if both.any() else np.empty(0)
-    return np.c_[cause, np.sign(cause[:, None] - cuts)]
+    return np.vstack([cause, np.sign(cause - cuts[:, None])]).T
 
 
 class Score:
@@ -62,9 +63,8 @@ class Score:
             effect = np.c_[effect, 1 - effect.sum(axis=1)]
             self.own = effect.argmax(axis=1) * self.rows + np.arange(self.rows)
         self.means, self.effect = effect.mean(axis=0), np.ascontiguousarray(effect.T)
-        self.design = np.ascontiguousarray(
-            standardised(np.hstack([effect[:, :0], *(c[present] for c in causes.values())])).T
-        )
+        design = np.vstack([np.empty((0, len(present))), *(block.T for block in causes.values())])
+        self.design = standardised((design if present.all() else design.compress(present, axis=1)).T).T
         self.gram, self.moments = self.design @ self.design.T + 1e-9 * np.eye(len(self.design)), self.design @ effect
         ends = np.cumsum([block.shape[1] for block in causes.values()])
         self.curved = {j: list(range(end - causes[j].shape[1], end)) for j, end in zip(causes, ends, strict=True)}
@@ -75,13 +75,23 @@ class Score:
 
     def __call__(self, causes: frozenset[int]) -> float:
         if causes not in self._losses:
-            columns, weights = self._fit(causes)
-            predicted = weights.T @ self.design[columns]
-            loss = self._log_loss(predicted) if self.categorical else _entropy(self.effect[0] - predicted[0])
-            self._losses[causes] = self.rows * loss + self.per_weight * len(columns) + self.per_cause * len(causes)
-            if self.product and self.product[0].is_tight(causes):
-                self._losses[causes] = min(self._losses[causes], self.product[0](causes) + self.product[1])
+            self.best_of([causes])
         return self._losses[causes]
+
+    def best_of(self, subsets: list[frozenset[int]]) -> frozenset[int]:
+        """The subset with the least loss. All are predicted in one product, which reads the design only once."""
+        if fits := {causes: self._fit(causes) for causes in subsets if causes not in self._losses}:
+            used = sorted({column for columns, _ in fits.values() for column in columns})
+            weights = np.zeros((len(self.design), len(fits), len(self.effect)))
+            for k, (columns, own) in enumerate(fits.values()):
+                weights[columns, k] = own
+            predictions = np.tensordot(weights[used], self.design[used], (0, 0))
+            for (causes, (columns, _)), predicted in zip(fits.items(), predictions, strict=True):
+                loss = self._log_loss(predicted) if self.categorical else _entropy(self.effect[0] - predicted[0])
+                self._losses[causes] = self.rows * loss + self.per_weight * len(columns) + self.per_cause * len(causes)
+                if self.product and self.product[0].is_tight(causes):
+                    self._losses[causes] = min(self._losses[causes], self.product[0](causes) + self.product[1])
+        return min(subsets, key=self._losses.__getitem__)
 
     def offer_product(self, logarithms: Score, jacobian: float) -> None:
         """Let the causes multiply too, if all of them together then fit tightly, and clearly better."""
@@ -105,16 +115,19 @@ class Score:
 
     def _fit(self, causes: frozenset[int]) -> tuple[list[int], np.ndarray]:
         fits = []
-        for blocks in (self.curved,) if self.categorical else (self.straight, self.curved):
+        may_be_straight = not self.categorical and any(self.straight[j] != self.curved[j] for j in causes)
+        for blocks in (self.straight, self.curved) if may_be_straight else (self.curved,):
             columns = [column for j in sorted(causes) for column in blocks[j]]
-            moments = self.moments[columns]
-            weights = np.linalg.solve(self.gram.take(columns, 0).take(columns, 1), moments)
+            places = np.array(columns, dtype=int)
+            gram, moments = self.gram.take(places, 0).take(places, 1), self.moments[places]
+            weights = dposv(gram, moments)[1] if columns else moments
             left = max(1 - (weights * moments).sum(), 1e-8)
             fits.append((0.5 * self.rows * log(left) + self.per_weight * len(columns), columns, weights))
         return min(fits, key=lambda fit: fit[0])[1:]
 
     def _log_loss(self, predicted: np.ndarray) -> float:
-        chances = np.maximum(predicted + self.means[:, None], 0.02 * self.means[:, None] + 1e-9)
+        predicted += self.means[:, None]
+        chances = np.maximum(predicted, 0.02 * self.means[:, None] + 1e-9, out=predicted)
         return -np.log(chances.ravel()[self.own] / chances.sum(axis=0)).mean()
 
 

@@ -9,12 +9,15 @@ import numpy as np
 
 def standardised(columns: np.ndarray) -> np.ndarray:
     """Each column centred and of length 1, with its gaps at the centre."""
-    present = np.isfinite(columns)
-    columns = np.where(present, columns, 0.0)
-    columns = columns / np.maximum(np.abs(columns).max(axis=0), 1e-300)  # so that squares cannot overflow
-    centred = (columns - columns.sum(axis=0) / np.maximum(present.sum(axis=0), 1)) * present
-    lengths = np.sqrt((centred**2).sum(axis=0))
-    return centred / np.where(lengths > 1e-13, lengths, np.inf)
+    unit = np.array(columns, dtype=float, order="F")  # The work is then in place, and along each column.
+    gaps = np.nonzero(~np.isfinite(unit.T))[::-1]
+    unit[gaps] = 0.0
+    unit /= np.maximum(np.maximum(unit.max(axis=0), -unit.min(axis=0)), 1e-300)  # so that squares cannot overflow
+    unit -= unit.sum(axis=0) / np.maximum(len(unit) - np.bincount(gaps[1], minlength=unit.shape[1]), 1)
+    unit[gaps] = 0.0
+    lengths = np.sqrt(np.einsum("ij,ij->j", unit, unit))
+    unit /= np.where(lengths > 1e-13, lengths, np.inf)
+    return unit
 
 
 def tamed(columns: np.ndarray) -> np.ndarray:
@@ -29,7 +32,7 @@ def tamed(columns: np.ndarray) -> np.ndarray:
 def forward_selection(
     columns: np.ndarray,
     gram: np.ndarray | None,
-    targets: np.ndarray,
+    targets: list[int],
     allowed: np.ndarray,
     most: int,
     least_gain: float,
@@ -37,10 +40,12 @@ def forward_selection(
 ) -> list[int]:
     """Add, one at a time, the column that explains most of what is left of the targets.
 
-    `columns` and `targets` are standardised. It stops when the best explains less than `least_gain` of what is left.
+    `columns` are standardised, and the `targets` are some of them.
+    It stops when the best explains less than `least_gain` of what is left.
     """
     chosen: list[int] = []
-    moments, left = targets.T @ columns, float((targets**2).sum())
+    moments = columns[:, targets].T @ columns if gram is None else gram[targets]
+    left = float(moments[:, targets].trace())
     lengths, directions = 1.0 * allowed, np.zeros((most, len(allowed)))
     while len(chosen) < most and left > 1e-13:
         gains = (moments**2).sum(axis=0) / np.where(lengths > 1e-11, lengths, np.inf)

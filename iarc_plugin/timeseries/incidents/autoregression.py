@@ -135,7 +135,7 @@ class Autoregression:
         return terms
 
     def _select(self, effect: int, allowed: np.ndarray, start: list[int], least_gain: float) -> list[int]:
-        target, most = self.columns[:, [effect]], max(MOST_TERMS, len(start))
+        target, most = [effect], max(MOST_TERMS, len(start))
         allowed = allowed | np.isin(np.arange(len(allowed)), start)
         return list(
             dict.fromkeys(start + forward_selection(self.columns, self.gram, target, allowed, most, least_gain, start))
