@@ -6,6 +6,8 @@ import numpy as np
 
 from iarc_plugin.models.compiling import compiled
 
+_MOST_COUNTED = 4  # times the points wanted. Where more are tied, to compare each with each would be slow.
+
 
 @compiled
 def rank_nearest(
@@ -22,20 +24,31 @@ def rank_nearest(
     `rough` holds the squared distances in single precision, and `minima` the least of each group of them. Of `g`
     groups, each has every `g`-th point.
     """
-    groups, last = minima.shape[1], nearest.shape[1] - 1
+    groups, k = minima.shape[1], nearest.shape[1]
+    near_groups, listed = np.empty(groups + 1, np.int64), np.empty(len(points) + 1, np.int64)
+    exact = np.empty(len(points))
     for r in range(len(rows)):
+        found = count = 0  # The lists grow without a branch, which the processor could not foresee.
         for group in range(groups):
-            if not minima[r, group] <= radius[r]:
-                continue
+            near_groups[found] = group
+            found += minima[r, group] <= radius[r]
+        for group in near_groups[:found]:
             for point in range(group, len(points), groups):
-                if not rough[r, point] <= radius[r]:
-                    continue
-                square = 0.0
-                for j in range(rows.shape[1]):
-                    square += (rows[r, j] - points[point, j]) ** 2
-                place = last
-                if square < squares[r, place]:
-                    while place > 0 and square < squares[r, place - 1]:
-                        squares[r, place], nearest[r, place] = squares[r, place - 1], nearest[r, place - 1]
-                        place -= 1
-                    squares[r, place], nearest[r, place] = square, point
+                listed[count] = point
+                count += rough[r, point] <= radius[r]
+        for i in range(count):
+            square = 0.0
+            for j in range(rows.shape[1]):
+                square += (rows[r, j] - points[listed[i], j]) ** 2
+            exact[i] = square
+        if count > _MOST_COUNTED * k:
+            for place in range(k):
+                i = exact[:count].argmin()
+                squares[r, place], nearest[r, place], exact[i] = exact[i], listed[i], np.inf
+            continue
+        for i in range(count):  # A point's place is the number of points before it.
+            place, square = 0, exact[i]
+            for other in range(count):
+                place += (exact[other] < square) | ((exact[other] == square) & (other < i))
+            if place < k:
+                squares[r, place], nearest[r, place] = square, listed[i]
