@@ -22,6 +22,10 @@ class Condition:
 
     def holds(self, cells: pd.DataFrame) -> np.ndarray:
         """Which rows meet the condition."""
+        return self.holds_for(array_of(cells[self.column]))
+
+    def holds_for(self, cells: Any) -> np.ndarray:
+        """The same, given the `array_of` its column."""
         raise NotImplementedError
 
     def query(self) -> str:
@@ -47,8 +51,8 @@ class Beyond(Condition):
     above: bool
     single: bool = False  # whether the cells are float32, which pandas compares in that precision
 
-    def holds(self, cells: pd.DataFrame) -> np.ndarray:
-        numbers, limit = cells[self.column].to_numpy(), float(np.float32(self.limit)) if self.single else self.limit
+    def holds_for(self, cells: Any) -> np.ndarray:
+        numbers, limit = cells, float(np.float32(self.limit)) if self.single else self.limit
         return numbers >= limit if self.above else numbers <= limit
 
     def query(self) -> str:
@@ -62,8 +66,8 @@ class Beyond(Condition):
 class Missing(Condition):
     """The cell is a gap."""
 
-    def holds(self, cells: pd.DataFrame) -> np.ndarray:
-        return cells[self.column].isna().to_numpy()
+    def holds_for(self, cells: Any) -> np.ndarray:
+        return np.asarray(pd.isna(cells))
 
     def query(self) -> str:
         return f"{self._quoted}.isna()"
@@ -79,8 +83,8 @@ class Equal(Condition):
     label: Any
     negated: bool = False
 
-    def holds(self, cells: pd.DataFrame) -> np.ndarray:
-        return cells[self.column].isin([self.label]).to_numpy() != self.negated
+    def holds_for(self, cells: Any) -> np.ndarray:
+        return np.asarray(pd.Series(cells).isin([self.label])) != self.negated
 
     def query(self) -> str:
         label = self.label.item() if isinstance(self.label, np.generic) else self.label
@@ -105,6 +109,11 @@ class Day(Equal):
 def all_hold(rule: tuple[Condition, ...], cells: pd.DataFrame) -> np.ndarray:
     """Which rows meet every condition."""
     return np.all([np.ones(len(cells), dtype=bool), *(condition.holds(cells) for condition in rule)], axis=0)
+
+
+def array_of(column: pd.Series) -> Any:
+    """Its cells, in the form that is quickest to test many times."""
+    return column.array if isinstance(column.dtype, pd.CategoricalDtype) else np.ascontiguousarray(column.to_numpy())
 
 
 def rounded(value: float, spread: float, down: bool) -> float:

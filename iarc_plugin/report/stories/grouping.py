@@ -56,8 +56,9 @@ class Queue:
             groups.append(Group(rule, left[matched]))
             left = left[~matched]
         most_blamed, table = self.blame[left].argmax(axis=1), self.rows.table
-        medians = pd.DataFrame(self.sample.values).median().to_numpy()
-        is_high = (self.rows.values[left, most_blamed] > medians[most_blamed]) & ~table.discrete[most_blamed]
+        is_high = np.zeros(len(left), dtype=bool)
+        for j in np.flatnonzero((np.bincount(most_blamed, minlength=len(table.features)) > 1) & ~table.discrete):
+            is_high |= (most_blamed == j) & (self.rows.values[left, j] > pd.Series(self.sample.values[:, j]).median())
         keys = 2 * most_blamed + is_high
         return groups + [Group((), left[keys == key]) for key in np.unique(keys)]
 
@@ -184,7 +185,8 @@ class Queue:
         """The columns that sort rows into segments: labels, and whole numbers with few values."""
         cells, steps = self._cells, self._known.steps
         codes = [column for column in steps.index[steps == 1] if cells[column].nunique() ** 2 <= len(cells)]
-        return cells.astype(dict.fromkeys(codes, "category")).select_dtypes("category")
+        labels = {name: own.astype("category") for name, own in cells.items() if name in codes or name not in steps}
+        return pd.DataFrame(labels, cells.index)
 
     @cached_property
     def _expected(self) -> dict[Hashable, pd.Series]:

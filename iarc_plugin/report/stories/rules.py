@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.report.stories.conditions import Beyond, Condition, Equal, Missing, rounded
+from iarc_plugin.report.stories.conditions import Beyond, Condition, Equal, Missing, array_of, rounded
 
 MOST_CONDITIONS, BEAM = 3, 8
 MOST_COLUMNS, MOST_LABELS = 24, 8  # the most blamed columns, and the commonest labels of each
@@ -30,47 +32,55 @@ class Population:
     flagged: np.ndarray
     steps: pd.Series  # for each column of numbers, the gap between neighbouring values; 0 if they are not rounded
     single: pd.Series  # and whether they came as float32
-    _matching: dict[Condition, list[np.ndarray]] = field(default_factory=dict)
 
     @cached_property
     def spreads(self) -> dict[Hashable, float]:
         """For each column of numbers, its spread among the accepted rows."""
         spreads = {}
         for column, step in self.steps.items():
-            usual = self._parts[1][column]
-            usual = usual[np.isfinite(usual)]
-            spreads[column] = np.nanmax(
-                [np.ptp(usual.quantile([0.25, 0.75]).to_numpy()) or usual.std(), 10 * step, 1e-12]
-            )
+            usual = self._parts[column][1]
+            usual = np.sort(usual[np.isfinite(usual)])
+            spread = np.ptp(np.quantile(usual, [0.25, 0.75])) or usual.std(ddof=1) if len(usual) > 1 else 0.0
+            spreads[column] = float(max(spread, 10 * step, 1e-12))
         return spreads
 
-    def matching(self, condition: Condition) -> list[np.ndarray]:
-        """Which flagged rows meet a condition, and which accepted ones, as packed bits."""
-        if condition not in self._matching:
-            self._matching[condition] = [np.packbits(condition.holds(part)) for part in self._parts]
-        return self._matching[condition]
+    def matching(self, conditions: list[Condition]) -> list[np.ndarray]:
+        """By condition, which flagged rows meet it, and which accepted ones, as packed bits."""
+        return [
+            np.packbits([condition.holds_for(self._parts[condition.column][part]) for condition in conditions], axis=1)
+            for part in (0, 1)
+        ]
 
     @cached_property
-    def _parts(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return self.cells[self.flagged], self.cells[~self.flagged]
+    def _parts(self) -> dict[Hashable, tuple[Any, Any]]:
+        """By column, the cells of the flagged rows and of the accepted ones."""
+        arrays = {column: array_of(cells) for column, cells in self.cells.items()}
+        return {column: (cells[self.flagged], cells[~self.flagged]) for column, cells in arrays.items()}
+
+    @cached_property
+    def _base(self) -> float:
+        return float(self.flagged.mean())
 
     def precision(self, flagged: np.ndarray, matched: np.ndarray) -> np.ndarray:
         """How much likelier than any row a matching one is to be flagged, from 0 to 1."""
-        base = self.flagged.mean()
-        return ((flagged / (matched + 0.5) - base) / (1 - base + 1e-9)).clip(min=0)
+        return np.maximum((flagged / (matched + 0.5) - self._base) / (1 - self._base + 1e-9), 0)
 
 
 def best_rule(alerts: pd.DataFrame, blame: pd.DataFrame, known: Population) -> Rule:
     """The rule of most worth, or none. An alert counts only as far as the rule names a cell that it is blamed on."""
-    relevance = (2 * blame.div(blame.max(axis=1), axis=0)).clip(0, 1).fillna(0)
-    columns = relevance.sum().loc[lambda total: total > 0].nlargest(MOST_COLUMNS).index
-    by_column = [_conditions(alerts[column], known) for column in columns]
+    with np.errstate(all="ignore"):
+        shares = blame.to_numpy().T
+        relevance = np.nan_to_num((2 * shares / shares.max(axis=0)).clip(0, 1))
+    columns = np.argsort(-relevance.sum(axis=1), kind="stable")[:MOST_COLUMNS]
+    columns = columns[relevance[columns].any(axis=1)]
+    cells = {column: array_of(alerts[column]) for column in blame.columns[columns]}
+    by_column = [_conditions(column, own, known) for column, own in cells.items()]
     if not (conditions := [condition for some in by_column for condition in some]):
         return ()
-    column_of = np.repeat(np.arange(len(columns)), list(map(len, by_column)))
-    in_alerts = np.array([condition.holds(alerts) for condition in conditions])
-    in_flagged, in_accepted = map(np.array, zip(*map(known.matching, conditions), strict=True))
-    weights = np.array([relevance[column] for column in columns], dtype=np.float32)[column_of]
+    spans = list(pairwise(accumulate([0, *(len(some) for some in by_column if some)])))
+    in_alerts = np.array([condition.holds_for(cells[condition.column]) for condition in conditions])
+    in_flagged, in_accepted = known.matching(conditions)
+    weights = relevance[columns.repeat(list(map(len, by_column)))].astype(np.float32)
     weights[_counts(in_accepted, []) > 0.5 * (~known.flagged).sum()] = 0  # It names nothing unusual.
 
     best: tuple[float, tuple[int, ...]] = 0.0, ()
@@ -87,11 +97,12 @@ def best_rule(alerts: pd.DataFrame, blame: pd.DataFrame, known: Population) -> R
                 best = sound.max(), (*parent, int(sound.argmax()))
             promise = covered * precision  # Later conditions can raise the precision, but not the cover.
             promise[parent] = 0
-            order = np.argsort(-promise, kind="stable")
-            for c in order[np.unique(column_of[order], return_index=True)[1]]:
-                key = frozenset(column_of[[*parent, c]])  # One rule for each set of columns keeps the beam diverse.
+            named = frozenset(conditions[c].column for c in parent)
+            for start, end in spans if length < MOST_CONDITIONS else ():
+                c = start + int(promise[start:end].argmax())
+                key = named | {conditions[c].column}  # One rule for each set of columns keeps the beam diverse.
                 if promise[c] > found.get(key, (0,))[0]:
-                    found[key] = promise[c], (*parent, int(c))
+                    found[key] = promise[c], (*parent, c)
         beam = [rule for _, rule in sorted(found.values(), reverse=True)[:BEAM]]
     in_known = np.c_[in_flagged, in_accepted]
     chosen, inside = list(best[1]), in_alerts[list(best[1])].all(axis=0)
@@ -109,20 +120,15 @@ def _counts(matching: np.ndarray, parent: list[int]) -> np.ndarray:
     return BITS_SET.take(matching.take(some, axis=1) & shared[some]).sum(axis=1, dtype=np.int32)
 
 
-def _conditions(cells: pd.Series, known: Population) -> list[Condition]:
-    column, gaps = cells.name, [Missing(cells.name)] * bool(cells.isna().any())
-    if column not in known.steps:
-        counts = cells.value_counts().head(MOST_LABELS)
+def _conditions(column: Hashable, cells: Any, known: Population) -> list[Condition]:
+    gaps = [Missing(column)] * bool(pd.isna(cells).any())
+    if column not in known.spreads:
+        counts = pd.Series(cells).value_counts().head(MOST_LABELS)
         # What rare labels share is that they are not the commonest.
         labels = known.cells[column].value_counts().index
         others = [Equal(column, labels[0], negated=True)] if len(labels) > 2 else []
         return [*gaps, *(Equal(column, label) for label in counts.index[counts > 0]), *others]
-    numbers, spread = cells[np.isfinite(cells)], known.spreads[column]
-    limits = np.quantile(numbers, QUANTILES, method="nearest") if len(numbers) else []
-    single = known.single[column]
-    beyond = (
-        Beyond(column, rounded(limit, spread, up), up, single)
-        for up in (True, False)
-        for limit in limits[:: 1 if up else -1]
-    )
-    return [*gaps, *dict.fromkeys(beyond)]
+    numbers, spread, single = np.sort(cells[np.isfinite(cells)]), known.spreads[column], known.single[column]
+    cuts = dict.fromkeys(numbers[(QUANTILES * (len(numbers) - 1)).round().astype(int)].tolist() if len(numbers) else ())
+    limits = ((rounded(cut, spread, up), up) for up in (True, False) for cut in (cuts if up else reversed(cuts)))
+    return [*gaps, *(Beyond(column, limit, up, single) for limit, up in dict.fromkeys(limits))]

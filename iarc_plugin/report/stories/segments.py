@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 LEAST_SHARE, LEAST_ODDS_RATIO = 0.1, 3
 CHANCE = 1e-4  # that any label of a column is so common among the alerts by luck
@@ -15,10 +15,11 @@ CHANCE = 1e-4  # that any label of a column is so common among the alerts by luc
 def over_represented(labels: pd.Series, expected: pd.Series) -> pd.Series:
     """The shares of the `labels` that are far commoner than `expected`, the commonest first."""
     counts = labels.value_counts()
-    counts = counts[counts >= LEAST_SHARE * len(labels)]
-    share, usual = counts / len(labels), expected.reindex(counts.index).to_numpy(float)
-    is_far = share * (1 - usual) >= LEAST_ODDS_RATIO * usual * (1 - share)
-    return share[is_far & (binom.sf(counts - 1, len(labels), usual) * len(expected) < CHANCE)]
+    count, usual = counts.to_numpy(), expected.reindex(counts.index).to_numpy(float)
+    share = count / len(labels)
+    is_far = (count >= LEAST_SHARE * len(labels)) & (share * (1 - usual) >= LEAST_ODDS_RATIO * usual * (1 - share))
+    kept = is_far & (bdtrc(count - 1, len(labels), usual) * len(expected) < CHANCE)  # the binomial's upper tail
+    return pd.Series(share[kept], counts.index[kept], name=labels.name)
 
 
 def expected_shares(queue: pd.Series, others: pd.Series) -> pd.Series:
@@ -32,7 +33,7 @@ def expected_shares(queue: pd.Series, others: pd.Series) -> pd.Series:
 
 def most_over_represented(cells: pd.DataFrame, expected: dict[Hashable, pd.Series]) -> list[pd.Series]:
     """For each column that has any, its over-represented labels. The column that says most comes first."""
-    found = [over_represented(cells[column], shares).rename(column) for column, shares in expected.items()]
+    found = [over_represented(cells[column], shares) for column, shares in expected.items()]
 
     def divergence(shares: pd.Series) -> float:
         return float((shares * np.log(shares / expected[shares.name].reindex(shares.index).to_numpy())).sum())
