@@ -11,6 +11,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,9 @@ def measure(numbers: int, categories: int) -> dict[str, float]:
     explain(1)()  # The first call in a process loads the compiled loops.
     for count in (1, 100, 1_000) + (10_000,) * (not wide):
         times[f"explain {count:,}"] = seconds(explain(count))
+    for count in (100, 1_000) + (10_000,) * (not wide):
+        rows = flagged.iloc[np.arange(count) % len(flagged)]
+        times[f"explain {count:,}, with status"] = seconds(partial(lambda some: explainer.explain(some).status, rows))
     variants: dict[str, dict[str, Any]] = {
         "nearest": {"method": nearest},
         "n=5": {"n": 5},
@@ -89,6 +93,27 @@ def measure(numbers: int, categories: int) -> dict[str, float]:
     return {name: 1000 * value for name, value in times.items()} | {"peak memory of explain, MB": peak}
 
 
+def rank_detectors() -> pd.DataFrame:
+    """Milliseconds for 100 alerts of ECOD and COPOD, whose every call sorts the training table, and of a forest."""
+    from pyod.models.copod import COPOD
+    from pyod.models.ecod import ECOD
+    from pyod.models.iforest import IForest
+
+    def times(model: Any, rows: int) -> dict[str, float]:
+        everything = table(rows + 5_000, 10, 0)
+        train, fresh = everything.head(rows), everything.iloc[rows:]
+        alerts = fresh[model.fit(train.to_numpy()).predict(fresh.to_numpy()) == 1].head(100)
+        explainer = IARC(model, progress=False).fit(train)
+        explainer.explain(alerts.head(1))
+        return {
+            f"{rows:,} rows: answers": 1000 * seconds(lambda: explainer.explain(alerts).counterfactuals),
+            f"{rows:,} rows: with status": 1000 * seconds(lambda: explainer.explain(alerts).status),
+        }
+
+    models = IForest(contamination=0.05, random_state=0), ECOD(contamination=0.05), COPOD(contamination=0.05)
+    return pd.DataFrame({type(model).__name__: times(model, 1_000) | times(model, 10_000) for model in models})
+
+
 def import_time(statement: str) -> float:
     script = f"import time; start = time.process_time(); {statement}; print(time.process_time() - start)"
     return 1000 * float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
@@ -97,6 +122,7 @@ def import_time(statement: str) -> float:
 def main() -> None:
     chosen = {name: shape for name, shape in SHAPES.items() if name in sys.argv[1:]} or SHAPES
     print(markdown(pd.DataFrame({name: measure(*shape) for name, shape in chosen.items()}).rename_axis("ms")))
+    print(markdown(rank_detectors().rename_axis("ms")))
     for statement in ("import iarc_plugin", "from iarc_plugin import IARC", "import dice_ml"):
         print(f"{statement}: {import_time(statement):.0f} ms")
 
