@@ -1,4 +1,4 @@
-"""A plugin that uses both hooks: it offers an explainer, and teaches iarc-plugin a new kind of model."""
+"""A plugin that offers an explainer, and teaches iarc-plugin a new kind of model."""
 
 import pandas as pd
 from scipy import stats
