@@ -26,7 +26,7 @@ from iarc_plugin.tables import Normal
 from iarc_plugin.tables.screening import is_counter, stragglers
 
 EXAMINED_ROWS = 2_000  # at random, which give the rates; any with a doubtful cell come on top
-RARE_SHARE = 0.008  # of the training rows are worth a look, besides the faults
+RARE_SHARE = 0.009  # of the training rows are worth a look, besides the faults
 
 
 def fit_diagnoser(normal: Normal, laws: Laws, seed: int, checked: np.ndarray | bool = True) -> Diagnoser:
@@ -71,13 +71,12 @@ def fit_diagnoser(normal: Normal, laws: Laws, seed: int, checked: np.ndarray | b
         for part, evidence in found:
             diagnosis = first.concluded(sample.values[part], evidence, 0.0, np.ones(evidence.cells.true.shape, bool))
             chances[examined[part]] = diagnosis.probability
-            odds[part] = np.where(diagnosis.stands_out.any(axis=1) & (diagnosis.log_odds < 0), diagnosis.log_odds, -1e3)
+            odds[part] = np.where(diagnosis.stands_out.any(axis=1) & ~diagnosis.faulty, diagnosis.log_odds, -1e3)
         wrong = np.where(doubtful, chances > 0.5, chances > 0.8)
         if (wrong != doubtful)[np.isfinite(rows)].any():
             model = model_without(wrong, 1 - chances)
-        return replace(
-            first, model=model, rare_odds=float(np.quantile(odds[:EXAMINED_ROWS], 1 - RARE_SHARE, method="higher"))
-        )
+        rare_odds = np.quantile(odds[:EXAMINED_ROWS], 1 - RARE_SHARE, method="lower")
+        return replace(first, model=model, rare_odds=float(rare_odds))
 
 
 def _stragglers(rows: np.ndarray, factors: LawFactors) -> np.ndarray:
