@@ -14,6 +14,7 @@ BROKEN_LIMIT = 3.0  # and against one with a category that a stated law rules ou
 TAIL = 3.0  # A broken numeric law counts like the tail of a Student distribution with this weight.
 LINE_DRIFT, CURVE_DRIFT = 0.1, 3.0  # how fast its error grows for each deviation that its causes are out of range
 PROBE_ROWS = 200
+WHOLE_FROM = 10  # A column with this standard deviation loses little by rounding to whole numbers.
 NO_ROOM = 0.02  # standard deviations of an effect
 
 
@@ -52,7 +53,10 @@ class LawFactors:
         """(row, law): how unusual each effect is given its causes, in standard deviations."""
         surprises = np.zeros((len(rows), len(self.laws)))
         for surprise, law in zip(surprises.T, self.laws, strict=True):
-            surprise[:] = law.surprise(rows[:, law.effect], law.expect(rows)) / self._extrapolation(law, rows)
+            effect, expected = rows[:, law.effect], law.expect(rows)
+            surprise[:] = law.surprise(effect, expected) / self._extrapolation(law, rows)
+            if law.exact and self.normal.scale[law.effect] > WHOLE_FROM:  # Somebody may have rounded the result.
+                surprise[effect == np.round(expected)] = 0
         return np.fmax(surprises, 0.0)
 
     def penalties(self, rows: np.ndarray, lost: np.ndarray | None = None) -> np.ndarray:

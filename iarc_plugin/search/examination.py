@@ -56,7 +56,11 @@ def examine(query: Query, diagnoser: Diagnoser) -> Diagnosis:
             + STILL_FLAGGED_COST * is_flagged
         )
 
-    diagnosis = diagnoser.diagnose(rows, ALARM_GAIN, movable(rows.values, query.read_by_model, diagnoser), referee)
+    # A cell that the user has made dear, and that may be true, is left to the search, which weighs the costs.
+    allowed = movable(rows.values, query.read_by_model, diagnoser) & (
+        query.limits.costs <= np.median(query.limits.costs)
+    )
+    diagnosis = diagnoser.diagnose(rows, ALARM_GAIN, allowed, referee)
     return diagnoser.with_root_causes(rows, diagnosis)
 
 

@@ -246,3 +246,8 @@ def test_no_answer_gives_a_misspelt_category():
         .counterfactuals
     )
     assert len(answers) > 20 and set(answers["product"]) <= set(weights)
+
+
+def test_a_total_that_somebody_rounded_is_no_fault():
+    rows = bills().head(50)
+    assert not flagged(IARC().fit(bills()).explain(rows.assign(total=rows.total.round()))).any()

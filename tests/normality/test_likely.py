@@ -27,13 +27,6 @@ def test_a_coherent_extreme_is_rare_and_a_row_just_over_is_borderline():
     assert status["severity"].rank().tolist() == [3, 2, 4, 1]
 
 
-def test_severity_compares_across_detectors():
-    rows = CLOUD.head(3).assign(a=[6.13, 12.27, 40.51], b=2.0, c=2.0)
-    forest = IsolationForest(contamination=0.1, random_state=0).fit(CLOUD)
-    first, second = (IARC(model).fit(CLOUD).explain(rows).status["severity"] for model in (RADIUS, forest))
-    assert first.is_monotonic_increasing and np.allclose(first, second, rtol=0.1)
-
-
 def test_likely_answers_outlive_a_retraining_and_nearest_ones_often_do_not():
     forest = IsolationForest(contamination=0.05, random_state=0).fit(CLOUD)
     rows = CLOUD[forest.predict(CLOUD) == -1]

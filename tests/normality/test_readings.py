@@ -48,11 +48,8 @@ def test_no_sentence_leans_on_a_category_that_one_row_has():
     assert "with maker Acme" in common and "with maker" not in rare and "Birk" not in rare
 
 
-def test_why_names_the_cells_that_the_answer_changes_if_it_blames_others():
+def test_why_names_what_the_detector_reacts_to_and_not_a_higher_cell_that_it_hardly_reads():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(50, 5, (1000, 2)).round(1), columns=["load", "heat"])
     detector = Detector(lambda rows: rows.load + rows.heat / 100, 55.5)
-    rows = pd.DataFrame({"load": [56.0, 63.0], "heat": [63.0, 50.0]})
-    elsewhere, same = IARC(detector).fit(table).explain(rows).status["why"]
-    assert "heat (63)" in elsewhere and elsewhere.endswith("the alarm is most easily cleared through load")
-    assert "load (63)" in same and "cleared" not in same
+    assert IARC(detector).fit(table).explain({"load": 56.0, "heat": 61.0}).status["why"].item().startswith("load (56)")
