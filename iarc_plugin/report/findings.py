@@ -168,6 +168,15 @@ class Findings:
 
     def verdict(self, position: int) -> Verdict:
         """The verdict on one input row, with its severity and the reason for it."""
+        if position not in self._told:  # The status, the page and the JSON all ask.
+            self._told[position] = self._verdict(position)
+        return self._told[position]
+
+    @cached_property
+    def _told(self) -> dict[int, Verdict]:
+        return {}
+
+    def _verdict(self, position: int) -> Verdict:
         score, severity = float(self.row_scores[position]), float(self.alarms.rarity[position])
         verdict = self.verdicts.of(position, score, severity, bool(self.already_normal[position]))
         return verdict._replace(why=self.refusals.get(position) or verdict.why)

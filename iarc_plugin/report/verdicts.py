@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -95,7 +96,7 @@ class Verdicts:
 
     def main_fault(self, position: int) -> str:
         """The kind of error in a row's most suspect cell."""
-        at_fault = self._of(position).ranked(self._of(position).at_fault)
+        at_fault = self._of(position).ranked(self._at_fault[position])
         return self.fault_name(position, at_fault[0]) if at_fault else ""
 
     def stands_out(self, position: int, feature: int) -> bool:
@@ -104,7 +105,7 @@ class Verdicts:
 
     def fault_name(self, position: int, feature: int) -> str:
         """The kind of error in a cell that is at fault; empty for any other cell."""
-        if not (self.stands_out(position, feature) and self._of(position).at_fault[feature]):
+        if not self._at_fault[position, feature]:
             return ""
         return self.examination.error_models[int(self._of(position).kinds[feature])].name
 
@@ -113,7 +114,8 @@ class Verdicts:
         diagnosis, gauge = self._of(position), self.gauges[feature]
         written, true = float(gauge.rows.values[position, feature]), float(diagnosis.restored[feature])
         cell, expected = self._cell(position, feature), self._expected(position, feature)
-        if gauge.normal.clocks.off_the_clock(gauge.rows.values[position])[feature]:
+        clocks = gauge.normal.clocks
+        if feature in clocks.features and clocks.off_the_clock(gauge.rows.values[position])[feature]:
             cell += ", which is no time of day,"
         if self.fault_name(position, feature):
             partner = self._cell(position, other) if (other := int(diagnosis.partners[feature])) >= 0 else ""
@@ -192,6 +194,14 @@ class Verdicts:
         end = "or more" if math.isinf(band.high) else f"to {gauge.text(band.high)}"
         return f"{gauge.name} of {gauge.text(band.low)} {end}"
 
+    @cached_property
+    def _at_fault(self) -> np.ndarray:
+        """By position and feature. The sentences of one row ask a dozen times."""
+        at_fault = np.zeros(self.gauges[0].rows.values.shape, dtype=bool)
+        for position, diagnosis in self.examination.diagnoses.items():
+            at_fault[position] = diagnosis.at_fault
+        return at_fault
+
     def _of(self, position: int) -> Diagnosis:
         return self.examination.diagnoses[position]
 
@@ -202,9 +212,9 @@ class Verdicts:
         """The clauses for the first few `cells`, and for the first that is at fault. Cells that are alike share one."""
         diagnosis = self._of(position)
         for j in cells:  # A swap is told once.
-            if diagnosis.at_fault[j] and diagnosis.partners[j] in cells:
+            if self._at_fault[position, j] and diagnosis.partners[j] in cells:
                 cells.remove(diagnosis.partners[j])
-        told = dict.fromkeys(cells[:MOST_NAMED] + [j for j in cells if diagnosis.at_fault[j]][:1])
+        told = dict.fromkeys(cells[:MOST_NAMED] + [j for j in cells if self._at_fault[position, j]][:1])
         clauses: dict[str, list[int]] = defaultdict(list)  # the cells by what they are; a whole clause has none
         for j in told:
             if j in self.examination.run_on.get(position, ()):

@@ -147,8 +147,9 @@ function acceptanceOf(items, hasRemedy) {
 
 function storyLine([text, why, remedy]) {
   const members = within(data.order, { story: [text] }), open = members.filter((item) => !choiceOf(item));
+  const writes = open.length && make("small", "writes", acceptanceOf(open, remedy));
   const opener = groupButton("story", "story", text,
-    make("b", "", counted(members.length)), make("span", "", why, remedy && make("span", "change", remedy)));
+    make("b", "", counted(members.length)), make("span", "", why, remedy && make("span", "change", remedy), writes));
   const focus = () => byId(`story-${text}`).querySelector(".decide button").focus({ preventScroll: true });
   const buttons = choiceButtons((choice) => {
     decide(open, choice);
@@ -157,7 +158,6 @@ function storyLine([text, why, remedy]) {
     focus();
   });
   buttons[0].title = "Errors, each to be mended by its own fix";
-  const writes = open.length && make("small", "writes", acceptanceOf(open, remedy));
   const choices = open.length && Object.assign(make("div", "choices", ...buttons), { role: "group", ariaLabel: `Decision on the rest of story ${text}` });
   const counts = tally(members, fields.decision).map(([choice, count]) => `${count.toLocaleString("en")} ${STATES[choice] ?? "left"}`);
   const back = steps.at(-1)?.story === text && button("link", () => {
@@ -165,7 +165,7 @@ function storyLine([text, why, remedy]) {
     focus();
   }, "Undo");
   const state = open.length < members.length && make("small", "", counts.join(", "), back);
-  return Object.assign(make("li", "", opener, make("div", "decide", choices, writes, state)), { id: `story-${text}` });
+  return Object.assign(make("li", "", opener, make("div", "decide", choices, state)), { id: `story-${text}` });
 }
 
 function showStories() {
