@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iarc_plugin.report.peers import LEAST_PEERS
-from iarc_plugin.report.stories.conditions import rounded
+from iarc_plugin.report.words import rounded
 from iarc_plugin.tables import Normal
 
 MOST_CONDITIONS = 2
@@ -74,7 +74,7 @@ class Contrasts:
             return Band(feature, float(value), float(value))
         if feature not in self._edges:
             cells, grid = normal.values[:, feature], normal.table.grid
-            cuts = np.quantile(cells[np.isfinite(cells)], QUANTILES) if np.isfinite(cells).any() else []
+            cuts = np.quantile(cells[np.isfinite(cells)], QUANTILES) if np.isfinite(cells).any() else cells[:0]
             cuts = np.array([rounded(cut, normal.scale[feature], down=True) for cut in cuts])
             self._edges[feature] = np.r_[-np.inf, grid.snap(cuts, feature), np.inf]
         edges = self._edges[feature]

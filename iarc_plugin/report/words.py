@@ -36,6 +36,13 @@ def decimals_for(distance: float) -> int:
     return math.ceil(math.log10(2) - math.log10(distance))
 
 
+def rounded(value: float, spread: float, down: bool) -> float:
+    """A number that is easy to read, at most a tenth of the `spread` or a hundredth of itself away."""
+    decimals = -math.floor(math.log10(max(spread / 10, min(abs(value) / 100, spread))))
+    steps = round(value * 10.0**decimals, 6)
+    return round((math.floor(steps) if down else math.ceil(steps)) / 10.0**decimals, decimals) + 0.0
+
+
 def pair(first: float, second: float, decimals: int = 0) -> tuple[str, str]:
     """Two numbers, spelled differently if they differ."""
     apart = abs(first - second)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import keyword
-import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -114,13 +113,6 @@ def all_hold(rule: tuple[Condition, ...], cells: pd.DataFrame) -> np.ndarray:
 def array_of(column: pd.Series) -> Any:
     """Its cells, in the form that is quickest to test many times."""
     return column.array if isinstance(column.dtype, pd.CategoricalDtype) else np.ascontiguousarray(column.to_numpy())
-
-
-def rounded(value: float, spread: float, down: bool) -> float:
-    """A number that is easy to read, at most a tenth of the `spread` or a hundredth of itself away."""
-    decimals = -math.floor(math.log10(max(spread / 10, min(abs(value) / 100, spread))))
-    steps = round(value * 10.0**decimals, 6)
-    return round((math.floor(steps) if down else math.ceil(steps)) / 10.0**decimals, decimals) + 0.0
 
 
 def spelled(value: float) -> str:

@@ -14,7 +14,7 @@ from iarc_plugin.laws.propagation import Link, propagate
 from iarc_plugin.report import words
 from iarc_plugin.report.gauges import Gauge
 from iarc_plugin.report.judges import Judge
-from iarc_plugin.report.stories.conditions import rounded, spelled
+from iarc_plugin.report.stories.conditions import spelled
 from iarc_plugin.search.query import ACTION, REPAIR, Answers
 from iarc_plugin.tables import Limits, Normal, Rows
 from iarc_plugin.tables.rows import differs
@@ -133,7 +133,7 @@ class Remedy:
         if len(self.answers.owner):  # A segment such as a big city may have no lawful value at any of those.
             limits = np.r_[limits, np.quantile(self.answers.values[:, j], ANSWER_LEVELS)]
         limits = limits[np.isfinite(limits)].clip(self.limits.low[j], self.limits.high[j])
-        readable = {rounded(limit, max(min(spread, abs(limit) or spread), step), down) for limit in limits}
+        readable = {words.rounded(limit, max(min(spread, abs(limit) or spread), step), down) for limit in limits}
         for level, limit in enumerate(sorted(readable, reverse=down)):
             yield Edit(j, "cap" if down else "raise", limit, level)
 

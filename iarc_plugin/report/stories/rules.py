@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iarc_plugin.report.stories.conditions import Beyond, Condition, Equal, Missing, array_of, rounded
+from iarc_plugin.report.stories.conditions import Beyond, Condition, Equal, Missing, array_of
+from iarc_plugin.report.words import rounded
 
 MOST_CONDITIONS, BEAM = 3, 8
 MOST_COLUMNS, MOST_LABELS = 24, 8  # the most blamed columns, and the commonest labels of each
