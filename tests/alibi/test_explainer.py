@@ -40,6 +40,7 @@ def test_an_explanation_reads_like_counterfactuals():
     assert found.cf["distance"] == pytest.approx(np.abs(found.cf["X"] - LOW[:1]).sum())
     np.testing.assert_allclose(found.cf["proba"], CLASSIFIER.predict_proba(found.cf["X"]))
     assert interfaces.Explanation.from_json(found.to_json()).cf["X"] == found.cf["X"].tolist()
+    assert json.loads(found.to_json(), parse_constant=pytest.fail)["data"]["error_probability"] is None
     assert list(found.result.counterfactuals) == NAMES
 
 
