@@ -33,9 +33,7 @@ def fit_diagnoser(normal: Normal, laws: Laws, seed: int, checked: np.ndarray | b
     """All the training rows take part, as those that a detector flags hold the true tails."""
     with np.errstate(all="ignore"):
         table, factors = normal.table, LawFactors(laws, normal)
-        counters = np.array([is_counter(column) for column in table.sample.values.T]) & ~(
-            table.categorical | table.dates
-        )
+        counters = ~(table.categorical | table.dates) & [is_counter(column) for column in table.sample.values.T]
         ids = normal.serial | normal.ids & ~table.categorical
         for law in factors.laws:  # What a stated law or a formula rests on is measured, however evenly it is spaced.
             for marked in (counters, ids):

@@ -132,7 +132,7 @@ def _are_codes(text: str, other: str) -> bool:
     """Whether two labels differ as codes or the members of a family of names do, and not as by a slip of a finger."""
     words, others = _words(text), _words(other)
     if len(words) != len(others):
-        return False
+        return set(words) < set(others) or set(others) < set(words)
     pairs = [sorted(pair, key=len) for pair in zip(words, others, strict=True) if pair[0] != pair[1]]
     for short, long in pairs:
         has_affix = short in (long[: len(short)], long[-len(short) :]) and (

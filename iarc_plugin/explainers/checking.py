@@ -66,10 +66,8 @@ class Check:
 
     def findings(self, rows: Rows, limits: Limits, include_normal: bool, progress: bool, done: Progress) -> Findings:
         """`done` keeps each finished part, so that an interrupt costs only the others."""
-        reasons = dict.fromkeys(
-            np.flatnonzero(np.isnan(rows.values).all(axis=1) & ~rows.unreadable_cells.any(axis=1)).tolist(),
-            "the row is empty",
-        )
+        is_empty = np.isnan(rows.values).all(axis=1) & ~rows.unreadable_cells.any(axis=1)
+        reasons = dict.fromkeys(np.flatnonzero(is_empty).tolist(), "the row is empty")
         totals = np.flatnonzero(self.table.is_total(rows.values))
         records = np.delete(np.arange(len(rows)), [*reasons, *totals])
         if not done.stop:
@@ -93,8 +91,7 @@ class Check:
         answers = Answers.join([*done.answers, as_they_are], len(limits.costs))
         examination = Examination.of_check(rows, flagged, odds, done.diagnoses, self.diagnoser)
         question = Question("detector", [0, 1], [Interval(-np.inf, self.diagnoser.rare_odds)], limits, has_model=False)
-        with np.errstate(invalid="ignore"):  # A row that was not checked has no odds.
-            alarms = Alarms(np.zeros(len(rows), dtype=bool), np.sqrt(2 * np.logaddexp(0, odds + np.log(100))).round(6))
+        alarms = Alarms(np.zeros(len(rows), dtype=bool), _severity(odds))
         notes = self.notes + [
             f"row {rows.index[p]!r} is the total of the others, and was not checked" for p in totals[:1].tolist()
         ]
@@ -119,32 +116,27 @@ class Check:
         is_guess = diagnosis.is_estimate & self.table.discrete  # a label that the rest of its row does not tell
         values = np.where(is_guess, before, diagnosis.restored)
         kinds = np.where(diagnosis.stands_out, REPAIR, CONSEQUENCE) * differs(before, values)
-        restores = kinds.any(axis=1)
+        restores, stated = kinds.any(axis=1), [law for law in self.laws.mechanisms if not law.learned]
         with np.errstate(all="ignore"):
             values = np.where(limits.immutable, values, values.clip(*grid.inside(limits.low, limits.high)))
-            for law in (law for law in self.laws.mechanisms if not law.learned):
+            for law in stated:
                 effect, mended = values[:, law.effect], law.mend(values[:, law.effect], law.expect(values))
                 values[:, law.effect] = np.where(differs(effect, mended), grid.snap(mended, law.effect), effect)
             kinds = (np.where(kinds > 0, kinds, ACTION) * differs(before, values)).astype(np.int8)
-            failures = {
-                **{
-                    f"the likeliest values break {name}": breach != 0
-                    for name, breach in limits.breaches(before, values, self.normal.impossible(before))
-                },
-                **{
-                    f"the likeliest values break the law of {names[law.effect]!r}": breach_in(law, values) > 0
-                    for law in self.laws.mechanisms
-                    if not law.learned
-                },
-                "the likeliest values break max_changes": np.isin(kinds, (ACTION, REPAIR)).sum(axis=1)
-                > limits.max_changes,
-                "the rest of the row does not tell what it should hold": ~restores,
-                **{
-                    f"{names[j]!r} looks wrong, but is immutable": diagnosis.stands_out[:, j]
-                    for j in np.flatnonzero(limits.immutable)
-                },
-            }
+            breaches = dict(limits.breaches(before, values, self.normal.impossible(before)))
+            breaches |= {f"the law of {names[law.effect]!r}": breach_in(law, values) > 0 for law in stated}
+        breaches["max_changes"] = np.isin(kinds, (ACTION, REPAIR)).sum(axis=1) > limits.max_changes
+        failures = {f"the likeliest values break {name}": breach != 0 for name, breach in breaches.items()}
+        failures["the rest of the row does not tell what it should hold"] = ~restores
+        for j in np.flatnonzero(limits.immutable):
+            failures[f"{names[j]!r} looks wrong, but is immutable"] = diagnosis.stands_out[:, j]
         reasons = {p: text for text, which in failures.items() for p in np.flatnonzero(which).tolist()}
         owner = np.delete(np.arange(len(rows)), list(reasons))
         scores = self.diagnoser.diagnose(rows.changed_to(values[owner], owner)).log_odds
         return Answers(owner, values[owner], kinds[owner], scores, reasons)
+
+
+def _severity(log_odds: np.ndarray) -> np.ndarray:
+    """The deviation at which a Gaussian's density falls by as much as the odds have risen from one in a hundred."""
+    with np.errstate(invalid="ignore"):  # A row that was not checked has no odds.
+        return np.sqrt(2 * np.logaddexp(0, log_odds + np.log(100))).round(6)

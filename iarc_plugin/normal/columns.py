@@ -12,7 +12,7 @@ from iarc_plugin.tables.columns import UNSEEN
 
 FEW_VALUES, ROWS_A_VALUE = 20, 10  # A column of numbers with so few values, each so common, takes no others.
 REACH = 0.25  # A column could well hold a value this share of its range beyond either end.
-LARGEST = 1e100  # Squares of larger numbers might overflow.
+LARGEST = 1e100  # Squares of larger numbers might overflow, and those of their inverses vanish.
 
 
 class Columns:
@@ -41,6 +41,7 @@ class Columns:
         self.occurring = self._occurring(distinct) | listed  # the only values of some features
         # An amount with only one or two values behaves like a category, and so does a price list.
         self.is_number = ~table.discrete & ~self.ids & [len(values) > 2 for values in distinct]
+        self.is_number &= self.most - self.least > 1 / LARGEST
         for j, values in listed.items():
             self.is_number[j] &= (rows[:, j, None] == values).sum(axis=0).min() < ROWS_A_VALUE
         self.numbers, self.labels = np.flatnonzero(self.is_number), np.flatnonzero(~self.is_number & ~self.ids)

@@ -30,18 +30,20 @@ class LenientTable(Table):
         categorical, self.named = (
             [find(name, list(frame)) for name in listed(names)] for names in (categorical, ignore)
         )
+        ignored = []
         for name, cells in frame.drop(columns=categorical + self.named).select_dtypes(exclude="number").items():
             try:
-                column_of(name, cells, categorical=False, ignored=False)
+                if column_of(name, cells, categorical=False, ignored=False).role == "ignored":
+                    ignored.append(name)
             except AmountsAsText as error:
                 numbers = pd.to_numeric(cells.astype(object), errors="coerce")
-                if (
-                    numbers.count() > MOSTLY_NUMBERS * cells.count()
-                    and not cells[numbers.isna()].astype(str).str.contains(r"\d").any()
-                ):
+                has_digits = cells[numbers.isna()].astype(str).str.contains(r"\d").any()
+                if numbers.count() > MOSTLY_NUMBERS * cells.count() and not has_digits:
                     frame[name] = numbers
                 else:
                     self.unread[name] = str(error)
+        if set(frame) <= {*ignored, *self.named, *self.unread}:  # A table needs a feature, so its dates must stand in.
+            categorical = [name for name in ignored if frame[name].count() and are_dates(frame[name].dropna())]
         super().__init__(frame, categorical, [*self.named, *self.unread])
 
 
@@ -86,11 +88,16 @@ def _as_date(column: Column, table: Table) -> DateColumn | None:
         j = table.position(column.name)
         may_be_dates = table.low[j] >= 1e7 and table.high[j] < 1e8  # as yyyymmdd
     elif column.categories is not None:
+        # Dates that the user has named as categories stay so, unless the table has nothing else.
         is_stored_so = isinstance(column.dtype, pd.CategoricalDtype) and len(column.categories) > MANY_LABELS
-        may_be_dates = is_stored_so and are_dates(column.categories.to_series())
+        may_be_dates = _has_dates(column) and (is_stored_so or all(map(_has_dates, table.features)))
     else:
         may_be_dates = column.role == "ignored"
     return DateColumn.of(column, table.sample.column(column.name)) if may_be_dates else None
+
+
+def _has_dates(column: Column) -> bool:
+    return column.categories is not None and are_dates(column.categories.to_series())
 
 
 def _totals(amounts: np.ndarray) -> np.ndarray:

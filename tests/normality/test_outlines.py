@@ -116,6 +116,7 @@ def test_a_year_typed_for_an_age_is_no_slip():
     [
         (["auto(l4)", "auto(l5)", "manual(m5)"], "auto(s4)", False),
         (["Married-civ-spouse", "Divorced"], "Married-AF-spouse", False),
+        (["V8 Vantage", "Rapide"], "V8 Vantage S", False),
         (["GasA", "Wall"], "GasW", False),
         (["Regular", "Round"], "Irregular", False),
         (["Carrera 4", "Boxster"], "Carrera 4S", False),

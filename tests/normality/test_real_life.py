@@ -245,3 +245,10 @@ def test_load_says_when_a_kind_of_error_has_lost_its_plugin(rng, tmp_path):
         manager().unregister(name="doubled")
     with pytest.warns(UserWarning, match="doubled"):
         IARC.load(tmp_path / "check")
+
+
+def test_a_table_of_dates_alone_is_checked_and_saved(rng, tmp_path):
+    table = deliveries(rng).drop(columns="amount")
+    table.loc[3, "shipped"] -= pd.DateOffset(years=100)
+    IARC().fit(table).save(tmp_path / "check")
+    assert np.flatnonzero(is_fault(IARC.load(tmp_path / "check").explain(table))).tolist() == [3]
