@@ -30,7 +30,14 @@ def refusals(attribution: Attribution, gauges: list[Gauge], question: Question) 
             blame = attribution.of_alerts[position]
             ranked = np.argsort(-blame, kind="stable")[:MOST_REASONS].tolist()
             principal = [j for j in ranked if blame[j] > 0 and blame[j] >= PRINCIPAL * blame.max()]
-            yield position, "; ".join(_reason(gauges[j], position, accepted[j], others) for j in principal)
+            named = dict.fromkeys(_dummy_that_is_set(j, gauges[j].rows.values[position], question) for j in principal)
+            yield position, "; ".join(_reason(gauges[j], position, accepted[j], others) for j in named)
+
+
+def _dummy_that_is_set(feature: int, row: np.ndarray, question: Question) -> int:
+    """A reason names the category that a person is in, and not one of those that they are not in."""
+    groups = (group for group in question.limits.dummies if feature in group)
+    return next((int(j) for group in groups for j in group if row[j] == 1), feature)
 
 
 def _others(goal: Goal, question: Question) -> str:

@@ -118,3 +118,12 @@ def test_a_disadvantaged_group_is_answered_less(bank):
 def test_a_pickled_result_says_the_same(result):
     copy = pickle.loads(pickle.dumps(result))
     assert copy.status.equals(result.status) and copy.notes == result.notes and copy.by("job").equals(result.by("job"))
+
+
+def test_a_reason_names_the_dummy_that_is_set():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"job": rng.choice(["casual", "fixed", "none"], 400), "pay": rng.normal(size=400)})
+    rows = pd.get_dummies(rows, dtype=int)
+    explainer = IARC(Regressor(lambda x: 5 * x["job_fixed"] + x["pay"])).fit(rows)
+    why = explainer.explain(rows.query("job_casual == 1").head(5), target=(3, None)).status["why"]
+    assert why.str.startswith("job_casual").all() and (why.str.count("job_") == 1).all()
