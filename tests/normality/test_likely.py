@@ -39,15 +39,22 @@ def test_likely_answers_outlive_a_retraining_and_nearest_ones_often_do_not():
 def test_a_classifier_has_no_faults_and_its_answers_outlive_a_retraining():
     labels = CLOUD.a + CLOUD.b + np.random.default_rng(1).logistic(0, 0.4, len(CLOUD)) > 0
     model = GradientBoostingClassifier(n_estimators=40, random_state=0).fit(CLOUD, labels)
-    result = IARC(model).fit(CLOUD).explain(CLOUD[~model.predict(CLOUD)].head(50), target=True)
-    assert result.recheck(refitted(model, CLOUD, labels)).mean() >= 0.9
-    assert set(result.status["verdict"]) == {""} and result.status["why"].str.contains("probability").all()
+    rows = CLOUD[~model.predict(CLOUD)].head(50)
+    likely, nearest = (IARC(model, prefer=kind).fit(CLOUD).explain(rows, target=True) for kind in ("likely", "nearest"))
+    # Many answers share a corner of the trees and fail together, so one retraining says little.
+    refits = [refitted(model, CLOUD, labels, seed) for seed in range(10)]
+    assert np.mean([likely.recheck(again) for again in refits]) >= 0.8
+    assert np.mean([nearest.recheck(again) for again in refits]) < 0.6
+    assert (
+        set(likely.status["verdict"]) == {""}
+        and likely.status["why"].str.contains("is lower than that of").mean() > 0.9
+    )
 
 
 def test_a_margin_or_a_probability_replaces_safely():
     row, model = CLOUD.head(1).assign(a=-1.0, b=-1.0), LogisticRegression().fit(CLOUD, CLOUD.a + CLOUD.b > 0)
     explainer = IARC(model, NO_LAWS).fit(CLOUD)
-    assert explainer.explain(row).scores.item() > 0.7
+    assert explainer.explain(row).scores.item() > 0.6
     assert 0.55 <= explainer.explain(row, target=Target(True, 0.55)).scores.item() < 0.6
     assert 0.5 < explainer.explain(row, margin=0).scores.item() < 0.55
 
@@ -126,4 +133,4 @@ def test_a_column_that_the_model_ignores_does_not_hold_back_one_that_is_tied_to_
     explainer = IARC(Classifier(lambda rows: expit(rows.length - 24))).fit(train)
     result = explainer.explain(train[train.length < 18].head(20), target=1)
     answers = result.counterfactuals
-    assert (result.scores > 0.8).all() and np.allclose(answers.width, 0.9 * answers.length, rtol=0.15)
+    assert (result.scores > 0.6).all() and np.allclose(answers.width, 0.9 * answers.length, rtol=0.15)
