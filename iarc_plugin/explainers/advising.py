@@ -22,6 +22,8 @@ from iarc_plugin.tables import Limits, Normal
 from iarc_plugin.tables.personal import past_features
 from iarc_plugin.tables.ranks import Ranks
 
+THOROUGH = [ADVICE, replace(ATTEMPTS[1], fee=ADVICE.fee, keeps_held=True)]
+
 
 class Adviser:
     """Runs stage 2 along the model's trends. An applicant's facts are taken as true, so there is no stage 1."""
@@ -46,20 +48,22 @@ class Adviser:
         return replace(aim, roughness=self._roughness.get(aim.goal, 0.0))
 
     def propose(self, query: Query, held: np.ndarray, waiting: np.ndarray, seed: int, submit: Submit) -> None:
-        """Answer the `waiting` rows. Cells that are `held` change only where there is no other way."""
+        """Answer the `waiting` rows. `held` cells and records of the past change only where there is no other way."""
         safer, table, values = query.aimed(query.aim.safer, {}), self._normal.table, query.rows.values
         near = {aimed: Neighbours(aimed.aim, query.limits, self._normal) for aimed in (safer, query)}
+        past = query.limits.unless_freed(self._past)
         for rows, trends, laws in self._alike(query, waiting):
-            costs = np.where(self._past | ~trends.clear | ~trends.typical, RELUCTANCE, 1.0)
+            costs = np.where(past | ~trends.clear | ~trends.typical, RELUCTANCE, 1.0)
             along, anywhere = Guide(self._ranks, costs, trends), Guide(self._ranks, costs, None)
             pending = rows
-            for aimed, guide, attempts in [
-                (safer, along, [ADVICE]),
-                (query, along, [ADVICE, replace(ATTEMPTS[1], fee=ADVICE.fee, keeps_held=True)]),
-                (safer, anywhere, [ADVICE]),
-                (query, anywhere, [ADVICE, *ATTEMPTS[1:]]),
+            for aimed, guide, staying, attempts in [
+                *[(safer, along, held | past, [ADVICE]), (query, along, held | past, THOROUGH)] * bool(past.any()),
+                (safer, along, held, [ADVICE]),
+                (query, along, held, THOROUGH),
+                (safer, anywhere, held, [ADVICE]),
+                (query, anywhere, held, [ADVICE, *ATTEMPTS[1:]]),
             ]:
-                stage2.search(aimed, values, laws, held, near[aimed], seed, submit, pending, attempts, guide)
+                stage2.search(aimed, values, laws, staying, near[aimed], seed, submit, pending, attempts, guide)
                 answers = submit.answers.take(np.isin(submit.answers.owner, pending))
                 if guide is anywhere:
                     submit(reasons=reasons.beside(answers, reasons.against_trends(answers, values, trends, table)))
@@ -70,6 +74,8 @@ class Adviser:
             if laws is not self._laws:
                 answers = submit.answers.take(np.isin(submit.answers.owner, rows))
                 submit(reasons=reasons.beside(answers, reasons.still_unusual(answers, self._laws, table)))
+        answers = submit.answers.take(np.isin(submit.answers.owner, waiting))
+        submit(reasons=reasons.beside(answers, reasons.undoing(answers, values, past, table)))
 
     def _alike(self, query: Query, waiting: np.ndarray) -> Iterator[tuple[np.ndarray, Trends, Laws]]:
         """The rows in groups, each with its trends and its laws. A pattern that a row breaks does not describe it."""

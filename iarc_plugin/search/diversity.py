@@ -10,7 +10,7 @@ import numpy as np
 from iarc_plugin.search import settings
 from iarc_plugin.search.evolution import Evolution
 from iarc_plugin.search.genetic import Population, fittest, one_of, pick
-from iarc_plugin.search.purpose import purposeful
+from iarc_plugin.search.purpose import lengthened, purposeful, tiny_steps
 from iarc_plugin.search.settings import FIRST
 from iarc_plugin.search.singles import singles
 from iarc_plugin.search.space import Space
@@ -21,27 +21,44 @@ def several(run: Evolution, seed: int) -> Population:
     """Each row's `n` answers in order of cost, and the attempt's spares behind them."""
     space, wanted = run.space, run.space.query.n
     if (count := wanted + run.attempt.spares) == 1:
-        return purposeful(run, run.best) if space.guide else run.best
+        return _best_advice(run, run.best, seed) if space.guide else run.best
     # A probe is an answer in its own right if the row needed its gene.
     probes = run.probed.only(run.unchanged.loss > 0)
     candidates = run.best.joined(*_other_runs(run, seed), probes, *_variants(run, count))
     candidates = candidates.take(fittest(candidates.valid_cost, settings.SHORTLIST * count + space.origin.shape[-1]))
     if space.guide:
-        return _shortest_first(run, candidates, count)
+        return _shortest_first(run, candidates, count, seed)
     chosen = _most_different(space, candidates, count)
     return chosen.take(fittest(np.where(np.arange(count) < wanted, chosen.valid_cost, np.inf), count))
 
 
-def _shortest_first(run: Evolution, candidates: Population, count: int) -> Population:
+def _best_advice(run: Evolution, best: Population, seed: int) -> Population:
+    """An answer that only works with a tiny step rests on a quirk of the model, so that feature is given up."""
+    best = lengthened(run, purposeful(run, best))
+    if not (tiny := tiny_steps(run.space, best)).any():
+        return best
+    resting = tiny.sum(axis=-1, keepdims=True) == 0
+    again = Evolution(run.space.without(tiny | resting), run.near, run.attempt, [seed, 0]).run()
+    other = _actionable(again, purposeful(again, again.best))
+    return best.joined(other).take(((other.loss <= 0) & ~resting[..., 0]).astype(int))
+
+
+def _actionable(run: Evolution, candidates: Population) -> Population:
+    """The candidates with their tiny steps made longer. Where that fails, they are invalid."""
+    candidates = lengthened(run, candidates)
+    return candidates.only(tiny_steps(run.space, candidates).sum(axis=-1) == 0)
+
+
+def _shortest_first(run: Evolution, candidates: Population, count: int, seed: int) -> Population:
     """Advice: the best answer, those that change one column, and then others. They are offered by their length."""
     space, candidates = run.space, purposeful(run, candidates)
-    first = candidates.least(candidates.valid_cost)
+    first = _best_advice(run, candidates.least(candidates.valid_cost), seed)
     if space.trends:
-        short = singles(run)
+        short = _actionable(run, singles(run))
         short = short.take(fittest(short.valid_cost, count))
         is_near = short.cost <= np.maximum(settings.DEAREST_SINGLE * first.cost, short.cost[:, :1])
         first = first.joined(short.only(is_near & (first.loss <= 0)))
-    chosen = _most_different(space, first.joined(candidates), count)
+    chosen = _most_different(space, first.joined(_actionable(run, candidates)), count)
     is_offered = (np.arange(count) < space.query.n) & (chosen.loss <= 0)
     lengths = np.where(is_offered, np.count_nonzero(chosen.genes, axis=-1), np.inf)
     return chosen.take(np.lexsort((chosen.valid_cost * is_offered, lengths)))

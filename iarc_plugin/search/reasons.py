@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 
 from iarc_plugin.laws import Laws
@@ -11,6 +13,7 @@ from iarc_plugin.search.query import ACTION, Answers, Query
 from iarc_plugin.search.space import Space
 from iarc_plugin.search.trends import Trends
 from iarc_plugin.tables import Table
+from iarc_plugin.tables.rows import differs
 
 MOST_NAMED = 6
 STRANDED = "{} cannot reach its range, one way or at its precision"
@@ -108,6 +111,15 @@ def against_trends(answers: Answers, before: np.ndarray, trends: Trends, table: 
             repr(table.feature_names[j]) for j in np.flatnonzero(against[answers.owner == row].any(axis=0))
         )
         reasons[row] = f"the answer goes against the model's overall trend in {names}, as no other was found"
+    return reasons
+
+
+def undoing(answers: Answers, before: np.ndarray, past: np.ndarray, table: Table) -> dict[int, str]:
+    """For rows whose answers change records of the `past`, which ones."""
+    undone, reasons = differs(before[answers.owner], answers.values) & past, {}
+    for row in np.unique(answers.owner[undone.any(axis=1)]).tolist():
+        names = ", ".join(map(repr, compress(table.feature_names, undone[answers.owner == row].any(axis=0))))
+        reasons[row] = f"the answer changes what looks like a record of the past, {names}, as no other was found"
     return reasons
 
 

@@ -27,7 +27,7 @@ class Constraints:
     one_hot : groups of columns of which exactly one is set.
     costs : how many times dearer than usual it is to change a column.
     forbidden_moves : for a categorical column, the `(from, to)` pairs that no answer takes.
-    mutable : columns that advice may change although they are protected, as age and sex are.
+    mutable : columns that advice may change although they are protected, as age and sex are, or records of the past.
 
     >>> Constraints(immutable=["sex"], ranges={"age": (18, 90)}, max_changes=3).max_changes
     3

@@ -37,13 +37,18 @@ class Limits:
                 self._add(given)
 
     def protecting(self, features: np.ndarray) -> Limits:
-        """The same limits with some features held, unless the user has freed them. A group of dummies counts as one."""
-        limits, features, freed = copy(self), features.copy(), self.mutable.copy()
-        for group in self.dummies:
-            features[group], freed[group] = features[group].any(), freed[group].any()
-        limits.protected = features & ~freed & ~self.immutable
+        """The same limits with some features held, unless the user has freed them."""
+        limits = copy(self)
+        limits.protected = self.unless_freed(features) & ~self.immutable
         limits.immutable = self.immutable | limits.protected
         return limits
+
+    def unless_freed(self, features: np.ndarray) -> np.ndarray:
+        """Those of the features that the user has not freed. A group of dummies counts as one."""
+        features, freed = features.copy(), self.mutable.copy()
+        for group in self.dummies:
+            features[group], freed[group] = features[group].any(), freed[group].any()
+        return features & ~freed
 
     @property
     def dummies(self) -> list[np.ndarray]:

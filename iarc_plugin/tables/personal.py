@@ -21,15 +21,20 @@ _TRAITS = """
     race racial ethnic ethnicity minority caste indigenous skincolor skincolour religion religious
     marital maritalstatus marriage civilstatus familystatus spouse children kid dependent dependant
     nationality nationalorigin nativecountry citizen citizenship immigrant immigration foreigner foreignworker
-    disability disabilities disabled handicap handicapped veteran
+    disability disabilities disabled handicap handicapped veteran personalstatus publicassistance
 """
 # These describe a person only where they stand alone: "is_white", but not "white_blood_cells".
 _ALONE = "black white asian single foreign man woman"
 _FILLERS = {"is", "yes", "no", "true", "false", "flag"}
 _PAST = """
     record pubrec history past previous prior delinq delinquency delinquencies delinquent arrears default defaulted
-    bankrupt bankruptcy bankruptcies derog derogatory conviction
+    bankrupt bankruptcy bankruptcies derog derogatory conviction overdue pastdue latepayment missedpayment
+    chargeoff foreclosure repossession
 """
+# Names often run one of these together with a word that matters, as in "ismale" and "ageyears".
+_QUALIFIER = "is|has|num|applicant|app|borrower|client|customer|cust|years|yrs|group|cat|code|status|flag|count"
+_RUN_TOGETHER = re.compile(f"^(?:{_QUALIFIER})?(.+?)(?:{_QUALIFIER})?$")
+_HISTORY = ("hist", "history")  # These end a word such as "chist" or "payhistory".
 _WORD = re.compile(r"[A-Z]+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
 
 
@@ -58,10 +63,12 @@ def protected_features(table: Schema) -> np.ndarray:
 
 def past_features(table: Schema) -> np.ndarray:
     """Records of what has happened, such as a credit history."""
-    return np.array([_says(name, _PAST) for name in table.feature_names])
+    return np.array(
+        [_says(name, _PAST) or any(w.endswith(_HISTORY) for w in words_of(name)) for name in table.feature_names]
+    )
 
 
 def _says(name: Hashable, vocabulary: str) -> bool:
     words = words_of(name)
-    words += map("".join, list(pairwise(words)))
+    words += [*map("".join, pairwise(words)), *(_RUN_TOGETHER.sub(r"\1", word) for word in words)]
     return not {*words, *(word.removesuffix("s") for word in words)}.isdisjoint(vocabulary.split())

@@ -17,6 +17,8 @@ def changed(result):
 def test_whole_words_tell_what_is_protected():
     held = ["HolderAge", "AGE", "age2", "DAYS_BIRTH", "Sex_male", "native-country", "is_white", "numKids", "DOB"]
     free = ["mileage", "average", "PAGES", "Essex", "trace", "white_blood_cells", "single_family_home", "manager", 3]
+    held += ["ismale", "ageyears", "custage", "hasdependents", "personal_status", "public_assistance"]
+    free += ["usage", "coverage", "appraisal", "storage"]
     table = pd.DataFrame({name: [1.5, 2.5, 4.0] for name in held + free})
     assert [name for name, is_held in zip(table, protected_features(Table(table)), strict=True) if is_held] == held
 

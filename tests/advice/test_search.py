@@ -111,12 +111,40 @@ def test_a_skewed_column_is_not_cheap(as_trees):
     assert nearest.changes["feature"].tolist() == ["assets"] and likely.changes["feature"].tolist() == ["pay"]
 
 
-def test_the_past_is_changed_reluctantly():
+@pytest.mark.parametrize("record", ["past_defaults", "phist"])
+def test_the_past_changes_only_as_a_named_last_resort_or_once_freed(record):
     rng = np.random.default_rng(0)
-    rows = pd.DataFrame(rng.normal(size=(500, 2)).round(2), columns=["past_defaults", "debt"])
-    model = Regressor(lambda x: 1.5 * x["past_defaults"] + x["debt"])
-    result = IARC(model, NO_LAWS).fit(rows).explain({"past_defaults": 0.5, "debt": 0.0}, target=(None, 0))
-    assert result.changes["feature"].tolist() == ["debt"]
+    rows = pd.DataFrame(rng.normal(size=(500, 2)).round(2), columns=[record, "debt"])
+    explainer = IARC(Regressor(lambda x: 6 * x[record] + x["debt"]), NO_LAWS).fit(rows)
+    people = pd.DataFrame({record: [0.2, 2.0], "debt": 0.0})
+    result = explainer.explain(people, 3, (None, 0))
+    assert set(result.changes.query("row == 0")["feature"]) == {"debt"} and (result.status["status"] == "found").all()
+    assert result.status["reason"].str.contains(f"record of the past, '{record}'").tolist() == [False, True]
+    freed = explainer.explain(people, 1, (None, 0), Constraints(mutable=[record]))
+    assert set(freed.changes["feature"]) == {record} and (freed.status["reason"] == "").all()
+
+
+@pytest.mark.parametrize("n", [1, 3])
+def test_hardly_any_step_is_too_small_to_act_on(n):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.uniform(0, 1000, (1000, 4)).round(), columns=list("abcd"))
+    good = rows.sum(axis=1) + 150 * rng.logistic(size=1000) > 2000
+    model = GradientBoostingClassifier(learning_rate=0.3, random_state=0).fit(rows, good)
+    result = IARC(model, NO_LAWS).fit(rows).explain(rows[~model.predict(rows)].head(80), n)
+    assert (result.status["status"] == "found").all()
+    steps = (result.changes["after"] - result.changes["before"]).abs()
+    assert result.changes["row"][steps <= 20].nunique() <= 4
+
+
+def test_a_tiny_step_is_given_only_where_nothing_else_works():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.uniform(0, 1000, (500, 2)).round(), columns=["pay", "savings"])
+    explainer = IARC(Regressor(lambda x: x["pay"] + 0.01 * x["savings"]), NO_LAWS).fit(rows)
+    row = {"pay": 500.0, "savings": 0.0}
+    assert explainer.explain(row, 1, (502, None), margin=0).counterfactuals["pay"].item() > 520
+    assert explainer.explain(row, 1, (502, 506), margin=0).changes["feature"].tolist() == ["savings"]
+    narrow = explainer.explain(row, 1, (502, 506), Constraints(immutable=["savings"]), margin=0)
+    assert 502 <= narrow.counterfactuals["pay"].item() <= 506
 
 
 def test_short_answers_come_first_wherever_one_column_would_do(bank):
