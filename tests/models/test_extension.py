@@ -87,7 +87,7 @@ def test_clone_keeps_the_fitted_detector_and_every_setting():
     twin = clone(Brake(forest, steps=7, margin=0.5).fit(readings())).set_params(random_state=3)
     assert (twin.detector, twin.steps, twin.margin, twin.random_state) == (forest, 7, 0.5, 3)
     assert not hasattr(twin, "table_") and clone(IARC(forest)).fit(readings())
-    with pytest.raises(ValueError, match="Did you mean 'margin'"):
+    with pytest.raises(ValueError, match="Invalid parameter 'margins'"):
         twin.set_params(margins=1)
 
 
