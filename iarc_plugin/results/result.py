@@ -159,8 +159,8 @@ class Result:
         before, after, names = np.empty((3, len(answer)), dtype=object)
         for j in np.unique(feature):
             here, name = np.flatnonzero(feature == j), rows.table.features[j].name
-            before[here] = np.asarray(rows.as_given(rows.labels[name])[position[here]].astype(object))
-            after[here] = np.asarray(findings.answer_rows.column(name)[answer[here]].astype(object))
+            before[here] = pd.Series(rows.as_given(rows.labels[name])[position[here]]).astype(object).to_numpy()
+            after[here] = pd.Series(findings.answer_rows.column(name)[answer[here]]).astype(object).to_numpy()
             names[here] = pd.Series([rows.labels[name]], dtype=object).to_numpy()  # A label may be a tuple.
         cells = list(zip(answer.tolist(), feature.tolist(), strict=True))
         faults = pd.DataFrame([narrator.fault(*cell) for cell in cells], columns=["fault", "low", "high"])
