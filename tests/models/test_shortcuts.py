@@ -118,3 +118,12 @@ def test_a_damaged_cache_of_compiled_code_is_rebuilt(tmp_path):
         path.write_bytes(damage(path.read_bytes()))
     assert values_and_hits() == [values, [0, 0, 0, 0, 1]]
     assert values_and_hits() == [values, [1, 1, 1, 1, 1]]
+
+
+def test_lof_keeps_its_shortcut_where_very_many_rows_are_equal():
+    train = np.r_[np.random.default_rng(0).normal(size=(300, 3)), np.full((200, 3), 0.5)]
+    with quietly():
+        model = LocalOutlierFactor(5, novelty=True).fit(train)
+    rows = train[::10] + 0.01
+    shortcut = Scorer(wrap(model), Table(train)).shortcut
+    assert shortcut.predict(rows) == pytest.approx(-model.decision_function(rows))
