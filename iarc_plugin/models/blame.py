@@ -20,7 +20,7 @@ from iarc_plugin.models.scorer import Scorer
 from iarc_plugin.tables import Rows
 from iarc_plugin.tables.rows import differs
 
-MOST_REFERENCES, LEAST_REFERENCES = 16, 2  # Twice as many name the same cells, in twice the time.
+MOST_REFERENCES, LEAST_REFERENCES = 16, 2  # Twice as many are 0.01 more faithful, in twice the time.
 MOST_STEPS = 1_024  # for one row, so that a wide table gets fewer references
 _DIGITS = 7  # The last bits of a score depend on its batch.
 
