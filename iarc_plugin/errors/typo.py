@@ -25,6 +25,7 @@ TYPO_SHARES = np.array([0.2, 0.4, 0.2, 0.1, 0.1])
 LOOK_ALIKE_SHARES = np.array([0.0005, 0.004, 0.02, 0.05, 0.3])  # of real names, that have such a neighbour
 MOST_KNOWN, MOST_LENGTH = 2_000, 300  # labels of a column, and characters of a label
 KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
+FAMILY_LIKENESS = 0.15  # the least chance that a new name is like one that suits its row
 TRIED = 4  # known labels for each strange one
 
 
@@ -69,7 +70,10 @@ class Typo(ErrorModel):
             texts = column.categories[codes[is_real]].tolist()
             shares = TYPO_SHARES.copy()
             shares[CODE] += np.mean([not re.search(r"[^\W\d]{4}", text) for text in texts] or 0) / 2
-            self._vocabularies[j] = Vocabulary(codes[is_real], texts, counts, shares / by_chance)
+            evidence = shares / by_chance
+            # A new member of a family is like the very names that suit its row, however many others there are.
+            evidence[CODE] = min(evidence[CODE], shares[CODE] / FAMILY_LIKENESS)
+            self._vocabularies[j] = Vocabulary(codes[is_real], texts, counts, evidence)
         return doubtful
 
     def propose(self, cells: Cells) -> Proposals:
@@ -132,7 +136,7 @@ def _are_codes(text: str, other: str) -> bool:
     """Whether two labels differ as codes or the members of a family of names do, and not as by a slip of a finger."""
     words, others = _words(text), _words(other)
     if len(words) != len(others):
-        return set(words) < set(others) or set(others) < set(words)
+        return abs(len(text) - len(other)) > 1 or set(words) < set(others) or set(others) < set(words)
     pairs = [sorted(pair, key=len) for pair in zip(words, others, strict=True) if pair[0] != pair[1]]
     for short, long in pairs:
         has_affix = short in (long[: len(short)], long[-len(short) :]) and (
@@ -141,12 +145,12 @@ def _are_codes(text: str, other: str) -> bool:
         if has_affix or OSA.distance(short, long) > max(1, len(long) / 3):
             return True
     shortest = 3 if len(words) == 1 else 2  # letters of a word that may be an abbreviation
-    return bool(pairs) and all(_form(a, shortest) == _form(b, shortest) for a, b in pairs)
+    are_roman = all(set(a + b) <= set("ivx") for a, b in pairs)
+    return bool(pairs) and (are_roman or all(_form(a, shortest) == _form(b, shortest) for a, b in pairs))
 
 
 def _form(word: str, shortest: int) -> str:
     """The word with each number as 9, and each run of at most `shortest` letters as a."""
-    word = re.sub(r"^[ivx]{1,4}$", "9", word)  # a Roman numeral
     return re.sub(r"\d+", "9", re.sub(r"\D+", lambda run: "a" if len(run[0]) <= shortest else run[0], word))
 
 

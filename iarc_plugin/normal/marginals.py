@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 BINS = 20  # of a column, apart from those of its modes; they hold ever fewer rows towards the ends
-MODE_SHARE, MODE_COUNT = 0.02, 5  # A value that this share of the rows have, and so many, gets a bin of its own.
+MODE_SHARE, MODE_COUNT = 0.01, 5  # A value that this share of the rows have, and so many, gets a bin of its own.
 TAIL_SHARE = 0.05  # of the rows, on either side
 LIGHTEST = 0.05  # The shape of any tail is at least this, so that none has an end.
 EXTREMES = 3  # A tail starts at the third value from the end, so that no extreme vouches for itself.
