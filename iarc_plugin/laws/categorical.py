@@ -111,7 +111,8 @@ def cuts_along(cause: np.ndarray, labels: np.ndarray) -> np.ndarray:
         min_impurity_decrease=np.log2(len(cause)) / len(cause) / 2,
         random_state=0,
     )
-    common = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels].clip(max=MOST_CLASSES - 1)
+    classes = min(MOST_CLASSES, len(labels) // 2)  # With more, scikit-learn warns that they may be amounts.
+    common = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels].clip(max=classes - 1)
     nodes = tree.fit(ranks[:, None], common).tree_
     return np.interp(np.sort(nodes.threshold[nodes.feature == 0]), np.arange(len(levels)), levels)
 
