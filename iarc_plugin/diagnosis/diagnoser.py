@@ -160,6 +160,10 @@ class Diagnoser:
         np.fmax.at(found.high, owner, np.where(is_own, restored.high, np.nan))
         self._widen_doubtful_intervals(found)
         self._mark_guessed_labels(found)
+        if not gain:  # With no alarm either, a row whose cells all lie within their intervals is left alone.
+            is_inside = (found.low <= rows) & (rows <= found.high)
+            is_quiet = ~found.faulty & (is_inside | ~found.stands_out).all(axis=1)
+            _leave_alone(found, rows, is_quiet[:, None] & (found.kinds != SOUND))
         return found
 
     def suspects(self, rows: np.ndarray) -> np.ndarray:
@@ -210,6 +214,9 @@ class Diagnoser:
 def _spare_bystanders(found: Diagnosis, rows: np.ndarray) -> None:
     """In a faulty row, put back the cells that stand out but are probably true, unless others follow from them."""
     is_alone = (found.partners < 0) & ~(found.kinds == FOLLOWED).any(axis=1, keepdims=True)
-    spared = found.stands_out & ~found.at_fault & found.faulty[:, None] & is_alone
-    found.kinds[spared], found.restored[spared], found.is_estimate[spared] = SOUND, rows[spared], False
-    found.low[spared] = found.high[spared] = np.nan
+    _leave_alone(found, rows, found.stands_out & ~found.at_fault & found.faulty[:, None] & is_alone)
+
+
+def _leave_alone(found: Diagnosis, rows: np.ndarray, cells: np.ndarray) -> None:
+    found.kinds[cells], found.restored[cells], found.is_estimate[cells] = SOUND, rows[cells], False
+    found.low[cells], found.high[cells], found.partners[cells] = np.nan, np.nan, -1

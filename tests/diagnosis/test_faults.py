@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import IsolationForest
-from tests.diagnosis.tables import SIDES, changed, flights, houses, loans, lof, parcels
 
 from iarc_plugin import IARC, CausalModel, Constraints, Detector
+from tests.diagnosis.tables import SIDES, changed, flights, houses, loans, lof, parcels
 
 
 @pytest.fixture(scope="module", params=["lof", "no detector"])

@@ -7,10 +7,10 @@ from scipy.special import expit
 from sklearn.ensemble import GradientBoostingClassifier, IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import OneClassSVM
-from tests.diagnosis.tables import changed, loans, lof, parcels
 
 from iarc_plugin import IARC, CausalModel, Classifier, Constraints, Detector, Target
 from iarc_plugin.evaluation import refitted
+from tests.diagnosis.tables import changed, loans, lof, parcels
 
 NO_LAWS = CausalModel([])
 CLOUD = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 4)).round(2), columns=list("abcd"))

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.ensemble import IsolationForest
-from tests.diagnosis.tables import as_written, lof, orders, payslips, trips
 
 from iarc_plugin import IARC, CausalModel, Classifier, Constraints, Detector
+from tests.diagnosis.tables import as_written, lof, orders, payslips, trips
 
 
 def flagged(result):

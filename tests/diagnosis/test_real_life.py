@@ -252,3 +252,9 @@ def test_a_table_of_dates_alone_is_checked_and_saved(rng, tmp_path):
     table.loc[3, "shipped"] -= pd.DateOffset(years=100)
     IARC().fit(table).save(tmp_path / "check")
     assert np.flatnonzero(is_fault(IARC.load(tmp_path / "check").explain(table))).tolist() == [3]
+
+
+def test_no_number_is_flagged_that_lies_within_its_own_interval():
+    changes = checked(published("carData", "Wells")).changes.query("kind == 'repair' and fault == ''")
+    is_inside = changes["before"].between(changes["low"], changes["high"])
+    assert len(changes) and not is_inside.groupby(changes["row"]).all().any()

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.diagnosis.tables import meters
 
 from iarc_plugin import IARC, CausalModel, Detector
+from tests.diagnosis.tables import meters
 
 LARGE = Detector(lambda rows: rows.used, 6_000)
 

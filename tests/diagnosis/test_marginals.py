@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.diagnosis.tables import changed, lof
 
 from iarc_plugin import IARC, CausalModel, Detector
 from iarc_plugin.normal.canonical import CanonicalVariates
+from tests.diagnosis.tables import changed, lof
 
 
 def survey(count=1500, seed=0):
