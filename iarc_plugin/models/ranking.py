@@ -43,7 +43,7 @@ def rank_nearest(
             exact[i] = square
         if count > _MOST_COUNTED * k:
             for place in range(k):
-                i = exact[:count].argmin()
+                i = int(exact[:count].argmin())
                 squares[r, place], nearest[r, place], exact[i] = exact[i], listed[i], np.inf
             continue
         for i in range(count):  # A point's place is the number of points before it.
