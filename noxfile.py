@@ -19,7 +19,7 @@ TORCH = "torch==2.13.0"
 # Alibi's TensorFlow has no build past Python 3.11, which uv fetches where it is missing.
 ALIBI_PYTHON = None if sys.version_info < (3, 12) else "3.11"
 # These depend on neither pandas' version nor Alibi, so once is enough.
-NOT_WITH_ALIBI = ["tests/notebooks", "tests/packaging", "tests/report/test_page.py"]
+NOT_WITH_ALIBI = ["tests/notebooks", "tests/packaging", "tests/report/test_page.py", "tests/report/test_deciding.py"]
 
 
 @nox.session
