@@ -7,6 +7,7 @@ import numpy as np
 from iarc_plugin.diagnosis.diagnoser import Diagnoser
 from iarc_plugin.tables import Rows, Table
 from iarc_plugin.tables.columns import Column, are_gaps
+from iarc_plugin.tables.dates import FIRST_YEAR, LAST_YEAR
 
 LEAST_ROWS, NEARLY_ALL = 20, 0.95  # A feed has died if this share of so many rows or more have one value, or none.
 
@@ -42,7 +43,7 @@ def _dead_feed(column: Column, cells: np.ndarray, trained: np.ndarray) -> str:
     value, most = values[counts.argmax()], counts.max()
     usual = np.mean(np.isnan(trained) if np.isnan(value) else trained == value)
     # A batch may well be of one day, one year or one shop.
-    could_die = np.isnan(value) or (_is_reading(column, trained) and not 1800 <= value <= 2100)
+    could_die = np.isnan(value) or (_is_reading(column, trained) and not FIRST_YEAR <= value <= LAST_YEAR)
     if most < NEARLY_ALL * len(cells) or usual >= 0.5 or not could_die:
         return ""
     state = "missing" if np.isnan(value) else f"{value:g}"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iarc_plugin.tables import Table
-from iarc_plugin.tables.dates import DAYS_A_YEAR
+from iarc_plugin.tables.dates import DAYS_A_YEAR, FIRST_YEAR, LAST_YEAR
 
 PLAUSIBLE_YEARS = 40  # before the first training rows, and after the last
 TIED = 0.9  # the correlation of dates that move together, as those of an order and its delivery do
@@ -21,7 +21,8 @@ class Calendar:
     def __init__(self, table: Table, rows: np.ndarray) -> None:
         self.dates = table.dates
         wholes = np.array([column.role == "integer" for column in table.features])
-        self.years = wholes & (((rows >= 1800) & (rows <= 2100)).sum(axis=0) > 0.98 * np.isfinite(rows).sum(axis=0))
+        may_be_year = (rows >= FIRST_YEAR) & (rows <= LAST_YEAR)
+        self.years = wholes & (may_be_year.sum(axis=0) > 0.98 * np.isfinite(rows).sum(axis=0))
         times = pd.DataFrame(rows).loc[:, self.dates | self.years]
         ends = times.quantile([0.01, 0.1, 0.9, 0.99], interpolation="nearest").reindex(columns=range(len(wholes)))
         early, self._early, self._late, late = ends.to_numpy(float)

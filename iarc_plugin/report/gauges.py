@@ -11,10 +11,9 @@ import numpy as np
 
 from iarc_plugin.report import words
 from iarc_plugin.tables import Normal, Rows
-from iarc_plugin.tables.dates import DateColumn
+from iarc_plugin.tables.dates import FIRST_YEAR, LAST_YEAR, DateColumn
 from iarc_plugin.tables.frames import spelling
 
-YEARS = 1800, 2100
 OVERHANG = 0.35  # How far beyond the normal range, in widths of it, the most distant value is drawn.
 
 
@@ -30,7 +29,7 @@ class Gauge:
         self.is_date = isinstance(self.column, DateColumn)
         self.yes_no = bool(rows.table.binary[feature]) or self.column.dtype.kind == "b"
         self.measures = not (self.categorical or self.yes_no)
-        is_year = self.column.decimals == 0 and YEARS[0] <= self.usual[0] and self.usual[1] <= YEARS[1]
+        is_year = self.column.decimals == 0 and self.usual[0] >= FIRST_YEAR and self.usual[1] <= LAST_YEAR
         self.is_amount = not (is_year or normal.ids[feature] or feature in normal.clocks.features)
         self._single = bool(rows.grid.single[feature])
         # The column's own precision, unless that is finer than cents, and far finer than its spread.

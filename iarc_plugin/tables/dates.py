@@ -15,6 +15,7 @@ from iarc_plugin.tables.columns import Column, are_gaps
 from iarc_plugin.tables.frames import spelling
 
 DAYS_A_YEAR, SECONDS_A_DAY = 365.25, 86_400
+FIRST_YEAR, LAST_YEAR = 1800, 2100  # Whole numbers in between may be years.
 MOSTLY_READ = 0.95  # of a training column's cells, that one format must fit
 
 

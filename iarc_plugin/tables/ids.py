@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom, kstest
 
+from iarc_plugin.tables.dates import FIRST_YEAR, LAST_YEAR
 from iarc_plugin.tables.roles import MOSTLY_DISTINCT
 from iarc_plugin.tables.table import Table
 
@@ -116,7 +117,7 @@ def _are_dates(values: np.ndarray) -> bool:
     if extra not in (0, 2, 4, 6, 8, 10):
         return False
     year, month, day = values // 10**extra, values // 10.0 ** (extra - 2) % 100, values // 10.0 ** (extra - 4) % 100
-    valid = (year >= 1800) & (year <= 2100)
+    valid = (year >= FIRST_YEAR) & (year <= LAST_YEAR)
     valid &= ((month >= 1) & (month <= 12)) | (extra < 2)
     valid &= ((day >= 1) & (day <= 31)) | (extra < 4)
     return bool(valid.mean() > MOSTLY_DISTINCT)
